@@ -1,0 +1,53 @@
+"""What a plan needs to know of the machine that will run it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+BackendName = Literal["cuda", "emulator"]
+
+# Fused multiply-adds of one SM in one clock, by compute capability. FP64 counts the tensor cores.
+_FP32_LANES = {70: 64, 72: 64, 75: 64, 80: 64}
+_FP64_LANES = {70: 32, 80: 64, 90: 128, 100: 64}
+
+
+@dataclass(frozen=True)
+class Device:
+    backend: BackendName
+    name: str
+    cc: int
+    sm_count: int
+    memory_bytes: int
+    free_bytes: int
+    host_free_bytes: int
+    max_shared_bytes: int
+    shared_bytes_per_sm: int = 0
+    max_threads_per_sm: int = 0
+    max_blocks_per_sm: int = 0
+    registers_per_sm: int = 0
+    l2_bytes: int = 0
+    sm_clock_mhz: float = 0
+    memory_clock_mhz: float = 0
+    bus_bits: int = 0
+    driver: str | None = None
+    max_threads: int = 1024
+    max_block: tuple[int, int, int] = (1024, 1024, 64)
+    max_grid: tuple[int, int, int] = (2**31 - 1, 65535, 65535)
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.backend == "cuda"
+
+    @property
+    def peak_gbps(self) -> float:
+        return 2 * self.memory_clock_mhz * self.bus_bits / 8 / 1e3
+
+    @property
+    def peak_fp32_gflops(self) -> float:
+        return self._peak_gflops(_FP32_LANES.get(self.cc, 128))
+
+    @property
+    def peak_fp64_gflops(self) -> float:
+        return self._peak_gflops(_FP64_LANES.get(self.cc, 2))
+
+    def _peak_gflops(self, lanes: int) -> float:
+        return 2 * lanes * self.sm_count * self.sm_clock_mhz / 1e3

@@ -1,0 +1,59 @@
+"""Refuses what the device or the host cannot take, before anything is allocated."""
+
+import math
+from collections.abc import Iterable
+
+from runner.spec.device import Device
+from runner.spec.errors import Skipped
+from runner.spec.plan import Buffer, Launch
+from runner.spec.settings import Settings
+from runner.spec.units import Shape, format_bytes, format_shape, padded
+
+# Copies of a buffer that a point holds. On the device: the buffer, the original input, the expected output.
+_DEVICE_COPIES = {"in": 2, "inout": 3, "out": 2, "scratch": 1}
+# On the host: the input, the reference's own copy of it, the expected output and the download.
+_HOST_COPIES = {"in": 2, "inout": 4, "out": 2, "scratch": 0}
+
+
+def check_block(block: Shape, device: Device) -> None:
+    if (threads := math.prod(block)) > device.max_threads:
+        raise Skipped(f"a block of {threads:,} threads is over the device's limit of {device.max_threads}")
+    _check_extents("block", block, device.max_block)
+
+
+def check_launch(launch: Launch, device: Device) -> None:
+    check_block(launch.block, device)
+    _check_extents("grid", launch.grid, device.max_grid)
+    check_shared(launch, 0, device)
+
+
+def check_shared(launch: Launch, static_bytes: int, device: Device) -> None:
+    if (needed := launch.shared + static_bytes) > device.max_shared_bytes:
+        raise Skipped(
+            f"{launch.name} needs {format_bytes(needed)} of shared memory ({needed:,} bytes), "
+            f"over the device's limit of {format_bytes(device.max_shared_bytes)} a block"
+        )
+
+
+def _check_extents(what: str, shape: Shape, limits: tuple[int, int, int]) -> None:
+    for axis, extent, limit in zip("xyz", padded(shape), limits, strict=True):
+        if extent > limit:
+            raise Skipped(f"{what} {format_shape(shape)} is over the device's limit of {limit} in {axis}")
+
+
+def check_memory(buffers: Iterable[Buffer], settings: Settings, device: Device) -> None:
+    on_device = on_host = 0
+    for buffer in buffers:
+        on_host += buffer.nbytes * (_HOST_COPIES[buffer.role] + (not device.is_gpu))
+        on_device += buffer.nbytes * (_DEVICE_COPIES[buffer.role] - (buffer.is_output and not settings.verify))
+    if device.is_gpu:
+        _check_fits("device", on_device, device.free_bytes)
+    _check_fits("host", on_host, device.host_free_bytes)
+
+
+def _check_fits(where: str, needed: int, free: int) -> None:
+    if needed > free:
+        raise Skipped(
+            f"needs {format_bytes(needed)} of {where} memory, counting the copies that verify it, "
+            f"and {format_bytes(free)} is free"
+        )

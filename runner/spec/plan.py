@@ -1,0 +1,168 @@
+"""The Plan: one point of one kernel as plain numbers, with nothing left to evaluate."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from runner.spec.dtypes import DType
+from runner.spec.settings import Settings
+from runner.spec.units import Shape
+
+Role = Literal["in", "out", "inout", "scratch"]
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function of the user's Python."""
+
+    path: Path
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.path.name}:{self.name}"
+
+
+@dataclass(frozen=True)
+class Generator:
+    name: str
+    span: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """A value passes when |got - ref| <= rtol |ref| + atol + rms_share rms(ref) + peak_share max |ref|."""
+
+    rtol: float = 0.0
+    atol: float = 0.0
+    rms_share: float = 0.0
+    peak_share: float = 0.0
+
+    @property
+    def exact(self) -> bool:
+        return not (self.rtol or self.atol or self.rms_share or self.peak_share)
+
+    @classmethod
+    def default_for(cls, dtype: DType) -> "Tolerance":
+        rtol = 0.0 if dtype.is_integer else {2: 1e-2, 4: 1e-4, 8: 1e-12}[dtype.real.itemsize]
+        return cls(rtol=rtol, rms_share=rtol)
+
+
+@dataclass(frozen=True)
+class Buffer:
+    name: str
+    role: Role
+    dtype: DType
+    shape: Shape
+    init: Generator | Function | Path | None
+    symbol: str | None
+    tolerance: Tolerance | None
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.count * self.dtype.itemsize
+
+    @property
+    def is_input(self) -> bool:
+        return self.role in ("in", "inout")
+
+    @property
+    def is_output(self) -> bool:
+        return self.role in ("out", "inout")
+
+
+@dataclass(frozen=True)
+class Pointer:
+    buffer: str
+    offset: int = 0
+
+
+Argument = Pointer | bool | int | float | None
+
+
+@dataclass(frozen=True)
+class Launch:
+    name: str
+    timed: bool
+    entry: str
+    args: tuple[Argument, ...]
+    grid: Shape
+    block: Shape
+    shared: int
+    cache: str
+    grid_stride: bool
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    timed: bool
+    entry: str
+    args: tuple[Argument, ...]
+
+
+@dataclass(frozen=True)
+class Zero:
+    name: str
+    timed: bool
+    buffer: str
+
+
+@dataclass(frozen=True)
+class Copy:
+    name: str
+    timed: bool
+    source: str
+    target: str
+    nbytes: int
+
+
+Step = Launch | Call | Zero | Copy
+
+
+@dataclass(frozen=True)
+class Build:
+    """All that decides the binary. `kernels`, `calls` and `symbols` are C++ names, with template arguments."""
+
+    sources: tuple[Path, ...]
+    include: tuple[Path, ...] = ()
+    defines: tuple[tuple[str, str], ...] = ()
+    flags: tuple[str, ...] = ()
+    link: tuple[str, ...] = ()
+    kernels: tuple[str, ...] = ()
+    calls: tuple[str, ...] = ()
+    symbols: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    build: Build
+    buffers: Mapping[str, Buffer]
+    setup: tuple[Step, ...]
+    steps: tuple[Step, ...]
+    teardown: tuple[Step, ...]
+    # For each output, the buffer whose memory holds it at the end: another one only after a `swap`.
+    result_in: Mapping[str, str]
+    reference: Function | None
+    finish: Function | None
+    check: Function | None
+    cpu: Function | None
+    tolerance: Tolerance | None
+    # The expression names, for the user's Python to ask for.
+    names: Mapping[str, bool | int | float | str | Shape]
+    bytes: float | None
+    flops: float | None
+
+    @property
+    def inputs(self) -> list[Buffer]:
+        return [buffer for buffer in self.buffers.values() if buffer.is_input]
+
+    @property
+    def outputs(self) -> list[Buffer]:
+        return [buffer for buffer in self.buffers.values() if buffer.is_output]

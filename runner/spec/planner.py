@@ -1,0 +1,158 @@
+"""Resolves one point of a kernel to a Plan, or refuses it."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from runner.spec import limits, snippets
+from runner.spec.device import Device
+from runner.spec.dtypes import DTYPE_NAMES, DType
+from runner.spec.errors import Invalid, Skipped
+from runner.spec.expressions import ExpressionError, Value
+from runner.spec.kernel import GRID_NAMES, Kernel
+from runner.spec.plan import Buffer, Build, Call, Function, Generator, Launch, Plan, Step, Tolerance
+from runner.spec.schema import BufferSpec, ToleranceSpec
+from runner.spec.scope import Scope, launch_names, point_names
+from runner.spec.settings import Settings
+from runner.spec.steps import StepPlanner, first_grid
+from runner.spec.units import format_shape
+
+
+def plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
+    """`settings` is a resolved point. Raises Skipped or Invalid."""
+    _check_admitted(kernel, settings, device)
+    try:
+        return _plan(kernel, settings, device)
+    except ExpressionError as error:
+        raise Invalid(str(error)) from None
+    except RecursionError:
+        raise Invalid("the names under let are defined through too long a chain of each other") from None
+
+
+def _check_admitted(kernel: Kernel, settings: Settings, device: Device) -> None:
+    dtypes, dims, size = kernel.spec.dtypes, kernel.spec.dims, settings.size or ()
+    if dtypes and settings.dtype not in dtypes:
+        raise Skipped(f"{kernel.name} takes dtype {', '.join(dtypes)}, not {settings.dtype}")
+    if len(size) > 3 if dims is None else len(size) != len(dims):
+        wanted = "1 to 3 parts" if dims is None else " x ".join(dims)
+        raise Skipped(f"{kernel.name} takes a size of {wanted}, not {format_shape(size)}")
+    if settings.block:
+        limits.check_block(settings.block, device)
+
+
+def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
+    spec = kernel.spec
+    scope = _scope(kernel, settings, device)
+    for condition, reason in spec.require.items():
+        if not scope.value(condition):
+            raise Skipped(f"{reason} (requires {condition})" if reason else f"requires {condition}")
+
+    buffers = {name: _buffer(name, kernel, settings, scope) for name in spec.buffers}
+    limits.check_memory(buffers.values(), settings, device)
+    planner = StepPlanner(kernel, settings, buffers)
+    setup, steps = tuple(planner.unroll(spec.setup, scope)), tuple(planner.unroll(spec.steps, scope))
+    result_in = _result_homes(buffers, planner.memory_of)
+    teardown = tuple(planner.unroll(spec.teardown, scope))
+    if not any(step.timed for step in steps):
+        raise Invalid("no timed step is left to run at this point")
+    every_step = (*setup, *steps, *teardown)
+    for step in every_step:
+        if isinstance(step, Launch):
+            limits.check_launch(step, device)
+
+    return Plan(
+        settings=settings,
+        build=_build(kernel, every_step, scope),
+        buffers=buffers,
+        setup=setup,
+        steps=steps,
+        teardown=teardown,
+        result_in=result_in,
+        reference=kernel.functions.get("reference"),
+        finish=kernel.functions.get("finish"),
+        check=kernel.functions.get("check"),
+        cpu=kernel.functions.get("cpu"),
+        tolerance=_tolerance(spec.tolerance, scope),
+        names=scope.computable(),
+        bytes=None if spec.bytes is None else scope.number(spec.bytes),
+        flops=None if spec.flops is None else scope.number(spec.flops),
+    )
+
+
+def _scope(kernel: Kernel, settings: Settings, device: Device) -> Scope:
+    scope = Scope(point_names(kernel, settings, device))
+    for name, expression in kernel.spec.let.items():
+        scope.defer(name, partial(scope.value, expression))
+
+    def grid_name(name: str) -> Value:
+        grid = first_grid([*kernel.spec.steps, *kernel.spec.setup], scope, settings) or settings.grid
+        if grid is None:
+            raise ExpressionError(name, "has no value: set grid=, or give it under default")
+        return launch_names("grid", grid)[name]
+
+    for name in GRID_NAMES:
+        scope.defer(name, partial(grid_name, name))
+    return scope
+
+
+def _buffer(name: str, kernel: Kernel, settings: Settings, scope: Scope) -> Buffer:
+    spec = kernel.spec.buffers[name]
+    value = scope.value(spec.dtype)
+    dtype = DTYPE_NAMES.get(value) if isinstance(value, str) else None
+    if dtype is None:
+        raise ExpressionError(spec.dtype, f"is {value}, but the buffer {name} needs a dtype")
+    shape = settings.size if spec.shape is None else scope.extents(spec.shape, least=int(spec.role != "scratch"))
+    init: Generator | Function | Path | None = None
+    if spec.role in ("in", "inout"):
+        init = kernel.input_files.get(name) or _generator(spec, dtype, settings, scope)
+    return Buffer(name, spec.role, dtype, shape or (1,), init, spec.symbol, _tolerance(spec.tolerance, scope))
+
+
+def _generator(spec: BufferSpec, dtype: DType, settings: Settings, scope: Scope) -> Generator:
+    if isinstance(spec.init, str):
+        return Generator(settings.init or spec.init)
+    # The range outlives init=, since values outside it may be no valid input: indices, say.
+    name, bounds = spec.init
+    low, high = (scope.integer(bound, -(2**63)) if dtype.is_integer else scope.number(bound) for bound in bounds)
+    if not low < high:
+        raise ExpressionError(f"[{low}, {high})", "is an empty range for init")
+    if dtype.is_integer and not (dtype.bounds[0] <= low and high - 1 <= dtype.bounds[1]):
+        raise ExpressionError(f"[{low}, {high})", f"is a range for init that {dtype} cannot hold")
+    return Generator(settings.init or name, (low, high))
+
+
+def _tolerance(spec: ToleranceSpec | None, scope: Scope) -> Tolerance | None:
+    if spec is None:
+        return None
+    parts = [float(scope.number(part)) for part in spec.terms]
+    if not all(part >= 0 for part in parts):
+        raise ExpressionError("tolerance", "cannot be negative")
+    return Tolerance(*parts)
+
+
+def _result_homes(buffers: Mapping[str, Buffer], memory_of: Mapping[str, str]) -> dict[str, str]:
+    homes = {name: memory_of[name] for name, buffer in buffers.items() if buffer.is_output}
+    for name, home in homes.items():
+        if (buffers[name].dtype, buffers[name].count) != (buffers[home].dtype, buffers[home].count):
+            raise Invalid(f"the output {name} ends up swapped with {home}, which has another size or dtype")
+    return homes
+
+
+def _build(kernel: Kernel, steps: Sequence[Step], scope: Scope) -> Build:
+    def text(expression: str) -> str:
+        return snippets.c_text(scope.value(expression))
+
+    def macro(value: Value) -> str:
+        return snippets.c_text(int(value) if isinstance(value, bool) else value)
+
+    spec = kernel.spec
+    return Build(
+        sources=kernel.sources,
+        include=kernel.include,
+        defines=tuple((name, macro(scope.value(expression))) for name, expression in spec.defines.items()),
+        flags=tuple(snippets.fill_flag(flag, text) for flag in kernel.flags),
+        link=tuple(spec.link),
+        kernels=tuple(dict.fromkeys(step.entry for step in steps if isinstance(step, Launch))),
+        calls=tuple(dict.fromkeys(step.entry for step in steps if isinstance(step, Call))),
+        symbols=tuple(dict.fromkeys(buffer.symbol for buffer in spec.buffers.values() if buffer.symbol)),
+    )

@@ -1,0 +1,85 @@
+"""Turns the points that were asked for into the points that will run."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from runner.spec.device import Device
+from runner.spec.dtypes import DType
+from runner.spec.kernel import Kernel
+from runner.spec.settings import Settings
+from runner.spec.units import Shape, format_size
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that one command asks for. `size_is_explicit`: it came from the command line or the API."""
+
+    points: tuple[Settings, ...]
+    kernels: Mapping[str, Kernel]
+    defaults: Settings
+    size_is_explicit: bool = False
+    notices: tuple[str, ...] = ()
+    # What a rerun must repeat besides the keys, such as --config-dir or kernel.flags=[-O1].
+    rerun_arguments: tuple[str, ...] = ()
+
+
+def resolve_points(request: Request, points: Iterable[Settings], device: Device) -> tuple[list[Settings], list[str]]:
+    """The distinct points with their defaults filled in, and a notice for each thing that did not apply."""
+    resolved: dict[Settings, None] = {}
+    ignored: dict[str, dict[str, None]] = {}
+    shrunk: dict[str, Shape] = {}
+    for asked in points:
+        kernel = request.kernels[asked.kernel]
+        for key in _keys_without_effect(kernel, asked):
+            ignored.setdefault(key, {})[kernel.name] = None
+        emulator_size = kernel.spec.default.emulator_size
+        if emulator_size and not device.is_gpu and not (request.size_is_explicit and asked.size):
+            shrunk[kernel.name] = emulator_size
+            asked = replace(asked, size=emulator_size)
+        resolved[with_defaults(kernel, asked)] = None
+    notices = [
+        f"{key} has no effect on {', '.join(kernels)}: run once along that axis, with null in its column"
+        for key, kernels in ignored.items()
+    ]
+    if shrunk:
+        sizes = ", ".join(dict.fromkeys(map(format_size, shrunk.values())))
+        notices.append(f"running at each kernel's emulator size ({sizes}); size= on the command line holds")
+    return list(resolved), notices
+
+
+def _keys_without_effect(kernel: Kernel, asked: Settings) -> Iterator[str]:
+    for key in ("dtype", "block", "grid", "cache", "init"):
+        if getattr(asked, key) is not None and key not in kernel.takes:
+            yield key
+    yield from (f"params.{name}" for name, _ in asked.params if name not in kernel.spec.params)
+
+
+def with_defaults(kernel: Kernel, asked: Settings) -> Settings:
+    spec, default, takes = kernel.spec, kernel.spec.default, kernel.takes
+    dtype = asked.dtype or default.dtype or next(iter(spec.dtypes), DType.FLOAT32)
+    params = spec.params | {name: value for name, value in asked.params if name in spec.params}
+    return replace(
+        asked,
+        size=_fitted(asked.size or default.size or _fallback_size(spec.dims), spec.dims),
+        dtype=dtype if "dtype" in takes else None,
+        block=(asked.block or default.block) if "block" in takes else None,
+        grid=(asked.grid or default.grid) if "grid" in takes else None,
+        cache=(asked.cache or default.cache) if "cache" in takes else None,
+        init=asked.init if "init" in takes else None,
+        params=tuple(sorted(params.items())),
+    )
+
+
+def _fallback_size(dims: list[str] | None) -> Shape:
+    """About a million elements in all."""
+    return (2 ** (20 // len(dims or "n")),)
+
+
+def _fitted(size: Shape, dims: list[str] | None) -> Shape:
+    """One number fills every dim, and a kernel of one dim takes any shape flat."""
+    if dims is None:
+        return size
+    if len(dims) == 1:
+        return (math.prod(size),)
+    return size * len(dims) if len(size) == 1 else size
