@@ -1,0 +1,1 @@
+"""The row's schema, the Parquet store and the statistics of samples."""

@@ -1,0 +1,29 @@
+"""One result, as it is stored."""
+
+import hashlib
+import json
+from typing import Any
+
+Row = dict[str, Any]
+
+SCHEMA_VERSION = 1
+PARAM_PREFIX = "param_"
+POINT_COLUMNS = (
+    *("kernel", "family", "dtype", "size", "shape", "block", "block_shape", "grid", "grid_shape"),
+    *("cache", "stream", "init", "seed", "l2", "batch"),
+)
+
+
+def params_of(row: Row) -> dict[str, Any]:
+    return {
+        column.removeprefix(PARAM_PREFIX): value
+        for column, value in row.items()
+        if column.startswith(PARAM_PREFIX) and value is not None
+    }
+
+
+def point_id(row: Row) -> str:
+    """Stored rows are paired by this, so what it hashes must never change."""
+    point = {column: row.get(column) for column in (*POINT_COLUMNS, "backend", "device")}
+    text = json.dumps([point, params_of(row)], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

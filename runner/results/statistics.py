@@ -1,0 +1,43 @@
+"""The median of timing samples and how well it is known."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+_TAIL = 0.025
+
+
+@dataclass(frozen=True)
+class Estimate:
+    median: float
+    low: float
+    high: float
+
+    @property
+    def relative_error(self) -> float:
+        """The longer arm of the interval, as a share of the median."""
+        return max(self.high - self.median, self.median - self.low) / self.median if self.median else 0.0
+
+
+def estimate(samples: Sequence[float]) -> Estimate:
+    """The median with its 95% interval, from order statistics: timings are skewed, so no shape is assumed.
+
+    Below six samples no interval reaches 95%, and the whole range is given.
+    """
+    ordered = sorted(samples)
+    outside = _samples_outside(len(ordered))
+    return Estimate(statistics.median(ordered), ordered[outside], ordered[-1 - outside])
+
+
+@lru_cache(maxsize=1024)
+def _samples_outside(count: int) -> int:
+    """The largest k with P(Binomial(count, 1/2) <= k) <= 2.5%."""
+    probability = 0.0
+    for k in range(count):
+        log_ways = math.lgamma(count + 1) - math.lgamma(k + 1) - math.lgamma(count - k + 1)
+        probability += math.exp(log_ways - count * math.log(2))
+        if probability > _TAIL:
+            return max(k - 1, 0)
+    return 0
