@@ -1,0 +1,1 @@
+"""Compilers, their cache, and the signatures of what they compiled."""

@@ -1,0 +1,83 @@
+"""Gives each argument of a step the type of its parameter, or says why it cannot have it."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from runner.spec.dtypes import DType
+from runner.spec.errors import Invalid
+from runner.spec.plan import Argument, Buffer, Call, Launch, Pointer
+from runner.toolchain.signatures import Parameter
+
+# A buffer's address, which is not known yet, or the bytes of a value.
+Typed = Pointer | bytes
+
+_NULL = bytes(8)
+
+
+def takes_stream(step: Launch | Call, parameters: Sequence[Parameter]) -> bool:
+    return isinstance(step, Call) and bool(parameters) and parameters[0].is_stream
+
+
+def type_arguments(step: Launch | Call, parameters: Sequence[Parameter], buffers: Mapping[str, Buffer]) -> list[Typed]:
+    """One value for each parameter but a call's leading stream."""
+    first = int(takes_stream(step, parameters))
+    wanted = parameters[first:]
+    if len(step.args) != len(wanted):
+        missing = [_label(parameters[at], at) for at in range(first + len(step.args), len(parameters))]
+        declared = ", ".join(f"{parameter.c_type} {parameter.name}".strip() for parameter in wanted)
+        raise Invalid(
+            f"{step.entry}({declared}) takes {len(wanted)} arguments but args has {len(step.args)}"
+            + (f": nothing for {', '.join(missing)}" if missing else "")
+        )
+    typed = []
+    for position, (argument, parameter) in enumerate(zip(step.args, wanted, strict=True), first):
+        try:
+            typed.append(_typed(argument, parameter, buffers))
+        except ValueError as error:
+            raise Invalid(f"{step.entry}: {_label(parameter, position)} {error}") from None
+    return typed
+
+
+def _label(parameter: Parameter, position: int) -> str:
+    name = f"'{parameter.name}'" if parameter.name else position + 1
+    return f"parameter {name} ({parameter.c_type})"
+
+
+def _typed(argument: Argument, parameter: Parameter, buffers: Mapping[str, Buffer]) -> Typed:
+    if parameter.is_pointer:
+        if argument is None:
+            return _NULL
+        if not isinstance(argument, Pointer):
+            raise ValueError(f"needs a buffer or null, but gets the number {argument}")
+        dtype = buffers[argument.buffer].dtype
+        if not _may_point_at(parameter.element, dtype):
+            raise ValueError(f"gets the buffer {argument.buffer}, which is {dtype}")
+        return argument
+    if parameter.scalar is None:
+        raise ValueError("is a struct passed by value, which args cannot build: pass its fields, or use a call step")
+    if argument is None or isinstance(argument, Pointer):
+        raise ValueError(f"needs a number, but gets {f'the buffer {argument.buffer}' if argument else 'null'}")
+    return _packed(argument, parameter.scalar)
+
+
+def _may_point_at(element: DType | None, dtype: DType) -> bool:
+    if element is None or element == dtype.real:
+        return True
+    return element.is_integer and dtype.is_integer and element.itemsize == dtype.itemsize
+
+
+def _packed(value: float, dtype: DType) -> bytes:
+    if dtype.is_integer:
+        low, high = dtype.bounds
+        if not math.isfinite(value) or value != int(value):
+            raise ValueError(f"gets {value}, which is not a whole number")
+        if not low <= value <= high:
+            raise ValueError(f"gets {int(value):,}, which does not fit: its range is {low:,} to {high:,}")
+        return np.array(int(value), dtype.numpy).tobytes()
+    with np.errstate(over="ignore"):
+        rounded = np.array(float(value)).astype(dtype.numpy)
+    if math.isfinite(value) and not math.isfinite(float(rounded)):
+        raise ValueError(f"gets {value:g}, which does not fit")
+    return rounded.tobytes()

@@ -1,0 +1,95 @@
+"""Finding and running compilers. No command passes through a shell."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from runner.spec.errors import ConfigError, Invalid
+
+NVCC_REMEDY = "install the CUDA toolkit, then put its bin/ on PATH or set CUDA_HOME"
+HOST_COMPILER_REMEDY = "install g++ or clang++ (on Debian: apt install g++), or set CXX"
+_COMPILE_LIMIT_S = 900
+_MESSAGE_LINES = 24
+
+
+@dataclass(frozen=True)
+class Compiler:
+    path: Path
+    version: str
+
+    def run(self, arguments: Sequence[str], folder: Path, include: Sequence[Path] = ()) -> str:
+        """Runs in `folder` and returns what it printed.
+
+        nvcc hands its arguments on to a shell, so the user's folders travel in the environment instead.
+        """
+        search = os.pathsep.join(filter(None, [*map(str, include), os.environ.get("CPATH")]))
+        try:
+            done = subprocess.run(
+                [self.path, *arguments],
+                cwd=folder,
+                env=os.environ | {"LC_ALL": "C", "TMPDIR": "."} | ({"CPATH": search} if search else {}),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                timeout=_COMPILE_LIMIT_S,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            raise Invalid(f"{self.path.name} did not finish in {_COMPILE_LIMIT_S} s") from None
+        output = done.stdout.decode(errors="replace")
+        if done.returncode:
+            raise CompileError(output)
+        return output
+
+
+class CompileError(Invalid):
+    def __init__(self, output: str) -> None:
+        self.output = output
+        lines = [line for line in output.splitlines() if line.strip() and not line.startswith("ptxas info")]
+        first = next((index for index, line in enumerate(lines) if re.search("error|undefined", line)), 0)
+        super().__init__("does not compile:\n" + "\n".join(lines[first : first + _MESSAGE_LINES]))
+
+
+def find_cuda_tool(name: str) -> Path | None:
+    homes = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH")]
+    folders = [*(f"{home}/bin" for home in homes if home), os.environ.get("PATH", "")]
+    found = shutil.which(name, path=os.pathsep.join([*folders, *([] if any(homes) else ["/usr/local/cuda/bin"])]))
+    return Path(found).absolute() if found else None
+
+
+@cache
+def _identified(path: Path) -> Compiler:
+    try:
+        output = subprocess.run([path, "--version"], capture_output=True, text=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise ConfigError(f"{path} does not run: {error}") from None
+    release = re.search(r"release .*V([\d.]+)", output)
+    return Compiler(path, f"nvcc {release[1]}" if release else output.partition("\n")[0])
+
+
+def find_nvcc() -> Compiler | None:
+    path = find_cuda_tool("nvcc")
+    return _identified(path) if path else None
+
+
+def find_host_compiler() -> Compiler | None:
+    names = [os.environ["CXX"]] if os.environ.get("CXX") else ["g++", "c++", "clang++"]
+    path = next(filter(None, map(shutil.which, names)), None)
+    return _identified(Path(path).absolute()) if path else None
+
+
+def require_nvcc() -> Compiler:
+    if compiler := find_nvcc():
+        return compiler
+    raise ConfigError(f"there is a GPU but no nvcc: {NVCC_REMEDY} (or run with backend=emulator)")
+
+
+def require_host_compiler() -> Compiler:
+    if compiler := find_host_compiler():
+        return compiler
+    raise ConfigError(f"the emulator needs a C++ compiler: {HOST_COMPILER_REMEDY}")

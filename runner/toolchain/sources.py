@@ -1,0 +1,72 @@
+"""Reading the user's source without compiling it: its headers, its digest and its parameter names."""
+
+import codecs
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from runner.spec.errors import Invalid
+from runner.spec.snippets import bare_name
+from runner.spec.text import split_outside_brackets
+
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+)[>"]', re.MULTILINE)
+_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
+_TYPE_WORDS = {"int", "char", "short", "long", "float", "double", "unsigned", "const", "__restrict__"}
+
+
+def read_source(path: Path) -> str:
+    """Comments may be in any encoding, so bytes that are not UTF-8 are kept as they are."""
+    data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    return data.decode(errors="surrogateescape").replace("\r\n", "\n")
+
+
+def with_headers(sources: Sequence[Path], include: Sequence[Path]) -> dict[Path, str]:
+    """The text of the sources and of each local header that they may include."""
+    texts: dict[Path, str] = {}
+    pending = list(sources)
+    for path in pending:
+        if path in texts:
+            continue
+        texts[path] = read_source(path)
+        for name in _INCLUDE.findall(texts[path]):
+            candidates = (folder / name for folder in (path.parent, *include))
+            if header := next((candidate for candidate in candidates if candidate.is_file()), None):
+                pending.append(header.resolve())
+    return texts
+
+
+def check_encodings(texts: dict[Path, str]) -> None:
+    for path, text in texts.items():
+        if "\0" in text[:200]:
+            raise Invalid(f"{path} is saved as UTF-16 (or UTF-32), which compilers cannot read: save it as UTF-8")
+
+
+def digest(parts: Iterable[str | bytes]) -> str:
+    state = hashlib.sha256()
+    for part in parts:
+        data = part if isinstance(part, bytes) else part.encode(errors="surrogateescape")
+        state.update(b"%d:" % len(data))
+        state.update(data)
+    return state.hexdigest()[:32]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def parameter_names(entry: str, count: int, texts: Iterable[str]) -> list[str]:
+    """Names are not in a binary, so they come from the definition; a macro may hide it, which leaves blanks."""
+    definition = re.compile(rf"\b{re.escape(bare_name(entry))}\s*\(((?:[^(){{}};]|\([^()]*\))*)\)\s*\{{")
+    for text in texts:
+        for match in definition.finditer(_COMMENT_OR_STRING.sub(" ", text)):
+            declarations = split_outside_brackets(match[1], "([<", ")]>")
+            if len(declarations) == count:
+                return [_declared_name(declaration) for declaration in declarations]
+    return [""] * count
+
+
+def _declared_name(declaration: str) -> str:
+    match = re.search(r"[\s*&](\w+)\s*$", re.split(r"[=\[]", declaration.strip())[0])
+    return match[1] if match and match[1] not in _TYPE_WORDS else ""

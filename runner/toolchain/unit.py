@@ -1,0 +1,79 @@
+"""Writes the translation unit: the defines, the user's source as it stands, then probes for its entry points."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from runner.spec.errors import Invalid
+from runner.spec.plan import Build
+
+PROBES = Path(__file__).with_name("probes.h")
+_HEADERS_OF_TYPES = {"__half": "cuda_fp16.h", "__nv_bfloat16": "cuda_bf16.h"}
+
+
+def _include(path: Path) -> str:
+    if re.search('["\n]', str(path)):
+        raise Invalid(f"{str(path)!r} holds a quote or a line break, which #include cannot name")
+    return f'#include "{path}"'
+
+
+def _unit(build: Build, before: Sequence[str], probes: Iterable[str]) -> str:
+    named = " ".join([*build.kernels, *build.calls, *(value for _, value in build.defines)])
+    lines = [
+        *before,
+        *(f"#include <{header}>" for c_type, header in _HEADERS_OF_TYPES.items() if c_type in named),
+        _include(PROBES),
+        *(f"#define {name} {value}" for name, value in build.defines),
+        *map(_include, build.sources),
+        *probes,
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _blame(field: str, name: str) -> str:
+    """Makes the compiler report a wrong name at the YAML's field and not at generated code."""
+    return f'#line 1 "{field}: {name.replace(chr(34), chr(39))}"\n'
+
+
+def _signature(index: int, entry: str) -> str:
+    return f"(void*)&runner_probe::signature<{index}, decltype(runner_probe::parameters_of(&{entry}))>"
+
+
+def device_unit(build: Build) -> str:
+    """For a cubin. Taking an address instantiates a template, and leaves its mangled name in the PTX."""
+    probes = [
+        _blame("launch", entry) + f"__device__ void* runner_entry_{index} = (void*)&{entry}; "
+        f"__device__ void* runner_signature_{index} = {_signature(index, entry)};"
+        for index, entry in enumerate(build.kernels)
+    ]
+    probes += [
+        _blame("symbol", symbol) + f"__device__ void* runner_symbol_{index} = (void*)&{symbol};"
+        for index, symbol in enumerate(build.symbols)
+    ]
+    return _unit(build, ["#define RUNNER_PROBE_SPACE __global__"], probes)
+
+
+def library_unit(build: Build, entries: Sequence[str]) -> str:
+    """For a shared library, in which each entry takes an array of pointers to its arguments."""
+    probes = [
+        _blame("call" if entry in build.calls else "launch", entry)
+        + f"RUNNER_EXPORT long long runner_entry_{index}(void** runner_arguments) "
+        f"{{ return runner_probe::invoke(&{entry}, runner_arguments); }} "
+        f"RUNNER_EXPORT void* runner_signature_{index}() {{ return {_signature(index, entry)}; }}"
+        for index, entry in enumerate(entries)
+    ]
+    probes += [
+        _blame("symbol", symbol) + f"RUNNER_EXPORT size_t runner_symbol_{index}(void** runner_address) "
+        f"{{ cudaGetSymbolAddress(runner_address, {symbol}); return sizeof({symbol}); }}"
+        for index, symbol in enumerate(build.symbols)
+    ]
+    last_error = (
+        "RUNNER_EXPORT const char* runner_last_error() { cudaError_t runner_code = cudaGetLastError(); "
+        "return runner_code == cudaSuccess ? nullptr : cudaGetErrorString(runner_code); }"
+    )
+    return _unit(build, ["#include <cuda_runtime.h>"], [*probes, last_error])
+
+
+def write_unit(folder: Path, name: str, text: str) -> str:
+    (folder / name).write_text(text, encoding="utf-8", errors="surrogateescape")
+    return name
