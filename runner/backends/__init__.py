@@ -1,0 +1,1 @@
+"""The machines that run a binary. They are given numbers, never YAML."""

@@ -1,0 +1,31 @@
+"""Whether there is a GPU, asked of the driver itself so that the answer does not depend on PyCUDA."""
+
+import importlib.util
+import os
+from pathlib import Path
+
+from runner.backends.cuda.driver import count_gpus
+from runner.spec.errors import ConfigError
+from runner.toolchain.compilers import require_nvcc
+
+PYCUDA_REMEDY = "with nvcc on PATH, run: pip install pycuda (in a checkout: pip install -e '.[cuda]')"
+DRIVER_REMEDY = "install NVIDIA's driver, and check it with nvidia-smi"
+
+
+def gpu_expected() -> bool:
+    """A GPU with a broken driver, or a Slurm task that was given none, must not quietly get the emulator."""
+    count, fault = count_gpus()
+    has_card = any(Path("/dev").glob("nvidia[0-9]*"))
+    return count > 0 or "SLURM_JOB_ID" in os.environ or (has_card and fault is not None)
+
+
+def require_gpu(index: int) -> None:
+    count, fault = count_gpus()
+    if not count:
+        cause = f"{fault}: {DRIVER_REMEDY}" if fault else "check CUDA_VISIBLE_DEVICES, or the job's GPU request"
+        raise ConfigError(f"no NVIDIA GPU is visible ({cause}); backend=emulator runs without one")
+    if index >= count:
+        raise ConfigError(f"device={index}: there {'is 1 GPU' if count == 1 else f'are {count} GPUs'}, counted from 0")
+    if importlib.util.find_spec("pycuda") is None:
+        raise ConfigError(f"there is a GPU but no PyCUDA: {PYCUDA_REMEDY}; or run with backend=emulator")
+    require_nvcc()

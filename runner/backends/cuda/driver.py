@@ -1,0 +1,35 @@
+"""The few calls that go straight to the driver. Light to import, so that a worker can make them first of all."""
+
+import ctypes
+from functools import cache
+
+_NO_DEVICE = 100
+
+
+@cache
+def library() -> ctypes.CDLL:
+    return ctypes.CDLL("libcuda.so.1")
+
+
+def count_gpus() -> tuple[int, str | None]:
+    """The number of visible GPUs, and why there are none if the driver is at fault."""
+    try:
+        driver = library()
+    except OSError:
+        return 0, "libcuda.so.1 was not found"
+    count = ctypes.c_int()
+    code = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
+    return count.value, None if code in (0, _NO_DEVICE) else f"the driver failed with CUDA error {code}"
+
+
+class Pin:
+    """Keeps host memory pinned. PyCUDA's register_host_memory cannot hold on to its array under NumPy 2."""
+
+    def __init__(self, address: int, nbytes: int, owner: object) -> None:
+        self._address, self._owner = ctypes.c_void_p(address), owner
+        self.__array_interface__ = {"data": (address, False), "shape": (nbytes,), "typestr": "|u1"}
+        if code := library().cuMemHostRegister_v2(self._address, ctypes.c_size_t(nbytes), 0):
+            raise MemoryError(f"{nbytes:,} bytes cannot be pinned (CUDA error {code}); stream=false pins none")
+
+    def __del__(self) -> None:
+        library().cuMemHostUnregister(self._address)

@@ -1,0 +1,126 @@
+// The runner's own kernels: they hold the stream, set the state of L2 and compare results.
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+using u64 = unsigned long long;
+
+// In mapped host memory.
+struct Gate {
+  u64 opened;       // the host writes the ticket of the hold that it releases
+  u64 expired;      // the ticket of the last hold that gave up
+  u64 cycles;       // summed over holds, for the SM clock
+  u64 nanoseconds;
+};
+
+__device__ u64 now_ns() {
+  u64 time;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
+  return time;
+}
+
+// Keeps the stream busy while the host queues a sample behind it, so that the host's launch cost stays out.
+// It gives up in the end, since a call that synchronises would otherwise wait for it for ever.
+extern "C" __global__ void hold(volatile Gate* gate, u64 ticket, u64 limit_ns) {
+  constexpr u64 LONG_ENOUGH_TO_CLOCK_NS = 20000;
+  const u64 start = now_ns();
+  const long long first_cycle = clock64();
+  while (gate->opened != ticket) {
+    if (now_ns() - start > limit_ns) {
+      gate->expired = ticket;
+      return;
+    }
+  }
+  u64 waited;
+  while ((waited = now_ns() - start) < LONG_ENOUGH_TO_CLOCK_NS) {}
+  gate->cycles += clock64() - first_cycle;
+  gate->nanoseconds += waited;
+}
+
+__device__ u64 first_index() { return u64(blockIdx.x) * blockDim.x + threadIdx.x; }
+__device__ u64 index_stride() { return u64(gridDim.x) * blockDim.x; }
+
+// Pulls memory into L2 as clean lines. `sink` is null; the compiler cannot know, and so keeps the loads.
+extern "C" __global__ void touch(const uint4* data, u64 count, unsigned* sink) {
+  unsigned folded = 0;
+  for (u64 i = first_index(); i < count; i += index_stride()) {
+    const uint4 value = __ldcg(data + i);
+    folded ^= value.x ^ value.y ^ value.z ^ value.w;
+  }
+  if (folded == 0x12345678 && sink) *sink = folded;
+}
+
+struct Tally {
+  u64 mismatched;
+  u64 max_abs, max_rel;  // the bits of doubles, which for positive values order as integers do
+  double sum_rel;
+};
+
+extern "C" __global__ void compare_bytes(const unsigned char* got, const unsigned char* expected, u64 count,
+                                         Tally* tally) {
+  const u64 vectors = (u64(got) | u64(expected)) % sizeof(uint4) ? 0 : count / sizeof(uint4);
+  unsigned differ = 0;
+  for (u64 i = first_index(); i < vectors; i += index_stride()) {
+    const uint4 a = reinterpret_cast<const uint4*>(got)[i], b = reinterpret_cast<const uint4*>(expected)[i];
+    differ |= (a.x ^ b.x) | (a.y ^ b.y) | (a.z ^ b.z) | (a.w ^ b.w);
+  }
+  for (u64 i = vectors * sizeof(uint4) + first_index(); i < count; i += index_stride()) {
+    differ |= got[i] ^ expected[i];
+  }
+  if (differ) tally->mismatched = 1;
+}
+
+__device__ double2 widened(__half value) { return {__half2float(value), 0}; }
+__device__ double2 widened(__nv_bfloat16 value) { return {__bfloat162float(value), 0}; }
+__device__ double2 widened(float value) { return {value, 0}; }
+__device__ double2 widened(double value) { return {value, 0}; }
+__device__ double2 widened(float2 value) { return {value.x, value.y}; }
+__device__ double2 widened(double2 value) { return value; }
+
+__device__ bool is_nan(double2 z) { return isnan(z.x) || isnan(z.y); }
+__device__ double magnitude(double x, double y) { return y == 0 ? fabs(x) : hypot(x, y); }
+
+// The rule of execute/compare.py, which has the last word whenever this one finds a mismatch.
+template <class Got, class Expected>
+__device__ void compare_floats(const Got* got, const Expected* expected, u64 count, double rtol, double atol,
+                               Tally* tally) {
+  double max_abs = 0, max_rel = 0, sum_rel = 0;
+#pragma unroll 4
+  for (u64 i = first_index(); i < count; i += index_stride()) {
+    const double2 a = widened(got[i]), b = widened(expected[i]);
+    if ((a.x == b.x && a.y == b.y) || (is_nan(a) && is_nan(b))) continue;
+    const double error = magnitude(a.x - b.x, a.y - b.y), size = magnitude(b.x, b.y);
+    if (!(isfinite(error) && error <= rtol * size + atol)) tally->mismatched = 1;
+    const double relative = size > 0 ? error / size : 0;
+    max_abs = fmax(max_abs, error);
+    max_rel = fmax(max_rel, relative);
+    sum_rel += relative;
+  }
+  for (int distance = 16; distance > 0; distance /= 2) {
+    max_abs = fmax(max_abs, __shfl_xor_sync(~0u, max_abs, distance));
+    max_rel = fmax(max_rel, __shfl_xor_sync(~0u, max_rel, distance));
+    sum_rel += __shfl_xor_sync(~0u, sum_rel, distance);
+  }
+  if (threadIdx.x % 32 == 0 && max_abs > 0) {
+    atomicMax(&tally->max_abs, u64(__double_as_longlong(max_abs)));
+    atomicMax(&tally->max_rel, u64(__double_as_longlong(max_rel)));
+    atomicAdd(&tally->sum_rel, sum_rel);
+  }
+}
+
+#define COMPARE(name, Got, Expected)                                                                  \
+  extern "C" __global__ void name(const Got* got, const Expected* expected, u64 count, double rtol, \
+                                  double atol, Tally* tally) {                                        \
+    compare_floats(got, expected, count, rtol, atol, tally);                                          \
+  }
+
+// The reference comes in the output's own type or in double precision.
+COMPARE(compare_float16_float16, __half, __half)
+COMPARE(compare_float16_float64, __half, double)
+COMPARE(compare_bfloat16_bfloat16, __nv_bfloat16, __nv_bfloat16)
+COMPARE(compare_bfloat16_float64, __nv_bfloat16, double)
+COMPARE(compare_float32_float32, float, float)
+COMPARE(compare_float32_float64, float, double)
+COMPARE(compare_float64_float64, double, double)
+COMPARE(compare_complex64_complex64, float2, float2)
+COMPARE(compare_complex64_complex128, float2, double2)
+COMPARE(compare_complex128_complex128, double2, double2)

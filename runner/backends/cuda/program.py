@@ -1,0 +1,86 @@
+"""A binary loaded on the GPU."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pycuda.driver as cuda
+
+from runner.backends.cuda.occupancy import occupancy
+from runner.backends.host import Library
+from runner.backends.protocol import Operation, Region, Resources
+from runner.spec.device import Device
+from runner.spec.errors import Skipped
+from runner.spec.limits import check_shared
+from runner.spec.plan import Launch
+from runner.spec.units import padded
+from runner.toolchain.binary import Binary
+
+# Values go as unsigned integers of their width, which also carries the 16-bit floats that PyCUDA lacks.
+_FORMAT_OF_WIDTH = {1: "B", 2: "H", 4: "I", 8: "Q"}
+
+
+class CudaProgram:
+    def __init__(self, binary: Binary, device: Device, stream: Any) -> None:
+        self._binary, self._device, self._stream = binary, device, stream
+        # Loaded anew for each point, so that no point inherits another's __device__ variables.
+        self._module: Any = cuda.module_from_buffer(binary.cubin.path.read_bytes()) if binary.cubin else None
+        self._library = Library(binary.library) if binary.library else None
+        self._functions: dict[str, Any] = {}
+        self._cache_configs: dict[str, str] = {}
+        self._shared_limits: dict[str, int] = {}
+
+    def _function(self, entry: str) -> Any:
+        if entry not in self._functions:
+            self._functions[entry] = self._module.get_function(self._binary.entry(entry).symbol)
+        return self._functions[entry]
+
+    def launcher(self, launch: Launch, arguments: Sequence[bytes]) -> Operation:
+        function = self._function(launch.entry)
+        self._admit(launch, function)
+        function.prepare("".join(_FORMAT_OF_WIDTH[len(argument)] for argument in arguments))
+        values = [int.from_bytes(argument, "little") for argument in arguments]
+        grid, block = padded(launch.grid), padded(launch.block)
+
+        def queue() -> None:
+            # The setting sticks to the function, which another step may launch with another.
+            if self._cache_configs.get(launch.entry) != launch.cache:
+                function.set_cache_config(getattr(cuda.func_cache, launch.cache))
+                self._cache_configs[launch.entry] = launch.cache
+            function.prepared_async_call(grid, block, self._stream, *values, shared_size=launch.shared)
+
+        return queue
+
+    def _admit(self, launch: Launch, function: Any) -> None:
+        if (threads := math.prod(launch.block)) > (limit := function.max_threads_per_block):
+            raise Skipped(
+                f"a block of {threads} threads is over {launch.name}'s limit of {limit}, "
+                f"which its {function.num_regs} registers a thread or its __launch_bounds__ set"
+            )
+        check_shared(launch, function.shared_size_bytes, self._device)
+        if launch.shared > self._shared_limits.get(launch.entry, 0):
+            function.set_attribute(cuda.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, launch.shared)
+            self._shared_limits[launch.entry] = launch.shared
+
+    def caller(self, entry: str, arguments: Sequence[bytes]) -> Operation:
+        assert self._library
+        return self._library.caller(entry, arguments)
+
+    def symbol(self, name: str) -> list[Region]:
+        copies = [self._library.symbol(name)] if self._library else []
+        if self._binary.cubin:
+            address, nbytes = self._module.get_global(self._binary.cubin.symbols[name])
+            copies.insert(0, Region(int(address), nbytes, self._module))
+        return copies
+
+    def resources(self, launch: Launch) -> Resources:
+        function = self._function(launch.entry)
+        shared = function.shared_size_bytes + launch.shared
+        share, limit = occupancy(self._device, math.prod(launch.block), function.num_regs, shared)
+        return Resources(function.num_regs, shared, self._binary.entry(launch.entry).spilled_bytes, share, limit)
+
+    def label(self, regions: Mapping[str, Region]) -> None:
+        """A GPU does not say which address it faulted at."""
+
+    def reverse_threads(self) -> None:
+        """A GPU chooses its own order."""

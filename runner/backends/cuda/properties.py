@@ -1,0 +1,46 @@
+"""Describes a GPU."""
+
+from typing import Any
+
+import pycuda.driver as cuda
+import pynvml
+
+from runner.backends.host import free_host_bytes
+from runner.spec.device import Device
+
+
+def describe(gpu: Any, free_bytes: int) -> Device:
+    def read(name: str) -> int:
+        return int(gpu.get_attribute(getattr(cuda.device_attribute, name)))
+
+    major, minor = gpu.compute_capability()
+    return Device(
+        backend="cuda",
+        name=gpu.name(),
+        cc=10 * major + minor,
+        sm_count=read("MULTIPROCESSOR_COUNT"),
+        memory_bytes=gpu.total_memory(),
+        free_bytes=free_bytes,
+        host_free_bytes=free_host_bytes(),
+        max_shared_bytes=read("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
+        shared_bytes_per_sm=read("MAX_SHARED_MEMORY_PER_MULTIPROCESSOR"),
+        max_threads_per_sm=read("MAX_THREADS_PER_MULTIPROCESSOR"),
+        max_blocks_per_sm=read("MAX_BLOCKS_PER_MULTIPROCESSOR"),
+        registers_per_sm=read("MAX_REGISTERS_PER_MULTIPROCESSOR"),
+        l2_bytes=read("L2_CACHE_SIZE"),
+        sm_clock_mhz=read("CLOCK_RATE") / 1e3,
+        memory_clock_mhz=read("MEMORY_CLOCK_RATE") / 1e3,
+        bus_bits=read("GLOBAL_MEMORY_BUS_WIDTH"),
+        driver=_driver_version(),
+        max_threads=read("MAX_THREADS_PER_BLOCK"),
+    )
+
+
+def _driver_version() -> str:
+    version = cuda.get_driver_version()
+    supported = f"CUDA {version // 1000}.{version % 1000 // 10}"
+    try:
+        pynvml.nvmlInit()
+        return f"{pynvml.nvmlSystemGetDriverVersion()} ({supported})"
+    except pynvml.NVMLError:
+        return supported

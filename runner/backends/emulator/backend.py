@@ -1,0 +1,64 @@
+"""The emulator as a backend. Everything is synchronous, and device memory is host memory."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import numpy as np
+
+from runner.backends.emulator import memory
+from runner.backends.emulator.program import EmulatedProgram
+from runner.backends.host import free_host_bytes
+from runner.backends.protocol import Array, Program, Region
+from runner.spec.device import Device
+from runner.toolchain.binary import Binary
+from runner.toolchain.compilers import require_host_compiler
+
+
+class EmulatorBackend:
+    instruments = None
+    stream_handle = 0
+
+    def __init__(self) -> None:
+        require_host_compiler()
+        free = free_host_bytes()
+        # As in include/emu/core.h: a kernel's portable path, with Hopper's room for shared memory.
+        self.device = Device(
+            backend="emulator",
+            name="CPU emulator",
+            cc=75,
+            sm_count=4,
+            memory_bytes=free,
+            free_bytes=free,
+            host_free_bytes=free,
+            max_shared_bytes=227 * 1024,
+        )
+
+    @contextmanager
+    def load(self, binary: Binary, stream: bool) -> Iterator[Program]:
+        assert binary.library
+        with closing(EmulatedProgram(binary.library)) as program:
+            yield program
+
+    def allocate(self, nbytes: int) -> Region:
+        return memory.allocate(nbytes)
+
+    def mirror(self, array: Array) -> Region:
+        return Region(array.ctypes.data, array.nbytes, array)
+
+    def upload(self, target: Region, array: Array) -> None:
+        memory.view(target)[:] = array.reshape(-1).view(np.uint8)
+
+    def download(self, array: Array, source: Region) -> None:
+        array[:] = memory.view(source)
+
+    def read(self, source: Region) -> Array:
+        return memory.view(source)
+
+    def copy(self, target: Region, source: Region) -> None:
+        memory.view(target)[: source.nbytes] = memory.view(source)
+
+    def fill(self, target: Region, byte: int) -> None:
+        memory.view(target).fill(byte)
+
+    def wait(self) -> None:
+        """Nothing is ever pending."""

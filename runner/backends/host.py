@@ -1,0 +1,71 @@
+"""What both backends need of the host: its free memory, and calls into a compiled library."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from runner.backends.protocol import Region
+from runner.spec.errors import Invalid
+from runner.toolchain.binary import Module
+
+
+def free_host_bytes() -> int:
+    """Within a container or a Slurm task, the cgroup's limit may be far below the machine's memory."""
+    free: int = psutil.virtual_memory().available
+    try:
+        group = Path("/sys/fs/cgroup" + Path("/proc/self/cgroup").read_text().rpartition("0::")[2].strip())
+    except OSError:
+        return free
+    for folder in (group, *group.parents):
+        try:
+            usage = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+            free = min(free, int((folder / "memory.max").read_text()) - int(usage["anon"]))
+        except (OSError, ValueError, KeyError):
+            continue
+    return free
+
+
+class Library:
+    """A shared library made from `toolchain.unit.library_unit`."""
+
+    def __init__(self, module: Module) -> None:
+        try:
+            self.handle = ctypes.CDLL(str(module.path))
+        except OSError as error:
+            raise Invalid(f"the compiled library does not load: {error}") from None
+        self._module = module
+        self._last_error = self.function("runner_last_error", ctypes.c_char_p)
+
+    def function(self, symbol: str, result: Any, *parameters: Any) -> Any:
+        function = self.handle[symbol]
+        function.restype, function.argtypes = result, parameters
+        return function
+
+    def entry(self, name: str) -> Any:
+        return self.function(self._module.entries[name].symbol, ctypes.c_longlong, ctypes.c_void_p)
+
+    def symbol(self, name: str) -> Region:
+        address = ctypes.c_void_p()
+        locate = self.function(self._module.symbols[name], ctypes.c_size_t, ctypes.c_void_p)
+        nbytes = locate(ctypes.byref(address))
+        self.check(f"symbol {name}", 0)
+        return Region(address.value or 0, nbytes)
+
+    def caller(self, name: str, arguments: Sequence[bytes]) -> Callable[[], None]:
+        function, pointers = self.entry(name), pointers_to(arguments)
+        return lambda: self.check(name, function(pointers))
+
+    def check(self, name: str, returned: int) -> None:
+        """A `<<<>>>` launch that was refused returns nothing, so the runtime's last error counts too."""
+        cause = self._last_error()
+        if returned or cause:
+            outcome = f"returned {returned}" if returned else "failed"
+            raise Invalid(f"{name} {outcome}" + (f": {cause.decode()}" if cause else ""))
+
+
+def pointers_to(arguments: Sequence[bytes]) -> "ctypes.Array[ctypes.c_char_p]":
+    """The array keeps the values alive."""
+    return (ctypes.c_char_p * len(arguments))(*arguments)

@@ -1,0 +1,30 @@
+"""Chooses a backend, and imports only that one."""
+
+from runner.backends.protocol import Backend
+from runner.spec.device import Device
+from runner.spec.plan import Build
+from runner.toolchain.binary import Binary
+
+
+def open_backend(name: str, index: int) -> Backend:
+    """Only a worker calls this: a process that has opened a GPU can be ruined by any kernel."""
+    from runner.backends.cuda import discovery
+
+    if name == "emulator" or (name == "auto" and not discovery.gpu_expected()):
+        from runner.backends.emulator.backend import EmulatorBackend
+
+        return EmulatorBackend()
+    discovery.require_gpu(index)
+    from runner.backends.cuda.backend import CudaBackend
+
+    return CudaBackend(index)
+
+
+def compile_for(device: Device, build: Build, sanitize: bool) -> Binary:
+    if device.is_gpu:
+        from runner.toolchain.nvcc import compile_for_gpu
+
+        return compile_for_gpu(build, device.cc)
+    from runner.backends.emulator.compile import compile_for_emulator
+
+    return compile_for_emulator(build, sanitize)
