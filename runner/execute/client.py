@@ -1,0 +1,89 @@
+"""The sweep's side of a worker."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Self
+
+from runner.execute import process
+from runner.execute.messages import Deadline, Job, Outcome
+from runner.spec.device import Device
+from runner.spec.errors import ConfigError, Status
+
+_START_LIMIT_S = 300
+# poll cannot wait for longer than about 24 days.
+_LONGEST_WAIT_S = 1e6
+
+
+class Worker:
+    """Starts at once, and again after each job that ends it. `wrapper` is a tool to run it under."""
+
+    def __init__(self, backend: str, index: int, wrapper: Sequence[str] = ()) -> None:
+        self._backend, self.index, self._wrapper = backend, index, wrapper
+        self._closed = False
+        self._lock = threading.Lock()
+        self._start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _start(self) -> None:
+        with self._lock:
+            if self._closed:
+                raise ConfigError("the sweep was stopped")
+            self._process = process.start(self._wrapper)
+        self._device: Device | None = None
+        with suppress(OSError):
+            self._process.connection.send((self._backend, self.index))
+
+    @property
+    def device(self) -> Device:
+        if self._device is None:
+            connection = self._process.connection
+            try:
+                greeting = connection.recv() if connection.poll(_START_LIMIT_S) else None
+            except (EOFError, OSError):
+                raise ConfigError(f"the worker {self._process.ending()} before it had opened the device") from None
+            if not isinstance(greeting, Device):
+                raise greeting or ConfigError(f"the device did not open within {_START_LIMIT_S} s")
+            self._device, self._backend = greeting, greeting.backend
+        return self._device
+
+    def run(self, job: Job) -> Outcome:
+        if not self._process.is_running:
+            self._start()
+        _ = self.device
+        try:
+            self._process.connection.send(job)
+            outcome = self._await_outcome()
+        except (EOFError, OSError):
+            outcome = Outcome(Status.CRASHED, f"the worker {self._process.ending()}")
+        if outcome.status in (Status.CRASHED, Status.TIMEOUT) and not self._wrapper:
+            self._process.kill()
+        return outcome
+
+    def _await_outcome(self) -> Outcome:
+        seconds = None
+        while self._process.connection.poll(seconds):
+            message: Deadline | Outcome | ConfigError = self._process.connection.recv()
+            if isinstance(message, ConfigError):
+                raise message
+            if isinstance(message, Outcome):
+                return message
+            seconds = message.seconds and min(message.seconds, _LONGEST_WAIT_S)
+        return Outcome(Status.TIMEOUT, f"still running after {seconds:g} s; if it only needs longer, raise timeout=")
+
+    def finish(self) -> None:
+        """Lets the worker end by itself, so that a wrapper can write its report."""
+        with suppress(OSError):
+            self._process.connection.send(None)
+        self._process.ending()
+
+    def close(self) -> None:
+        """May be called from another thread than `run`, which then returns."""
+        with self._lock:
+            self._closed = True
+            self._process.kill()

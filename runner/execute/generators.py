@@ -1,0 +1,93 @@
+"""The named generators. Values depend on the seed and the buffer's name alone, whatever the backend."""
+
+import os
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from runner.backends.protocol import Array
+from runner.spec.dtypes import DType
+from runner.spec.plan import Buffer, Generator
+
+# Each chunk has a random stream of its own, so that threads can fill them in any order.
+_CHUNK = 2**20
+_SKEW = 0.9
+_DEVIATIONS_IN_A_RANGE = 8
+
+
+def random_stream(seed: int, name: str, chunk: int = 0) -> np.random.Generator:
+    return np.random.Generator(np.random.PCG64([seed, zlib.crc32(name.encode()), chunk]))
+
+
+def generate(buffer: Buffer, generator: Generator, seed: int) -> Array:
+    if generator.name in ("zeros", "ones"):
+        return np.full(buffer.shape, int(generator.name == "ones"), buffer.dtype.numpy)
+    array = np.empty(buffer.count, buffer.dtype.numpy)
+    # A complex number's parts are drawn separately, but counting goes along the real axis.
+    dtype = buffer.dtype if generator.name == "arange" else buffer.dtype.real
+    values = array.view(dtype.numpy)
+    common = _uniform(random_stream(seed, buffer.name), 1, dtype.real, generator)[0]
+
+    def fill(start: int) -> None:
+        chunk = values[start : start + _CHUNK]
+        rng = random_stream(seed, buffer.name, 1 + start // _CHUNK)
+        if generator.name == "arange":
+            chunk[:] = _counting(start, len(chunk), dtype, generator)
+        elif generator.name == "normal":
+            chunk[:] = _normal(rng, len(chunk), dtype, generator)
+        else:
+            chunk[:] = _uniform(rng, len(chunk), dtype, generator)
+        if generator.name == "skewed":
+            chunk[rng.random(len(chunk), np.float32) < _SKEW] = common
+
+    starts = range(0, len(values), _CHUNK)
+    with ThreadPoolExecutor(min(len(starts), os.cpu_count() or 1, 16)) as threads:
+        list(threads.map(fill, starts))
+    if generator.name == "sorted":
+        # "stable" is a radix sort on narrow integers, and much the faster there.
+        array.sort(kind="stable" if dtype.is_integer and dtype.itemsize <= 2 else None)
+    return array.reshape(buffer.shape)
+
+
+def _range(dtype: DType, generator: Generator) -> tuple[float, float]:
+    """From the first value up to, but without, the second."""
+    return generator.span or ((dtype.bounds[0], dtype.bounds[1] + 1) if dtype.is_integer else (0, 1))
+
+
+def _within(values: Array, dtype: DType, low: float, high: float) -> Array:
+    """Rounds to `dtype`, without letting that carry a value up to `high`."""
+    if dtype.is_integer:
+        return np.clip(np.floor(values), low, np.nextafter(float(high), -np.inf) // 1).astype(dtype.numpy)
+    first, last = np.array([low, high]).astype(dtype.numpy)
+    clipped: Array = np.clip(values.astype(dtype.numpy, copy=False), first, np.nextafter(last, first))
+    return clipped
+
+
+def _uniform(rng: np.random.Generator, count: int, dtype: DType, generator: Generator) -> Array:
+    low, high = _range(dtype, generator)
+    if dtype.is_integer:
+        if generator.span or dtype is DType.BOOL:
+            return rng.integers(int(low), int(high), count, dtype.numpy)
+        return np.asarray(rng.bit_generator.random_raw(count * dtype.itemsize // 8 + 1)).view(dtype.numpy)[:count]
+    unit = rng.random(count) if dtype is DType.FLOAT64 else rng.random(count, np.float32)
+    if generator.span is None and dtype.itemsize >= 4:
+        return unit
+    return _within(low + (high - low) * unit.astype(np.float64), dtype, low, high)
+
+
+def _normal(rng: np.random.Generator, count: int, dtype: DType, generator: Generator) -> Array:
+    if not dtype.is_integer and generator.span is None:
+        return rng.standard_normal(count) if dtype is DType.FLOAT64 else rng.standard_normal(count, np.float32)
+    low, high = _range(dtype, generator)
+    return _within(rng.normal((low + high) / 2, (high - low) / _DEVIATIONS_IN_A_RANGE, count), dtype, low, high)
+
+
+def _counting(start: int, count: int, dtype: DType, generator: Generator) -> Array:
+    """0, 1, 2 and so on, wrapping around where the range or the type ends."""
+    numbers = np.arange(start, start + count)
+    if generator.span:
+        low, high = generator.span
+        return np.asarray(low + (numbers % (high - low) if high - low < start + count else numbers))
+    period = {DType.BOOL: 2, DType.FLOAT16: 2048}.get(dtype)
+    return (numbers % period if period else numbers).astype(dtype.numpy)

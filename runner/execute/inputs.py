@@ -1,0 +1,92 @@
+"""A point's inputs, each identified by all that decides its values."""
+
+from collections.abc import Hashable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from runner.backends.protocol import Array
+from runner.execute import user_code
+from runner.execute.generators import generate, random_stream
+from runner.execute.workspace import Workspace
+from runner.spec.errors import Invalid
+from runner.spec.plan import Buffer, Function, Generator, Plan
+from runner.spec.units import format_shape
+
+
+class Inputs:
+    def __init__(self, plan: Plan, workspace: Workspace) -> None:
+        self._plan, self._workspace = plan, workspace
+        self.keys: dict[str, Hashable] = {}
+        self._asked: dict[str, list[str]] = {}
+        for buffer in plan.inputs:
+            given: Hashable = None
+            if isinstance(buffer.init, Function):
+                offered = [*plan.names, *self.keys, *self._extras(buffer)]
+                self._asked[buffer.name] = user_code.asked_for(buffer.init, offered)
+                given = self.key_of(self._asked[buffer.name])
+            self.keys[buffer.name] = (buffer.name, buffer.dtype, buffer.shape, buffer.init, plan.settings.seed, given)
+
+    def key_of(self, names: list[str]) -> Hashable:
+        """Equal for two points only if these names stand for the same values at both."""
+        return tuple((name, self.keys.get(name), repr(self._plan.names.get(name))) for name in names)
+
+    def array(self, name: str) -> Array:
+        """Read-only, since later points share it."""
+        return self._workspace.get(self.keys[name], "array", lambda: self._make(self._plan.buffers[name]))
+
+    def values(self, names: list[str]) -> dict[str, Any]:
+        """For the user's Python, which gets copies and so may work in place."""
+        return {name: self.array(name).copy() if name in self.keys else self._plan.names[name] for name in names}
+
+    def _extras(self, buffer: Buffer) -> Mapping[str, Any]:
+        seed = self._plan.settings.seed
+        return {"shape": buffer.shape, "dtype": buffer.dtype, "seed": seed, "rng": random_stream(seed, buffer.name)}
+
+    def _make(self, buffer: Buffer) -> Array:
+        if isinstance(buffer.init, Generator):
+            array = generate(buffer, buffer.init, self._plan.settings.seed)
+        elif isinstance(buffer.init, Function):
+            asked, extras = self._asked[buffer.name], self._extras(buffer)
+            arguments = self.values([name for name in asked if name not in extras])
+            arguments |= {name: extras[name] for name in asked if name in extras}
+            array = _fitted(user_code.call(buffer.init, arguments), buffer, str(buffer.init))
+        else:
+            assert buffer.init
+            array = _fitted(_loaded(buffer.init), buffer, buffer.init.name)
+        array.flags.writeable = False
+        return array
+
+
+def _loaded(path: Path) -> Any:
+    try:
+        return np.load(path, allow_pickle=False)
+    except (OSError, ValueError, EOFError) as error:
+        raise Invalid(f"{path.name} is not a .npy file of numbers: {error}") from None
+
+
+def numeric_array(value: object, origin: str) -> Array:
+    try:
+        array = np.asarray(value)
+    except (ValueError, TypeError) as error:
+        raise Invalid(f"{origin} is not an array: {error}") from None
+    if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
+        raise Invalid(
+            f"{origin} is {'None' if value is None else f'a {type(value).__name__}'}, not an array of numbers"
+        )
+    return array
+
+
+def _fitted(value: object, buffer: Buffer, origin: str) -> Array:
+    array = numeric_array(value, f"what {origin} gives for {buffer.name}")
+    if array.size != buffer.count or (array.ndim == len(buffer.shape) and array.shape != buffer.shape):
+        raise Invalid(
+            f"{origin} has shape {format_shape(array.shape)}, but {buffer.name} is {format_shape(buffer.shape)}"
+        )
+    lossy = array.dtype.kind == "c" and buffer.dtype.kind != "c"
+    with np.errstate(all="ignore"):
+        cast = array if lossy else np.array(array, buffer.dtype.numpy, order="C")
+    if lossy or (buffer.dtype.is_integer and not np.array_equal(cast, array)):
+        raise Invalid(f"{origin} has {array.dtype} values that {buffer.name}, which is {buffer.dtype}, cannot hold")
+    return cast.reshape(buffer.shape)

@@ -1,0 +1,72 @@
+"""Starts and ends worker processes. Light to import, so that one can start before the config is even read."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+
+import psutil
+
+_EXIT_LIMIT_S = 60
+
+
+class WorkerProcess:
+    """`wrapper` is a tool to run it under."""
+
+    def __init__(self, wrapper: Sequence[str] = ()) -> None:
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            # Not multiprocessing, which would run the user's script again. A session of its own keeps Ctrl-C away.
+            self._process = subprocess.Popen(
+                [*wrapper, sys.executable, "-m", "runner.execute.worker"],
+                stdin=theirs.fileno(),
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                start_new_session=True,
+            )
+            self.connection = Connection(ours.detach())
+
+    @property
+    def is_running(self) -> bool:
+        return self._process.poll() is None
+
+    def ending(self) -> str:
+        """Waits for the process to end, and says how it did."""
+        try:
+            code = self._process.wait(_EXIT_LIMIT_S)
+        except subprocess.TimeoutExpired:
+            return "stopped answering"
+        if code >= 0:
+            return f"exited with code {code}"
+        return f"was ended by {signal.Signals(-code).name}" + (" (out of memory?)" if -code == signal.SIGKILL else "")
+
+    def kill(self) -> None:
+        if self.is_running:
+            # A wrapper may have put the worker in another process group.
+            with suppress(psutil.Error):
+                for child in psutil.Process(self._process.pid).children(recursive=True):
+                    child.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+
+
+_started_early: list[WorkerProcess] = []
+
+
+@contextmanager
+def head_start() -> Iterator[None]:
+    """The driver takes about a second to start, which can pass while the caller imports and composes."""
+    _started_early.append(WorkerProcess())
+    try:
+        yield
+    finally:
+        while _started_early:
+            _started_early.pop().kill()
+
+
+def start(wrapper: Sequence[str] = ()) -> WorkerProcess:
+    return _started_early.pop() if _started_early and not wrapper else WorkerProcess(wrapper)

@@ -1,0 +1,77 @@
+"""What a row records of where it came from, with no absolute path in it."""
+
+import json
+import re
+import shlex
+import subprocess
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+from runner.spec.kernel import Kernel
+from runner.spec.layout import with_relative_paths
+from runner.spec.plan import Function
+from runner.spec.points import Request
+from runner.spec.settings import Settings, nested
+from runner.toolchain import sources
+
+_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+# A row is found where it is stored, and the keys spell out all that its experiment chose.
+_NOT_REPEATED = ("output", "experiment")
+
+
+def source_hash(kernel: Kernel) -> str:
+    """Changes with the source, its headers, the YAML, the Python and the input files; not with their places."""
+    files = [*kernel.functions.values(), *kernel.input_files.values()]
+    return sources.digest(
+        [
+            json.dumps(kernel.fields),
+            *sources.with_headers(kernel.sources, kernel.include).values(),
+            *(
+                sources.read_source(file.path) if isinstance(file, Function) else sources.file_digest(file)
+                for file in files
+            ),
+        ]
+    )[:16]
+
+
+def git_commit() -> str | None:
+    try:
+        done = subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True, text=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return done.stdout.strip()
+
+
+def to_yaml(fields: Mapping[str, Any]) -> str:
+    text: str = yaml.dump(
+        dict(fields), Dumper=_DUMPER, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100
+    )
+    return text
+
+
+def kernel_yaml(kernel: Kernel) -> str:
+    return with_relative_paths(to_yaml({"kernel": {"name": kernel.name, **kernel.fields}}))
+
+
+def settings_yaml(settings: Settings) -> str:
+    keys = {key: value for key, value in settings.to_keys().items() if key not in ("kernel", "output")}
+    return to_yaml(nested(keys))
+
+
+def command(settings: Settings, request: Request) -> str:
+    defaults = request.defaults.to_keys()
+    words = [
+        f"{key}={_spelled(value)}"
+        for key, value in settings.to_keys().items()
+        if key == "kernel" or (key not in _NOT_REPEATED and value is not None and value != defaults.get(key))
+    ]
+    return with_relative_paths(shlex.join(["python", "-m", "runner", *words, *request.rerun_arguments]))
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    text = str(value).replace("${", "\\${")
+    return text if re.fullmatch(r"[\w.:+-]+", text) and text != "null" else f'"{text}"'

@@ -1,0 +1,154 @@
+"""Makes a point's row."""
+
+import math
+import socket
+import uuid
+from datetime import UTC, datetime
+from functools import cache
+
+from runner.execute import provenance
+from runner.execute.messages import Outcome, Timing
+from runner.execute.preparation import Prepared
+from runner.results.row import PARAM_PREFIX, SCHEMA_VERSION, Row, point_id
+from runner.results.statistics import estimate
+from runner.spec.device import Device
+from runner.spec.dtypes import DType
+from runner.spec.errors import PASSED
+from runner.spec.kernel import Kernel
+from runner.spec.layout import with_relative_paths
+from runner.spec.plan import Launch, Plan
+from runner.spec.points import Request
+from runner.spec.settings import Settings
+from runner.spec.units import MAX_COUNT, Shape, format_shape
+from runner.toolchain.binary import Binary
+
+_THROTTLED_BELOW = 0.9
+
+
+class RowMaker:
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._origin = {"host": socket.gethostname(), "git_commit": provenance.git_commit()}
+        self._sweep_id = uuid.uuid4().hex[:16]
+        self._source_hashes = {name: provenance.source_hash(kernel) for name, kernel in request.kernels.items()}
+        self._kernel_yaml = cache(provenance.kernel_yaml)
+
+    def row(self, prepared: Prepared, device: Device, binary: Binary | None, outcome: Outcome) -> Row:
+        settings, plan = prepared.settings, prepared.plan
+        kernel = self._request.kernels[settings.kernel]
+        row: Row = {
+            "schema_version": SCHEMA_VERSION,
+            "run_id": prepared.run_id,
+            "sweep_id": self._sweep_id,
+            "timestamp": datetime.now(UTC),
+            "experiment": settings.experiment,
+            "tag": settings.tag,
+            **_point(kernel, settings, plan),
+            "status": outcome.status.value,
+            "message": outcome.message and with_relative_paths(outcome.message),
+            "baseline": kernel.spec.baseline,
+            "backend": device.backend,
+            "device": device.name,
+            "driver": device.driver,
+            "source_hash": self._source_hashes[kernel.name],
+            "config": provenance.settings_yaml(settings) + self._kernel_yaml(kernel),
+            "command": provenance.command(settings, self._request),
+            **self._origin,
+        }
+        row["point_id"] = point_id(row)
+        if binary:
+            row |= {"compiler": binary.compiler, "compile_s": binary.compile_s}
+        if errors := outcome.errors:
+            mean = errors.sum_rel / max(errors.count, 1)
+            row |= {"max_abs_err": errors.max_abs, "max_rel_err": errors.max_rel, "mean_rel_err": mean}
+        if plan:
+            timing = outcome.timing if outcome.status in PASSED else None
+            row |= {"steps": _steps(plan, outcome, timing), "cpu_ms": outcome.cpu_ms}
+            row |= {
+                name: None if amount is None else float(amount)
+                for name, amount in (("bytes", plan.bytes), ("flops", plan.flops))
+            }
+            if timing:
+                row |= _times(timing, device)
+                row |= _rates(row, plan, device)
+        return row
+
+
+def _count_and_text(column: str, text_column: str, shape: Shape | None) -> Row:
+    if shape is None:
+        return {column: None, text_column: None}
+    count = math.prod(shape)
+    return {column: count if count <= MAX_COUNT else None, text_column: format_shape(shape)}
+
+
+def _point(kernel: Kernel, settings: Settings, plan: Plan | None) -> Row:
+    strided = (step.grid for step in (plan.steps if plan else ()) if isinstance(step, Launch) and step.grid_stride)
+    own_inits = (
+        buffer.init if isinstance(buffer.init, str) else buffer.init[0]
+        for buffer in kernel.spec.buffers.values()
+        if buffer.role in ("in", "inout")
+    )
+    return {
+        "kernel": kernel.name,
+        "family": kernel.spec.family or kernel.name,
+        "dtype": settings.dtype and settings.dtype.value,
+        **_count_and_text("size", "shape", settings.size),
+        **_count_and_text("block", "block_shape", settings.block),
+        **_count_and_text("grid", "grid_shape", settings.grid or next(strided, None)),
+        "cache": settings.cache,
+        "stream": settings.stream,
+        "init": settings.init or with_relative_paths(",".join(dict.fromkeys(own_inits))) or None,
+        "seed": settings.seed,
+        "l2": settings.l2,
+        "batch": settings.batch,
+        **{PARAM_PREFIX + name: value for name, value in settings.params},
+    }
+
+
+def _steps(plan: Plan, outcome: Outcome, timing: Timing | None) -> list[Row]:
+    steps = []
+    for index, step in enumerate(plan.steps):
+        entry: Row = {"name": step.name, "time_ms": timing and timing.steps_ms[index]}
+        if isinstance(step, Launch):
+            entry |= {"grid": format_shape(step.grid), "block": format_shape(step.block), "cache": step.cache}
+        if outcome.resources and (resources := outcome.resources[index]):
+            entry |= vars(resources)
+        steps.append(entry)
+    return steps
+
+
+def _times(timing: Timing, device: Device) -> Row:
+    time, clock = estimate(timing.samples_ms), timing.sm_clock_mhz
+    return {
+        "time_ms": time.median,
+        "time_low_ms": time.low,
+        "time_high_ms": time.high,
+        "samples_ms": timing.samples_ms,
+        "timing_method": timing.method,
+        "h2d_ms": timing.h2d_ms,
+        "d2h_ms": timing.d2h_ms,
+        "end_to_end_ms": timing.end_to_end_ms,
+        "setup_ms": timing.setup_ms,
+        "sm_clock_mhz": clock,
+        "throttled": clock and clock < _THROTTLED_BELOW * device.sm_clock_mhz,
+    }
+
+
+def _ratio(numerator: float | None, denominator: float | None) -> float | None:
+    return numerator / denominator if numerator is not None and denominator else None
+
+
+def _rates(row: Row, plan: Plan, device: Device) -> Row:
+    doubles = any(buffer.dtype.real is DType.FLOAT64 for buffer in plan.inputs or plan.outputs)
+    peak_gflops = device.peak_fp64_gflops if doubles else device.peak_fp32_gflops
+    gbps, gflops = (_ratio(amount, row["time_ms"] * 1e6) for amount in (plan.bytes, plan.flops))
+    shares = [_ratio(gbps, device.peak_gbps), _ratio(gflops, peak_gflops)]
+    return {
+        "gbps": gbps,
+        "gflops": gflops,
+        "peak_gbps": device.peak_gbps,
+        "peak_gflops": peak_gflops,
+        "peak_fraction": max((share for share in shares if share is not None), default=None),
+        "speedup": _ratio(row["cpu_ms"], row["time_ms"]),
+        "speedup_end_to_end": _ratio(row["cpu_ms"], row["end_to_end_ms"]),
+    }

@@ -1,0 +1,106 @@
+"""Takes timing samples with device events. docs/timing.md gives the method and its reasons."""
+
+import itertools
+import statistics
+import time
+from collections.abc import Callable
+
+from runner.backends.protocol import Instruments, Operation
+from runner.execute.rig import Rig
+from runner.results.statistics import estimate
+
+LEAST_SAMPLES = 20
+MOST_AUTO_SAMPLES = 2000
+PRECISION = 0.005
+_STEP_SAMPLES = 9
+
+
+class _HoldRanOut(Exception):
+    pass
+
+
+class Sampler:
+    def __init__(self, rig: Rig, instruments: Instruments, check: Callable[[], None]) -> None:
+        self._rig, self._instruments, self._check = rig, instruments, check
+        self._settings = rig.plan.settings
+        streamless = rig.streamless_calls()
+        self._why_unheld = f"{streamless[0]} takes no stream" if streamless else None
+
+    @property
+    def method(self) -> str:
+        return f"events, no hold: {self._why_unheld}" if self._why_unheld else "events, held"
+
+    def measure(self) -> tuple[list[float], list[float | None]]:
+        """The samples of one pass, and the median time of each step."""
+        try:
+            return self._measure()
+        except _HoldRanOut:
+            self._why_unheld = "a call synchronises, or more was queued than the driver takes at once"
+            return self._measure()
+
+    def _measure(self) -> tuple[list[float], list[float | None]]:
+        steps, batch = self._rig.plan.steps, self._settings.batch
+        timed_count = sum(step.timed for step in steps)
+        self._sample(1, by_step=False)
+        self._instruments.take_clock_mhz()
+        # Events between the steps of a stream slow it a little, so they get samples of their own.
+        separate = self._settings.stream and timed_count > 1
+        by_step = [self._sample(1, by_step=True) for _ in range(_STEP_SAMPLES if separate else 0)]
+        samples: list[float] = []
+        started = time.perf_counter()
+        while not self._enough(samples, time.perf_counter() - started):
+            spans = self._sample(batch, by_step=False)
+            samples.append(sum(spans) / batch)
+            if not separate:
+                by_step.append([sum(spans[at::timed_count]) / batch for at in range(timed_count)])
+        medians = (statistics.median(times) for times in zip(*by_step, strict=True))
+        return samples, [next(medians) if step.timed else None for step in steps]
+
+    def _enough(self, samples: list[float], elapsed: float) -> bool:
+        if isinstance(self._settings.samples, int):
+            return len(samples) >= self._settings.samples
+        if len(samples) < LEAST_SAMPLES:
+            return False
+        if elapsed > self._settings.budget or len(samples) >= MOST_AUTO_SAMPLES:
+            return True
+        return len(samples) % 10 == 0 and estimate(samples).relative_error <= PRECISION
+
+    def _sample(self, passes: int, by_step: bool) -> list[float]:
+        # Once may be the host losing its time slice; twice is in the nature of the steps.
+        for _ in range(2):
+            self._rig.reset()
+            self._instruments.condition_l2(self._settings.l2, list(self._rig.regions.values()))
+            with self._rig.watch(passes):
+                spans = self._timed_passes(passes, by_step)
+            if spans is not None:
+                if passes == 1 or self.leaves_checkable_outputs:
+                    self._check()
+                return spans
+        raise _HoldRanOut
+
+    @property
+    def leaves_checkable_outputs(self) -> bool:
+        """In a batch, what works in place is applied many times over, which the reference does not describe."""
+        return self._settings.batch == 1 or all(buffer.role != "inout" for buffer in self._rig.plan.outputs)
+
+    def _timed_passes(self, passes: int, by_step: bool) -> list[float] | None:
+        queue = [(step.timed, operation) for step, operation in zip(self._rig.plan.steps, self._rig.steps, strict=True)]
+        spans: list[float] = []
+        for timed, group in itertools.groupby(queue * passes, key=lambda entry: entry[0]):
+            operations = [operation for _, operation in group]
+            if not timed:
+                self._rig.queue(operations)
+                continue
+            for queued_together in self._split(operations, by_step):
+                times = self._instruments.time(queued_together, held=not self._why_unheld)
+                if times is None:
+                    return None
+                spans += times
+        self._rig.backend.wait()
+        return spans
+
+    def _split(self, operations: list[Operation], by_step: bool) -> list[list[list[Operation]]]:
+        """Lists of spans; the host waits after each list."""
+        if not self._settings.stream:
+            return [[[operation]] for operation in operations]
+        return [[[operation] for operation in operations] if by_step else [operations]]

@@ -1,0 +1,51 @@
+"""Runs a point once under each of compute-sanitizer's tools."""
+
+import re
+import tempfile
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from runner.execute.client import Worker
+from runner.execute.messages import Job, Outcome
+from runner.spec.errors import PASSED, ConfigError, Status
+from runner.toolchain.compilers import find_cuda_tool
+
+_TOOLS = {"memcheck": ["--padding", "256", "--report-api-errors", "no"], "racecheck": [], "synccheck": []}
+_SUMMARY = re.compile(r"(?:ERROR|RACECHECK) SUMMARY: (\d+)")
+_FINDING_LINES = 8
+
+
+def require_sanitizer() -> Path:
+    if path := find_cuda_tool("compute-sanitizer"):
+        return path
+    raise ConfigError("sanitize=true needs compute-sanitizer, a part of the CUDA toolkit: put it on PATH")
+
+
+def sanitize(job: Job, device_index: int) -> Outcome | None:
+    """None if every tool is content."""
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as running:
+        workers = {}
+        for tool, options in _TOOLS.items():
+            wrapper = [str(require_sanitizer()), "--tool", tool, *options, "--print-limit", "2"]
+            wrapper += ["--show-backtrace", "no", "--log-file", f"{folder}/{tool}"]
+            workers[tool] = running.enter_context(Worker("cuda", device_index, wrapper))
+        for tool, worker in workers.items():
+            outcome = worker.run(replace(job, rehearsal=True))
+            if outcome.status is Status.TIMEOUT:
+                return outcome
+            worker.finish()
+            if finding := judge(tool, Path(folder, tool).read_text(errors="replace"), outcome):
+                return finding
+    return None
+
+
+def judge(tool: str, log: str, outcome: Outcome) -> Outcome | None:
+    lines = [line.removeprefix("=========").strip() for line in log.splitlines()]
+    report = "\n".join([line for line in lines if line and line != "COMPUTE-SANITIZER"][:_FINDING_LINES])
+    summary = _SUMMARY.search(log)
+    if summary is None or "not supported" in log:
+        return Outcome(Status.ERROR, f"compute-sanitizer's {tool} could not check this point: {report}")
+    if int(summary[1]):
+        return Outcome(Status.WRONG, f"{tool}: {report}")
+    return None if outcome.status in PASSED else outcome

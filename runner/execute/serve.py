@@ -1,0 +1,75 @@
+"""What the worker does: runs each job that it is sent, and answers with its outcome."""
+
+import ctypes
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NoReturn
+
+from runner.backends.protocol import Backend
+from runner.backends.selection import open_backend
+from runner.execute.messages import Deadline, Job, Outcome
+from runner.execute.point import run_point
+from runner.execute.workspace import Workspace
+from runner.spec.errors import ConfigError, PointFailure, Status
+
+SANITIZE_SLOWDOWN = 20
+
+
+@contextmanager
+def _watch(sweep: Connection, seconds: float, passes: int) -> Iterator[None]:
+    sweep.send(Deadline(seconds * passes))
+    yield
+    sweep.send(Deadline(None))
+
+
+def _outcome(job: Job, backend: Backend, workspace: Workspace, sweep: Connection) -> Outcome:
+    settings = job.plan.settings
+    watch = partial(_watch, sweep, settings.timeout * (SANITIZE_SLOWDOWN if settings.sanitize else 1))
+    try:
+        return run_point(job, backend, workspace, watch)
+    except PointFailure as failure:
+        if failure.status is Status.CRASHED:
+            _last_words(sweep, Outcome.of(failure))
+        return Outcome.of(failure)
+    except MemoryError as error:
+        return Outcome(Status.SKIPPED, f"out of host memory: {error}")
+    except ConfigError as error:
+        _last_words(sweep, error)
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{Path(frame.filename).name}:{frame.lineno}"
+        _last_words(sweep, Outcome(Status.CRASHED, f"the runner itself failed at {where}: {error!r}"))
+
+
+def _flush() -> None:
+    with suppress(OSError):
+        sys.stdout.flush()
+    ctypes.CDLL(None).fflush(None)
+
+
+def _last_words(sweep: Connection, message: object) -> NoReturn:
+    """Leaves without cleaning up, which a broken context would answer with a page of errors."""
+    _flush()
+    sweep.send(message)
+    os._exit(0)
+
+
+def serve(sweep: Connection, receive: Callable[[], Any]) -> NoReturn:
+    """The first message names the backend and the device; jobs follow, until a None."""
+    try:
+        backend = open_backend(*receive())
+    except ConfigError as error:
+        _last_words(sweep, error)
+    sweep.send(backend.device)
+    workspace = Workspace()
+    while job := receive():
+        outcome = _outcome(job, backend, workspace, sweep)
+        _flush()
+        sweep.send(outcome)
+    os._exit(0)
