@@ -1,0 +1,21 @@
+"""Declarative GPU experiments: `run`, `sweep` and `load` each return a pandas DataFrame."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from runner.api import ConfigError, load, run, sweep
+
+__all__ = ["ConfigError", "load", "run", "sweep"]
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that the worker and the command line do not pay for what they do not import.
+    if name not in __all__:
+        raise AttributeError(f"module 'runner' has no attribute '{name}'")
+    from runner import api
+
+    return getattr(api, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

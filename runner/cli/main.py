@@ -1,0 +1,122 @@
+"""Reads the command line and hands it to a command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
+from importlib import import_module
+from typing import NoReturn
+
+from runner.cli import terminal
+from runner.execute.process import head_start
+from runner.spec.errors import ConfigError, suggestion
+from runner.spec.layout import with_relative_paths
+
+# Each is a module of this package, NAME_command, imported only if it is asked for.
+_COMMANDS: dict[str, str] = {}
+_INTERRUPTED = 130
+_KEYS_HELP = """\
+keys (default first):
+  kernel=sort_8              a file of conf/kernel/, here or built in
+  experiment=NAME            a saved sweep of experiments/
+  size=128M | 4096x2048      elements or a shape; K, M and G are powers of 1024
+  dtype=float32              NumPy's names, bfloat16, f32, f64, float, double
+  block=256  grid=132        a number or a shape such as 32x16
+  cache=PREFER_NONE          or PREFER_L1, PREFER_SHARED, PREFER_EQUAL
+  stream=false               true: one stream, pinned memory and one wait
+  params.NAME=VALUE          one of the kernel's tunables
+  init=uniform  seed=0       or normal, arange, zeros, ones, sorted, skewed
+  verify=true  sanitize=false  keep=false
+  backend=auto  device=0     or cuda, emulator
+  timing.l2=cold             or dirty, warm
+  timing.samples=auto  timing.budget=1  timing.batch=1  timeout=60
+  output=outputs  tag=TEXT
+
+examples:
+  python -m runner kernel=sort_8 size=128M stream=true
+  python -m runner -m block=256,512,1024 'size=range(1M,4M,1M)'
+"""
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ConfigError(f"{message} (see {self.prog} --help)")
+
+
+def _parser() -> Parser:
+    commands = "".join(f"  {name:<27}{about}\n" for name, about in _COMMANDS.items())
+    parser = Parser(
+        prog="python -m runner",
+        usage="%(prog)s [-m] [key=value ...] | COMMAND",
+        description="Compiles, verifies and times a CUDA kernel, and stores the result in Parquet.",
+        epilog=f"commands:\n{commands}\n{_KEYS_HELP}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("words", nargs="*", help=argparse.SUPPRESS)
+    add("-m", "--multirun", action="store_true", help="sweep over the values that commas separate")
+    add("-r", "--run", action="store_true", help=argparse.SUPPRESS)
+    add("-c", "--cfg", choices=["job", "hydra", "all"], help="show the composed config instead of running")
+    add("-p", "--package", help="with --cfg, show only this part")
+    add("--resolve", action="store_true", help=argparse.SUPPRESS)
+    add("-cd", "--config-dir", action="append", default=[], metavar="DIR", help="another conf folder, which wins")
+    topics = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
+    add(
+        "-i",
+        "--info",
+        nargs="?",
+        const="all",
+        choices=topics,
+        metavar="TOPIC",
+        help="Hydra's account of the composition",
+    )
+    add("--hydra-help", action="help", help=argparse.SUPPRESS)
+    add("--version", action="store_true", help="show the version")
+    return parser
+
+
+def _version() -> str:
+    from importlib.metadata import PackageNotFoundError, version
+
+    try:
+        return f"kernel-experiment-runner {version('kernel-experiment-runner')}"
+    except PackageNotFoundError:
+        return "kernel-experiment-runner, from a checkout that is not installed"
+
+
+def _dispatch(arguments: Sequence[str]) -> int:
+    if arguments and arguments[0] in _COMMANDS:
+        code: int = import_module(f"runner.cli.{arguments[0]}_command").main(arguments[1:])
+        return code
+    options = _parser().parse_intermixed_args(arguments)
+    if options.version:
+        terminal.out.print(_version())
+        return 0
+    if options.words and options.words[0].isidentifier() and options.words[1:2] != ["="]:
+        word = options.words[0]
+        raise ConfigError(f"'{word}' is neither key=value nor a command; {suggestion(word, _COMMANDS)}")
+
+    with nullcontext() if options.cfg or options.info else head_start():
+        from runner.cli import config_view, run_command
+        from runner.config.overrides import Overrides
+
+        overrides = Overrides.from_words(options.words, options.multirun, options.config_dir)
+        if options.cfg:
+            config_view.show_config(overrides, options.cfg, options.package)
+        elif options.info:
+            config_view.show_info(overrides, options.info)
+        else:
+            return run_command.run(overrides)
+    return 0
+
+
+def main(arguments: Sequence[str]) -> int:
+    try:
+        return _dispatch(arguments)
+    except ConfigError as error:
+        terminal.error(with_relative_paths(str(error)))
+        return 2
+    except KeyboardInterrupt:
+        print("interrupted; the points reported so far are stored", file=sys.stderr)
+        return _INTERRUPTED

@@ -1,0 +1,1 @@
+"""Composition and sweep expansion. This part alone imports Hydra."""

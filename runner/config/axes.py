@@ -1,0 +1,105 @@
+"""The values of one key: a single one, a list, or a function such as range or geomspace."""
+
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Glob, Override, QuotedString, RangeSweep
+from hydra.errors import HydraException
+
+from runner.spec.errors import ConfigError, abbreviated
+from runner.spec.text import split_outside_brackets
+from runner.spec.units import parse_count, parse_integer
+
+MAX_POINTS = 100_000
+
+# The names in a config group, for glob.
+Options = Callable[[str], list[str]]
+
+_FUNCTION = re.compile(r"(range|geomspace|choice|glob|sort|shuffle|interval|int|float|str|bool)\s*\((.*)\)", re.DOTALL)
+_SCALED = re.compile(r"(?<![\w.])(\d+(\.\d+)?([KMGT]i?|e\d+)|\d+(\*\*|\^)\d+)(?![\w.*])", re.IGNORECASE)
+
+
+def too_many_points(count: int) -> ConfigError:
+    return ConfigError(f"the sweep has {count:,} points, over the limit of {MAX_POINTS:,}")
+
+
+def is_function(value: object) -> bool:
+    return isinstance(value, str) and _FUNCTION.fullmatch(value.strip()) is not None
+
+
+def unquoted(text: str) -> str | None:
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        return text[1:-1]
+    return None if text == "null" else text
+
+
+def values_of(key: str, written: object, options: Options) -> list[Any]:
+    """`written` is a list, or text in the command line's syntax."""
+    if isinstance(written, str):
+        parts: Sequence[Any] = split_outside_brackets(written)
+    else:
+        parts = written if isinstance(written, list) else [written]
+    values: list[Any] = []
+    for part in parts:
+        if not is_function(part):
+            values.append(unquoted(part) if isinstance(written, str) else part)
+            continue
+        try:
+            values += _called(key, part.strip(), options)
+        except ConfigError:
+            raise
+        except (HydraException, ValueError, ArithmeticError, RecursionError) as error:
+            raise ConfigError(f"{key}={abbreviated(part)}: {str(error).splitlines()[0]}") from None
+        if len(values) > MAX_POINTS:
+            raise too_many_points(len(values))
+    if not values:
+        raise ConfigError(f"{key}={abbreviated(written)} gives no values")
+    return values
+
+
+def parse_with_hydra(text: str) -> Override:
+    return OverridesParser.create().parse_override(f"key={text}")
+
+
+def _called(key: str, call: str, options: Options) -> list[Any]:
+    name, _, arguments = call[:-1].partition("(")
+    if name.strip() == "geomspace":
+        return geomspace(split_outside_brackets(arguments))
+    if name.strip() == "choice":
+        return values_of(key, arguments, options)
+    # Hydra's grammar has no 1M and no 2^20.
+    override = parse_with_hydra(call if "glob" in call else _SCALED.sub(lambda size: str(parse_integer(size[0])), call))
+    sweep = override.value()
+    if isinstance(sweep, Glob):
+        if key not in ("kernel", "experiment"):
+            raise ValueError("glob chooses among files, so it serves only kernel and experiment")
+        return list(sweep.filter(options(key)))
+    if not override.is_sweep_override():
+        return [sweep]
+    if not override.is_discrete_sweep():
+        raise ValueError("an interval has no points of its own: use range or geomspace")
+    if isinstance(sweep, RangeSweep):
+        if sweep.start is None or sweep.stop is None or not sweep.step:
+            raise ValueError("the step cannot be 0")
+        if (count := int((sweep.stop - sweep.start) / sweep.step)) > MAX_POINTS:
+            raise too_many_points(count)
+    values = itertools.islice(override.sweep_iterator(), MAX_POINTS + 1)
+    return [value.text if isinstance(value, QuotedString) else value for value in values]
+
+
+def geomspace(arguments: Sequence[str]) -> list[int]:
+    """Evenly spaced in the logarithm, each rounded down to a multiple; duplicates are dropped."""
+    if len(arguments) not in (3, 4):
+        raise ValueError("write geomspace(first, last, count) or geomspace(first, last, count, multiple)")
+    first, last, count, multiple = map(parse_count, [*arguments, "1"][:4])
+    if count > MAX_POINTS:
+        raise too_many_points(count)
+    if min(first, last) < multiple:
+        raise ValueError(f"{min(first, last)} would round down to 0")
+    inner = (first * (last / first) ** (index / (count - 1)) for index in range(1, count - 1))
+    # The nudge keeps 2047.9999999999998, which stands for 2048, from rounding down.
+    exact = [first, *(int(value * (1 + 1e-14)) for value in inner), last][:count]
+    return list(dict.fromkeys(value // multiple * multiple for value in exact))
