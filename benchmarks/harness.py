@@ -1,0 +1,67 @@
+"""What the benchmarks share: running the runner as a user would, and setting a figure beside its bar."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import psutil
+
+ROOT = Path(__file__).resolve().parent.parent
+OWN_KERNELS = f"--config-dir={ROOT / 'benchmarks' / 'conf'}"
+
+
+@dataclass(frozen=True)
+class Run:
+    rows: pd.DataFrame
+    seconds: float
+    peak_bytes: int
+    printed: str
+
+
+def run(*arguments: str, wrapper: Sequence[str] = (), environment: dict[str, str] | None = None) -> Run:
+    """One whole process. Its memory is the largest sum, over it and its children, of resident sets."""
+    with tempfile.TemporaryDirectory() as output, tempfile.TemporaryFile("w+") as log:
+        command = [*wrapper, sys.executable, "-m", "runner", *arguments, f"output={output}"]
+        started, peak = time.perf_counter(), 0
+        process = psutil.Popen(
+            command, cwd=ROOT, stdout=log, stderr=subprocess.STDOUT, env=os.environ | (environment or {})
+        )
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+            time.sleep(0.01)
+        seconds = time.perf_counter() - started
+        log.seek(0)
+        printed = log.read()
+        if process.returncode:
+            sys.exit(f"{' '.join(arguments)} ended with code {process.returncode}:\n{printed[-3000:]}")
+        rows = pd.read_parquet(output)
+    if not (rows.status == "ok").all():
+        sys.exit(f"not every row of {' '.join(arguments)} is ok:\n{printed[-3000:]}")
+    return Run(rows, seconds, peak, printed)
+
+
+class Bars:
+    def __init__(self) -> None:
+        self._all_met = True
+
+    def report(self, what: str, measured: str, bar: str, met: bool) -> None:
+        self._all_met &= met
+        print(f"{'met ' if met else 'MISS'}  {what}: {measured}  (bar: {bar})", flush=True)
+
+    def at_most(self, what: str, value: float, bar: float, unit: str) -> None:
+        self.report(what, f"{value:.2f}{unit}", f"{bar:g}{unit} or less", value <= bar)
+
+    def at_least(self, what: str, value: float, bar: float, unit: str) -> None:
+        self.report(what, f"{value:.2f}{unit}", f"{bar:g}{unit} or more", value >= bar)
+
+    @property
+    def exit_code(self) -> int:
+        return 0 if self._all_met else 1

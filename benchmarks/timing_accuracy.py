@@ -1,0 +1,40 @@
+"""time_ms of y = 2x against Nsight Compute's duration of the same launches.
+
+python -m benchmarks.timing_accuracy
+"""
+
+import io
+import sys
+
+import pandas as pd
+
+from benchmarks.harness import OWN_KERNELS, Bars, run
+from runner.toolchain.compilers import find_cuda_tool
+
+SWEEP = ("-m", OWN_KERNELS, "kernel=scale", "size=1K,1M,4M,64M", "stream=true")
+
+
+def profiled_us() -> list[float]:
+    """The median for each size, smallest first. The profiler empties the caches before each launch."""
+    ncu = find_cuda_tool("ncu") or sys.exit("this needs Nsight Compute (ncu) on PATH")
+    options = "--clock-control none --target-processes all --kernel-name scale --csv --print-units base"
+    wrapper = [str(ncu), *options.split(), "--metrics", "gpu__time_duration.sum"]
+    printed = run(*SWEEP, "timing.samples=15", wrapper=wrapper).printed
+    table = "\n".join(line for line in printed.splitlines() if line.startswith('"'))
+    launches = pd.read_csv(io.StringIO(table), thousands=",")
+    return list(launches.groupby("Grid Size", sort=False)["Metric Value"].median() / 1e3)
+
+
+def main() -> int:
+    bars = Bars()
+    rows = run(*SWEEP).rows
+    print(rows.device[0])
+    for size, ours, theirs in zip(rows["size"], rows.time_ms * 1e3, profiled_us(), strict=True):
+        allowed = max(1, 0.02 * theirs)
+        measured = f"{ours:.2f} us against {theirs:.2f} us"
+        bars.report(f"{size:,} elements", measured, f"within {allowed:.2f} us", abs(ours - theirs) <= allowed)
+    return bars.exit_code
+
+
+if __name__ == "__main__":
+    sys.exit(main())
