@@ -16,6 +16,8 @@ from runner.toolchain.sources import digest, file_digest
 # Compiles into the folder that it is given, and returns the files that the compiler read.
 Compile = Callable[[Path], Sequence[Path]]
 
+# Lists the files that the last compile read.
+_INDEX = "read.json"
 _COMPILER_ENVIRONMENT = ("CPATH", "CPLUS_INCLUDE_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
 
 
@@ -26,37 +28,42 @@ def cache_folder() -> Path:
 
 def cached(recipe: Sequence[str], compile_into: Compile) -> tuple[Path, float]:
     """The folder of products and the seconds spent compiling: 0 if the recipe and all that it read are as before."""
-    key = digest([*recipe, *(os.environ.get(name, "") for name in _COMPILER_ENVIRONMENT)])
-    home = cache_folder() / key
-    index = home / "read.json"
-    try:
-        entry = home / _state_of([Path(name) for name in json.loads(index.read_text())])
-        if entry.is_dir():
-            return entry, 0.0
-    except (OSError, ValueError):
-        pass
+    home = cache_folder() / digest([*recipe, *(os.environ.get(name, "") for name in _COMPILER_ENVIRONMENT)])
+    if entry := _current(home):
+        return entry, 0.0
+    from filelock import FileLock
 
     try:
         home.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(dir=home, prefix="partial-")
+        # Whoever else wants the same binary waits for it instead of compiling it too.
+        with FileLock(home / "lock"):
+            return (entry, 0.0) if (entry := _current(home)) else _compiled(home, compile_into)
     except OSError as error:
         raise ConfigError(f"cannot use the compile cache ({error}): set RUNNER_CACHE_DIR to another folder") from None
-    with scratch:
-        started, products = time.time(), Path(scratch.name, "products")
+
+
+def _current(home: Path) -> Path | None:
+    try:
+        entry = home / _state_of([Path(name) for name in json.loads((home / _INDEX).read_text())])
+    except (OSError, ValueError):
+        return None
+    return entry if entry.is_dir() else None
+
+
+def _compiled(home: Path, compile_into: Compile) -> tuple[Path, float]:
+    with tempfile.TemporaryDirectory(dir=home, prefix="partial-") as scratch:
+        started, products = time.time(), Path(scratch, "products")
         products.mkdir()
         read = sorted(set(compile_into(products)))
         finished = time.time()
         # A file saved while the compiler ran may differ from what it read: such products serve only this once.
         settled = not any(started <= path.stat().st_mtime <= finished for path in read)
-        entry = home / (_state_of(read) if settled else Path(scratch.name).name.replace("partial", "once"))
-        try:
+        entry = home / (_state_of(read) if settled else Path(scratch).name.replace("partial", "once"))
+        if not entry.is_dir():
             products.rename(entry)
-        except OSError:
-            if not entry.is_dir():
-                raise
-        new_index = Path(scratch.name, index.name)
-        new_index.write_text(json.dumps(list(map(str, read))))
-        new_index.replace(index)
+        index = Path(scratch, _INDEX)
+        index.write_text(json.dumps(list(map(str, read))))
+        index.replace(home / _INDEX)
     return entry, finished - started
 
 

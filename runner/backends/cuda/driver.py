@@ -22,6 +22,19 @@ def count_gpus() -> tuple[int, str | None]:
     return count.value, None if code in (0, _NO_DEVICE) else f"the driver failed with CUDA error {code}"
 
 
+def driver_version() -> str:
+    import pynvml
+
+    version = ctypes.c_int()
+    library().cuDriverGetVersion(ctypes.byref(version))
+    supported = f"CUDA {version.value // 1000}.{version.value % 1000 // 10}"
+    try:
+        pynvml.nvmlInit()
+        return f"{pynvml.nvmlSystemGetDriverVersion()} ({supported})"
+    except pynvml.NVMLError:
+        return supported
+
+
 class Pin:
     """Keeps host memory pinned. PyCUDA's register_host_memory cannot hold on to its array under NumPy 2."""
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 import pycuda.driver as cuda
-import pynvml
 
+from runner.backends.cuda.driver import driver_version
 from runner.backends.host import free_host_bytes
 from runner.spec.device import Device
 
@@ -31,16 +31,12 @@ def describe(gpu: Any, free_bytes: int) -> Device:
         sm_clock_mhz=read("CLOCK_RATE") / 1e3,
         memory_clock_mhz=read("MEMORY_CLOCK_RATE") / 1e3,
         bus_bits=read("GLOBAL_MEMORY_BUS_WIDTH"),
-        driver=_driver_version(),
+        driver=driver_version(),
         max_threads=read("MAX_THREADS_PER_BLOCK"),
     )
 
 
-def _driver_version() -> str:
-    version = cuda.get_driver_version()
-    supported = f"CUDA {version // 1000}.{version % 1000 // 10}"
-    try:
-        pynvml.nvmlInit()
-        return f"{pynvml.nvmlSystemGetDriverVersion()} ({supported})"
-    except pynvml.NVMLError:
-        return supported
+def describe_all() -> list[Device]:
+    """Opens no context, and so leaves `free_bytes` at 0."""
+    cuda.init()
+    return [describe(cuda.Device(index), 0) for index in range(cuda.Device.count())]

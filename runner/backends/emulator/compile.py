@@ -22,7 +22,9 @@ _ALIASES = (
 )
 _FLAGS = ("-std=gnu++17", "-fPIC", "-fvisibility=hidden", "-U_FORTIFY_SOURCE", "-fno-stack-protector")
 # A GPU wraps integers and lets pointers alias; the sanitizers' calls end in runtime/accesses.cpp.
-_KERNEL_FLAGS = ("-w", "-g1", "-fwrapv", "-fno-strict-aliasing", "-fno-math-errno", "-fno-threadsafe-statics")
+_KERNEL_FLAGS = ("-w", "-fwrapv", "-fno-strict-aliasing", "-fno-math-errno", "-fno-threadsafe-statics")
+# addr2line names the wrong file for some lines of DWARF 5.
+_LINE_FLAGS = ("-gdwarf-4", "-g1")
 _FAST = ("-O3", "-fsanitize=alignment")
 _THOROUGH = ("-O1", "-fsanitize=alignment,bounds,thread", "-DEMU_SANITIZE")
 
@@ -34,7 +36,7 @@ def compile_for_emulator(build: Build, sanitize: bool) -> Binary:
     runtime = _runtime(compiler)
     entries = [*build.kernels, *build.calls]
     text = unit.library_unit(build, entries)
-    flags = [*_FLAGS, *_KERNEL_FLAGS, *(_THOROUGH if sanitize else _FAST), *_portable(build.flags)]
+    flags = [*_FLAGS, *_KERNEL_FLAGS, *_LINE_FLAGS, *(_THOROUGH if sanitize else _FAST), *_portable(build.flags)]
     if "clang" not in compiler.version:
         # Such symbols would keep the library, and so its __device__ variables, loaded for the next point.
         flags.append("-fno-gnu-unique")

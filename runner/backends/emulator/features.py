@@ -41,7 +41,9 @@ def explain(error: CompileError, build: Build) -> PointFailure:
         for pattern, library in _LIBRARIES.items():
             if re.match(pattern, header[1]):
                 return lacking(f"{library} (<{header[1]}>)")
-    first = next((line for line in error.output.splitlines() if re.search("error|undefined", line)), "")
+    complaints = [line for line in error.output.splitlines() if re.search("error|undefined", line)] or [""]
+    # An unknown type first makes its function "declared void"; the name comes a complaint later.
+    first = next((line for line in complaints[:3] if _UNKNOWN_NAME.search(line)), complaints[0])
     unknown = _UNKNOWN_NAME.search(first)
     name = next(filter(None, unknown.groups())) if unknown else ""
     if find_nvcc():

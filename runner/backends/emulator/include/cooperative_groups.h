@@ -62,11 +62,14 @@ class coalesced_group : public thread_group {
 
  private:
   template <class T>
-  T shfl_or_own(T value, unsigned rank, emu::Site site) const { return shfl(value, rank < size() ? rank : thread_rank(), site); }
+  T shfl_or_own(T value, unsigned rank, emu::Site site) const {
+    return shfl(value, rank < size() ? rank : thread_rank(), site);
+  }
 
   unsigned ranks_of(unsigned lanes) const {
     unsigned ranks = 0;
-    for (unsigned rest = mask_, rank = 0; rest; rest &= rest - 1, ++rank) ranks |= unsigned(!!(lanes & rest & -rest)) << rank;
+    for (unsigned rest = mask_, rank = 0; rest; rest &= rest - 1, ++rank)
+      ranks |= unsigned(!!(lanes & rest & -rest)) << rank;
     return ranks;
   }
 
@@ -97,7 +100,9 @@ struct grid_group {
   static dim3 dim_blocks() { return gridDim; }
   static dim3 block_index() { return blockIdx; }
   static unsigned long long num_blocks() { return 1ull * gridDim.x * gridDim.y * gridDim.z; }
-  static unsigned long long block_rank() { return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
+  static unsigned long long block_rank() {
+    return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+  }
   static unsigned long long size() { return num_blocks() * thread_block().size(); }
   static unsigned long long num_threads() { return size(); }
   static unsigned long long thread_rank() { return block_rank() * thread_block().size() + emu::thread_rank; }

@@ -42,7 +42,8 @@ void check_bounds(const void* address, size_t bytes, const char* verb, const voi
   if (!buffer) return;
   const char* last = static_cast<const char*>(address) + bytes - 1;
   if (uintptr_t(address) < buffer->start) fail(Failure::wrong, code, "%s %s", verb, describe_address(address));
-  if (uintptr_t(last) >= buffer->start + buffer->bytes) fail(Failure::wrong, code, "%s %s", verb, describe_address(last));
+  if (uintptr_t(last) >= buffer->start + buffer->bytes)
+    fail(Failure::wrong, code, "%s %s", verb, describe_address(last));
 }
 
 bool ordered_before_now(const Write& write, const void* address) {
@@ -71,7 +72,8 @@ void on_write(const void* address, size_t bytes, const void* code) {
   check_bounds(address, bytes, "writes", code);
   Write& write = writes[address];
   if (write.unordered_reader == own_id()) {
-    fail(Failure::wrong, code, "race: updates %s, as does thread %u of block %llu, with no atomic or barrier between them",
+    fail(Failure::wrong, code,
+         "race: updates %s, as does thread %u of block %llu, with no atomic or barrier between them",
          describe_address(address), write.thread, (unsigned long long)write.block);
   }
   write = {block_rank, ++now, thread_rank, 0};
@@ -149,8 +151,8 @@ void __ubsan_handle_type_mismatch_v1(const MisuseData* data, uintptr_t address) 
 
 void __ubsan_handle_out_of_bounds(const MisuseData* data, uintptr_t) {
   if (!in_kernel) return;
-  fail(Failure::wrong, nullptr, "an index is out of the bounds of a %s, at %s:%u", data->type->name, data->location.file,
-       data->location.line);
+  fail(Failure::wrong, nullptr, "an index is out of the bounds of a %s, at %s:%u", data->type->name,
+       data->location.file, data->location.line);
 }
 
 }  // extern "C"

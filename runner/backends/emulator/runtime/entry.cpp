@@ -67,7 +67,8 @@ void fail(Failure kind, const void* code, const char* format, ...) {
   const size_t length = vsnprintf(message, sizeof message, format, values);
   va_end(values);
   if (in_kernel && kind != Failure::unsupported && length < sizeof message) {
-    snprintf(message + length, sizeof message - length, " (block %llu, thread %u)", (unsigned long long)block_rank, thread_rank);
+    snprintf(message + length, sizeof message - length, " (block %llu, thread %u)", (unsigned long long)block_rank,
+             thread_rank);
   }
   Dl_info own, found;
   const bool ours = code && dladdr(message, &own) && dladdr(code, &found) && own.dli_fbase == found.dli_fbase;
@@ -79,14 +80,18 @@ void fail(Failure kind, const void* code, const char* format, ...) {
 void unsupported(const char* feature) { fail(Failure::unsupported, nullptr, "%s", feature); }
 void trap(const char* what, Site site) { fail(Failure::crashed, nullptr, "%s at %s:%d", what, site.file, site.line); }
 
-extern "C" [[noreturn]] void __assert_fail(const char* condition, const char* file, unsigned line, const char*) noexcept {
+extern "C" [[noreturn]] void __assert_fail(const char* condition, const char* file, unsigned line,
+                                           const char*) noexcept {
   fail(Failure::crashed, nullptr, "assertion '%s' failed at %s:%u", condition, file, line);
 }
 
 EMU_EXPORT Failure emu_launch(Entry kernel, void** arguments, const unsigned* shape, size_t shared_bytes) {
   struct Bound { Entry kernel; void** arguments; } bound{kernel, arguments};
-  const auto thread = [](void* context) { static_cast<Bound*>(context)->kernel(static_cast<Bound*>(context)->arguments); };
-  return guarded([&] { run_grid({shape[0], shape[1], shape[2]}, {shape[3], shape[4], shape[5]}, shared_bytes, thread, &bound); });
+  const auto thread = [](void* context) {
+    static_cast<Bound*>(context)->kernel(static_cast<Bound*>(context)->arguments);
+  };
+  return guarded(
+      [&] { run_grid({shape[0], shape[1], shape[2]}, {shape[3], shape[4], shape[5]}, shared_bytes, thread, &bound); });
 }
 
 EMU_EXPORT Failure emu_call(Entry function, void** arguments, long long* returned) {

@@ -95,7 +95,8 @@ void release_meeting_if_full(unsigned warp, unsigned lane) {
       thread.result = members >> thread.source_lane & 1 ? lanes[thread.source_lane].value : UNDEFINED;
     } else if (one.kind == Collective::match) {
       thread.result = 0;
-      for_each(members, [&](unsigned other) { thread.result |= uint64_t(lanes[other].value == thread.value) << other; });
+      for_each(members,
+               [&](unsigned other) { thread.result |= uint64_t(lanes[other].value == thread.value) << other; });
     }
   });
   block.warps[warp].meeting &= ~members;
@@ -125,11 +126,13 @@ void release_converged(unsigned warp) {
   const Thread& stuck = lanes[__builtin_ctz(block.warps[warp].meeting)];
   unsigned absent = 0;
   for_each(stuck.mask & block.warps[warp].alive, [&](unsigned lane) {
-    const bool present = block.warps[warp].meeting >> lane & 1 && lanes[lane].mask == stuck.mask && lanes[lane].kind == stuck.kind;
+    const bool present =
+        block.warps[warp].meeting >> lane & 1 && lanes[lane].mask == stuck.mask && lanes[lane].kind == stuck.kind;
     if (!present) absent = lane;
   });
-  fail(Failure::wrong, nullptr, "divergent warp function at %s:%d: its mask 0x%08x names lane %u, which waits at %s:%d instead",
-       stuck.site.file, stuck.site.line, stuck.mask, absent, lanes[absent].site.file, lanes[absent].site.line);
+  fail(Failure::wrong, nullptr,
+       "divergent warp function at %s:%d: its mask 0x%08x names lane %u, which waits at %s:%d instead", stuck.site.file,
+       stuck.site.line, stuck.mask, absent, lanes[absent].site.file, lanes[absent].site.line);
 }
 
 // Takes the next thread off the ready set.

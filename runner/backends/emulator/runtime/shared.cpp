@@ -47,7 +47,8 @@ void check_shared_overrun() {
 void check_dynamic_shared(const void* address, size_t bytes, const char* verb, const void* code) {
   const size_t offset = uintptr_t(address) - uintptr_t(dynamic_shared);
   if (offset < sizeof dynamic_shared && offset + bytes > dynamic_bytes) {
-    fail(Failure::wrong, code, "%s byte %zu of dynamic shared memory, which has %zu", verb, offset + bytes - 1, dynamic_bytes);
+    fail(Failure::wrong, code, "%s byte %zu of dynamic shared memory, which has %zu", verb, offset + bytes - 1,
+         dynamic_bytes);
   }
 }
 

@@ -67,10 +67,16 @@ struct Given { using type = T; };
 
 }  // namespace emu
 
-inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned by) { return emu::joined(low, high) << by % 32 >> 32; }
+inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned by) {
+  return emu::joined(low, high) << by % 32 >> 32;
+}
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) { return emu::joined(low, high) >> by % 32; }
-inline unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned by) { return by < 32 ? __funnelshift_l(low, high, by) : low; }
-inline unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned by) { return by < 32 ? __funnelshift_r(low, high, by) : high; }
+inline unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned by) {
+  return by < 32 ? __funnelshift_l(low, high, by) : low;
+}
+inline unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned by) {
+  return by < 32 ? __funnelshift_r(low, high, by) : high;
+}
 
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
   unsigned picked = 0;
@@ -81,9 +87,13 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
 inline int __dp4a(int a, int b, int sum) { return emu::dot4<int8_t>(a, b, sum); }
 inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) { return emu::dot4<uint8_t>(a, b, sum); }
 
-#define EMU_SIMD(name, Byte, Half, result)                                                                       \
-  inline unsigned name##4(unsigned x, unsigned y) { return emu::by_parts<Byte>(x, y, [](int a, int b) { return result; }); } \
-  inline unsigned name##2(unsigned x, unsigned y) { return emu::by_parts<Half>(x, y, [](int a, int b) { return result; }); }
+#define EMU_SIMD(name, Byte, Half, result)                                 \
+  inline unsigned name##4(unsigned x, unsigned y) {                        \
+    return emu::by_parts<Byte>(x, y, [](int a, int b) { return result; }); \
+  }                                                                        \
+  inline unsigned name##2(unsigned x, unsigned y) {                        \
+    return emu::by_parts<Half>(x, y, [](int a, int b) { return result; }); \
+  }
 EMU_SIMD(__vadd, uint8_t, uint16_t, a + b)
 EMU_SIMD(__vsub, uint8_t, uint16_t, a - b)
 EMU_SIMD(__vminu, uint8_t, uint16_t, a < b ? a : b)
@@ -106,7 +116,11 @@ inline int __double2loint(double x) { return int(__double_as_longlong(x)); }
 inline double __hiloint2double(int high, int low) { return emu::bit_cast<double>(emu::joined(low, high)); }
 
 #define EMU_LOAD(name) template <class T> T name(const T* address) { return *address; }
-#define EMU_STORE(name) template <class T> void name(T* address, typename emu::Given<T>::type value) { *address = value; }
+#define EMU_STORE(name)                                       \
+  template <class T>                                          \
+  void name(T* address, typename emu::Given<T>::type value) { \
+    *address = value;                                         \
+  }
 EMU_LOAD(__ldg) EMU_LOAD(__ldca) EMU_LOAD(__ldcg) EMU_LOAD(__ldcs) EMU_LOAD(__ldlu) EMU_LOAD(__ldcv)
 EMU_STORE(__stwb) EMU_STORE(__stcg) EMU_STORE(__stcs) EMU_STORE(__stwt)
 #undef EMU_LOAD

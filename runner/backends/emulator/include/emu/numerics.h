@@ -99,7 +99,9 @@ template <class Integer>
 Integer saturated(double whole) {
   using Limits = std::numeric_limits<Integer>;
   if (whole != whole) return 0;
-  return whole >= double(Limits::max()) ? Limits::max() : whole <= double(Limits::min()) ? Limits::min() : Integer(whole);
+  return whole >= double(Limits::max())   ? Limits::max()
+         : whole <= double(Limits::min()) ? Limits::min()
+                                          : Integer(whole);
 }
 
 }  // namespace emu
