@@ -3,8 +3,7 @@ about: CUB's DeviceRadixSort::SortKeys, then a pass that widens the keys
 baseline: true
 source: sort_8/sort_8_cub.cu
 let:
-  # CUB is faster with 32-bit offsets.
-  index: int32 if n < 2**31 else int64
+  index: int32 if n < 2**31 else int64   # CUB is faster with 32-bit offsets
 buffers:
   narrow: {role: scratch, shape: [n]}
 setup:

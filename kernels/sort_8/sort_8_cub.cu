@@ -27,7 +27,8 @@ __global__ void widen(const unsigned char* __restrict__ narrow, int* __restrict_
 #pragma unroll
   for (int k = 0; k < STORES; ++k) {
     const uchar4 four = loaded[k];
-    if (first + k * BLOCK < n / 4) reinterpret_cast<int4*>(sorted)[first + k * BLOCK] = {four.x, four.y, four.z, four.w};
+    if (first + k * BLOCK < n / 4)
+      reinterpret_cast<int4*>(sorted)[first + k * BLOCK] = {four.x, four.y, four.z, four.w};
   }
   if (first < n % 4) sorted[n - 1 - first] = narrow[n - 1 - first];
 }

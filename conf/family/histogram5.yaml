@@ -1,0 +1,2 @@
+defaults: [histogram]
+let: {bins: 32}

@@ -1,0 +1,14 @@
+defaults: [family: gemm]
+about: cuBLAS's gemm, without TF32
+baseline: true
+source: gemm/gemm_cublas.cu
+link: [cublas]
+require:
+  max(m, n, k) < 2**31: the dimensions are ints
+setup:
+  - call: create_handle
+steps:
+  - call: multiply<dtype>
+    args: [a, b, c, m, n, k]
+teardown:
+  - call: destroy_handle
