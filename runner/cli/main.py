@@ -5,15 +5,19 @@ import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 from importlib import import_module
-from typing import NoReturn
 
 from runner.cli import terminal
+from runner.cli.parser import Parser
 from runner.execute.process import head_start
 from runner.spec.errors import ConfigError, suggestion
 from runner.spec.layout import with_relative_paths
 
 # Each is a module of this package, NAME_command, imported only if it is asked for.
-_COMMANDS: dict[str, str] = {}
+_COMMANDS = {
+    "list": "the kernels and the experiments",
+    "devices": "the GPUs and the tools",
+    "new": "writes a kernel to start from: new NAME",
+}
 _INTERRUPTED = 130
 _KEYS_HELP = """\
 keys (default first):
@@ -38,11 +42,6 @@ examples:
 """
 
 
-class Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise ConfigError(f"{message} (see {self.prog} --help)")
-
-
 def _parser() -> Parser:
     commands = "".join(f"  {name:<27}{about}\n" for name, about in _COMMANDS.items())
     parser = Parser(
@@ -60,7 +59,7 @@ def _parser() -> Parser:
     add("-c", "--cfg", choices=["job", "hydra", "all"], help="show the composed config instead of running")
     add("-p", "--package", help="with --cfg, show only this part")
     add("--resolve", action="store_true", help=argparse.SUPPRESS)
-    add("-cd", "--config-dir", action="append", default=[], metavar="DIR", help="another conf folder, which wins")
+    parser.add_config_dir()
     topics = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
     add(
         "-i",

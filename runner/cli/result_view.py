@@ -11,7 +11,8 @@ from runner.cli.terminal import text
 from runner.results.row import PARAM_PREFIX, Row
 
 _MOST_STEPS = 8
-_MOST_TABLE_ROWS = 60
+_MOST_TABLE_ROWS = 100
+_MOST_TABLE_PROBLEMS = 20
 _VARIABLE_COLUMNS = {
     "kernel": "kernel",
     "dtype": "dtype",
@@ -50,17 +51,26 @@ def show_in_a_line(row: Row, position: str) -> None:
     terminal.out.print(line, *(text(f"\n{' ' * len(position)}   {more}") for more in rest), sep="")
 
 
-def ranked(rows: Sequence[Row]) -> list[tuple[Row, bool]]:
+def ranked(rows: Sequence[Row]) -> list[list[tuple[Row, bool]]]:
     """Each problem's rows, fastest first. The flag marks those whose interval overlaps the fastest one's."""
     problems: dict[object, list[Row]] = {}
     for row in rows:
         problems.setdefault(tuple(row[column] for column in _PROBLEM), []).append(row)
-    order = []
+    rankings = []
     for rivals in problems.values():
         rivals.sort(key=lambda row: row.get("time_ms") or math.inf)
         tied = [bool(row.get("time_ms")) and row["time_low_ms"] <= rivals[0]["time_high_ms"] for row in rivals]
-        order += [(row, is_tied and sum(tied) > 1) for row, is_tied in zip(rivals, tied, strict=True)]
-    return order
+        several = sum(tied) > 1
+        rankings.append([(row, is_tied and several) for row, is_tied in zip(rivals, tied, strict=True)])
+    return rankings
+
+
+def _excerpt(rankings: list[list[tuple[Row, bool]]]) -> list[tuple[Row, bool]]:
+    """Of a long sweep: problems from all through it, and the fastest rows of each."""
+    if sum(map(len, rankings)) > _MOST_TABLE_ROWS:
+        rankings = rankings[:: math.ceil(len(rankings) / _MOST_TABLE_PROBLEMS)]
+        rankings = [ranking[: _MOST_TABLE_ROWS // len(rankings)] for ranking in rankings]
+    return [entry for ranking in rankings for entry in ranking]
 
 
 def _cell(row: Row, column: str) -> str:
@@ -100,10 +110,7 @@ def show_table(rows: Sequence[Row]) -> None:
         for column, title in (_VARIABLE_COLUMNS | params).items()
         if column == "kernel" or len({row.get(column) for row in rows} - {None}) > 1
     }
-    order = ranked(rows)
-    hidden = len(order) - _MOST_TABLE_ROWS
-    if hidden > 0:
-        order = order[:_MOST_TABLE_ROWS]
+    order = _excerpt(ranked(rows))
     measures = {title: show for title, show in _MEASURES.items() if any(show(row) for row, _ in order)}
     table: list[list[str | Text]] = [[text(title, "bold") for title in (*varied.values(), "status", *measures, "")]]
     for row, tied in order:
@@ -117,5 +124,5 @@ def show_table(rows: Sequence[Row]) -> None:
             ]
         )
     terminal.print_table(table, right=range(len(varied) + 1, len(varied) + 1 + len(measures)))
-    if hidden > 0:
+    if hidden := len(rows) - len(order):
         terminal.out.print(f"... and {hidden:,} more rows, which pandas.read_parquet shows")

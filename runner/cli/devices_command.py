@@ -1,0 +1,77 @@
+"""`devices`: the GPUs and the tools, and how to get whatever is missing."""
+
+from collections.abc import Callable, Sequence
+from importlib.metadata import PackageNotFoundError, version
+
+from runner.backends.cuda import discovery
+from runner.backends.cuda.driver import count_gpus, driver_version
+from runner.cli import terminal
+from runner.cli.parser import Parser
+from runner.cli.terminal import text
+from runner.spec.device import Device
+from runner.spec.errors import ConfigError
+from runner.spec.units import format_bytes
+from runner.toolchain import compilers
+
+
+def show_gpu(index: int, gpu: Device) -> None:
+    terminal.out.print(text(f"device={index}  {gpu.name}", "bold"))
+    facts = {
+        "compute capability": f"{gpu.cc // 10}.{gpu.cc % 10}",
+        "SMs": f"{gpu.sm_count} at {gpu.sm_clock_mhz:,.0f} MHz",
+        "memory": f"{format_bytes(gpu.memory_bytes)}, with {format_bytes(gpu.l2_bytes)} of L2",
+        "memory clock": f"{gpu.memory_clock_mhz:,.0f} MHz",
+        "bus width": f"{gpu.bus_bits} bits",
+        "peak bandwidth": f"{gpu.peak_gbps:,.0f} GB/s",
+        "peak FP32": f"{gpu.peak_fp32_gflops:,.0f} GFLOP/s",
+        "peak FP64": f"{gpu.peak_fp64_gflops:,.0f} GFLOP/s" + (" (tensor cores)" if gpu.cc in (80, 90) else ""),
+    }
+    terminal.print_table(list(facts.items()), indent="  ")
+
+
+def _show_gpus() -> None:
+    count, _ = count_gpus()
+    if not count:
+        terminal.out.print(
+            "No NVIDIA GPU is visible: kernels run on the CPU emulator, which gives verdicts but no times."
+        )
+        return
+    try:
+        from runner.backends.cuda.properties import describe_all
+    except ImportError as error:
+        terminal.out.print(
+            text(f"{count} NVIDIA GPU(s) found; their details, and running on them, need PyCUDA ({error})")
+        )
+        return
+    for index, gpu in enumerate(describe_all()):
+        show_gpu(index, gpu)
+
+
+def _compiler(find: Callable[[], compilers.Compiler | None], remedy: str) -> str:
+    try:
+        compiler = find()
+    except ConfigError as error:
+        return f"broken: {error}"
+    return f"{compiler.version}, at {compiler.path}" if compiler else f"missing: {remedy}"
+
+
+def _pycuda() -> str:
+    try:
+        return version("pycuda")
+    except PackageNotFoundError:
+        return f"missing: {discovery.PYCUDA_REMEDY}"
+
+
+def main(arguments: Sequence[str]) -> int:
+    Parser(prog="python -m runner devices", description="Describes the GPUs and the tools.").parse_args(arguments)
+    _show_gpus()
+    fault = count_gpus()[1]
+    tools = {
+        "driver": f"missing ({fault}): {discovery.DRIVER_REMEDY}" if fault else driver_version(),
+        "nvcc": _compiler(compilers.find_nvcc, compilers.NVCC_REMEDY),
+        "PyCUDA": _pycuda(),
+        "host compiler": _compiler(compilers.find_host_compiler, compilers.HOST_COMPILER_REMEDY),
+    }
+    terminal.out.print()
+    terminal.print_table(list(tools.items()))
+    return 0
