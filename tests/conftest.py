@@ -1,0 +1,53 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from runner.backends.cuda.driver import count_gpus
+from runner.toolchain.compilers import find_nvcc
+from tests.support import Project
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    missing = {"gpu": not count_gpus()[0], "nvcc": not find_nvcc()}
+    for item in items:
+        for need, is_missing in missing.items():
+            if is_missing and item.get_closest_marker(need):
+                item.add_marker(pytest.mark.skip(reason=f"this machine has no {need}"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compile_cache(tmp_path_factory, worker_id):
+    """One cache for all of xdist's processes, and not the user's own."""
+    base = tmp_path_factory.getbasetemp()
+    os.environ.setdefault("RUNNER_CACHE_DIR", str((base if worker_id == "master" else base.parent) / "compiled"))
+
+
+@pytest.fixture(params=["emulator", pytest.param("cuda", marks=pytest.mark.gpu)])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch, capfd):
+    """An empty working directory, in which runs use the emulator."""
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path, "emulator", capfd)
+
+
+@pytest.fixture
+def anywhere(project, backend):
+    """The same, once for each backend."""
+    project.backend = backend
+    return project
+
+
+@pytest.fixture
+def on_gpu(project):
+    project.backend = "cuda"
+    return project

@@ -1,0 +1,138 @@
+"""The kinds of step, run for real."""
+
+import pytest
+
+from tests.support import DOUBLE, INDEX
+
+LAUNCHER = f"""
+{DOUBLE}
+int on_stream(cudaStream_t stream, const float* x, float* y, int n) {{
+    k<<<(n + 127) / 128, BUG == 2 ? 4096 : 128, 0, stream>>>(x, y, n);
+    return BUG == 1 ? 7 : 0;
+}}
+void plain(const float* x, float* y, int n) {{ k<<<(n + 127) / 128, 128>>>(x, y, n); }}
+int waits(cudaStream_t stream, const float* x, float* y, int n) {{
+    return on_stream(stream, x, y, n) + cudaStreamSynchronize(stream);
+}}
+"""
+
+
+def calling(name):
+    return [{"call": name, "args": ["x", "y", "n"]}]
+
+
+def test_a_call_that_fails_is_an_error(anywhere):
+    anywhere.kernel(LAUNCHER, steps=calling("on_stream"))
+    returned, refused = anywhere.broken(bugs=2)
+    assert returned.status == refused.status == "error"
+    assert "on_stream returned 7" in returned.message and "invalid" in refused.message
+    assert (returned.block, returned.cache) == (None, None)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("name", "method"), [("plain", "plain takes no stream"), ("waits", "a call synchronises")])
+def test_a_call_that_cannot_be_held_says_so(on_gpu, name, method):
+    on_gpu.kernel(LAUNCHER, steps=calling(name))
+    for row in on_gpu.sweep(stream=[False, True]):
+        assert row.status == "ok" and row.time_ms > 0
+        assert "no hold" in row.timing_method and method in row.timing_method
+
+
+def test_setup_and_teardown_run_once_a_point(anywhere):
+    anywhere.kernel(
+        f"""
+        #include <stdio.h>
+        __global__ void k(const float* x, const float* factor, float* y, int n) {{
+            {INDEX} if (i < n) y[i] = *factor * x[i];
+        }}
+        float* factor;
+        int open_up(float value) {{
+            puts("SETUP");
+            return cudaMalloc(&factor, 4) + cudaMemcpy(factor, &value, 4, cudaMemcpyHostToDevice);
+        }}
+        void run(cudaStream_t s, const float* x, float* y, int n) {{ k<<<n, 1, 0, s>>>(x, factor, y, n); }}
+        int close_down() {{ puts("TEARDOWN"); return cudaFree(factor); }}
+        """,
+        setup=[{"call": "open_up", "args": [2]}],
+        steps=calling("run"),
+        teardown=[{"call": "close_down"}],
+    )
+    printed = anywhere.cli("-m", "kernel=k", "size=10,20", f"backend={anywhere.backend}")
+    assert printed.code == 0
+    assert (printed.out.count("SETUP"), printed.out.count("TEARDOWN")) == (2, 2)
+
+
+def test_repeat_and_swap_leave_the_result_under_its_name(anywhere):
+    anywhere.kernel(
+        f"__global__ void k(const float* from, float* to, int add, int n) "
+        f"{{ {INDEX} if (i < n) to[i] = 2 * from[i] + add; }}",
+        """
+        def reference(u, rounds):
+            for i in range(rounds): u = 2 * u + i
+            return u
+        """,
+        params={"rounds": 1},
+        defines=None,
+        buffers={"u": {"role": "inout"}, "v": {"role": "scratch"}},
+        steps=[{"repeat": "rounds", "swap": ["u", "v"], "steps": [{"launch": "k", "args": ["u", "v", "i", "n"]}]}],
+    )
+    rows = anywhere.sweep(params={"rounds": [1, 2, 3]}, stream=[False, True])
+    assert [row.status for row in rows] == ["ok"] * 6
+    assert [step["name"] for step in rows[-1].steps] == ["k[0]", "k[1]", "k[2]"]
+
+
+def test_every_kind_of_argument_arrives(anywhere):
+    anywhere.kernel(
+        """
+        #include <cuda_fp16.h>
+        enum class Mode : short { off, on };
+        __global__ void k(signed char a, double b, bool c, unsigned long long d, __half e, Mode f, const void* none,
+                          const float2* pairs, double* y) {
+            y[0] = a, y[1] = b, y[2] = c, y[3] = d >> 60, y[4] = __half2float(e), y[5] = int(f), y[6] = !none;
+            y[7] = pairs->y;
+        }""",
+        "def reference(x): return [-3, 0.1, 1, 15, 1.5, 1, 1, float(x[5])]",
+        buffers={"x": {"role": "in"}, "y": {"role": "out", "dtype": "float64", "shape": [8]}},
+        step={"grid": 1, "block": 1, "args": [-3, 0.1, True, "2**64 - 1", 1.5, 1, None, "x + 2 * 2", "y"]},
+    )
+    row = anywhere.run()
+    assert row.status == "ok", row.message
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_gpu_row_is_complete_and_consistent(on_gpu, stream):
+    launch = {"launch": "k", "args": ["x", "y", "n"]}
+    on_gpu.kernel(steps=[{"zero": "y", "timed": False}, launch, {**launch, "name": "again"}], bytes="8 * n", flops="n")
+    row = on_gpu.run(size="1M", stream=stream, cache="prefer_shared", **{"timing.samples": "auto"})
+    assert row.status == "ok" and len(row.samples_ms) >= 20
+    assert min(row.samples_ms) <= row.time_low_ms <= row.time_ms <= row.time_high_ms <= max(row.samples_ms)
+    assert row.gbps == pytest.approx(8 * 2**20 / row.time_ms / 1e6)
+    assert row.peak_fraction == pytest.approx(row.gbps / row.peak_gbps)
+    assert row.speedup == pytest.approx(row.cpu_ms / row.time_ms)
+    assert row.speedup_end_to_end == pytest.approx(row.cpu_ms / row.end_to_end_ms)
+    assert min(row.h2d_ms, row.d2h_ms, row.end_to_end_ms) > 0
+    untimed, first, again = row.steps
+    assert untimed["time_ms"] is None and first["time_ms"] > 0 and again["name"] == "again"
+    assert (first["grid"], first["cache"], first["occupancy"]) == ("4096", "PREFER_SHARED", 1)
+    assert first["registers"] > 0 and first["spilled_bytes"] == 0
+
+
+@pytest.mark.gpu
+def test_every_timing_mode_gives_the_samples_asked_for(on_gpu):
+    on_gpu.kernel()
+    timing = {"l2": ["cold", "dirty", "warm"], "batch": [1, 5], "samples": 7}
+    rows = on_gpu.sweep(stream=[False, True], timing=timing)
+    assert [(row.status, len(row.samples_ms)) for row in rows] == [("ok", 7)] * 12
+    assert len({row.point_id for row in rows}) == 12
+
+
+def test_an_emulator_row_has_no_gpu_figure(project):
+    project.kernel(bytes="8 * n", flops="n")
+    row = project.run(stream=True)
+    assert row.status == "ok" and row.backend == "emulator"
+    figures = (
+        "time_ms time_low_ms time_high_ms samples_ms h2d_ms d2h_ms end_to_end_ms gbps gflops peak_fraction speedup"
+    )
+    assert [getattr(row, name) for name in figures.split()] == [None] * 11
+    assert row.steps[0]["time_ms"] is None

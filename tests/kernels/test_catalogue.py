@@ -1,0 +1,111 @@
+"""Every built-in kernel, on both backends."""
+
+from collections import Counter
+from functools import cache
+
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from runner.config.composer import Composer
+from runner.config.folders import BUILT_IN_CONF, names_in
+from runner.spec.settings import GENERATORS
+
+KERNELS = sorted(names_in(BUILT_IN_CONF, "kernel"))
+LIBRARIES = {"cub": "CUB", "cublas": "cuBLAS", "cufft": "cuFFT"}
+EDGE_SIZES = [1, 2, 31, 33, 1023, 1025]
+# By the number of dims; None is `any`.
+LARGE_AND_ODD = {1: [1_000_003], 2: ["1201x777"], 3: ["261x387x133"], None: [100_003, "33x1025", "31x33x7"]}
+SMALL_AND_ODD = {1: 20_011, 2: "131x77", 3: "67x133x41", None: "35x18"}
+# Rows that are whole packs long take other paths than odd ones.
+ALIGNED = {1: [8192], 2: ["128x192"], 3: ["132x260x36"], None: ["16x32"]}
+LARGEST_DRAWN = {1: 70_000, 2: 300, 3: 150, None: 40}
+
+
+@cache
+def spec_of(name):
+    return Composer().kernel(name).spec
+
+
+def rank_of(name):
+    dims = spec_of(name).dims
+    return dims and len(dims)
+
+
+def assert_all_pass(rows, backend):
+    assert rows
+    for row in rows:
+        library = LIBRARIES.get(row.kernel.rpartition("_")[2])
+        if library and backend == "emulator":
+            assert row.status == "skipped" and library in row.message
+        else:
+            assert row.status == "ok", (row.command, row.message)
+            assert (row.time_ms is None) == (backend == "emulator")
+
+
+def family_of(name):
+    return (
+        [other for other in KERNELS if spec_of(other).family == spec_of(name).family]
+        if spec_of(name).family
+        else [name]
+    )
+
+
+# One kernel stands for each family.
+FAMILIES = [
+    *("copy", "doublify", "flops", "add_scalar", "sum", "map_sum", "transpose", "gemm"),
+    *("fft_cufft", "rfft_cufft", "histogram", "histogram5_popc", "sort_8", "sort_8_pairs"),
+]
+
+
+def test_the_families_cover_the_catalogue():
+    assert sorted(name for family in FAMILIES for name in family_of(family)) == KERNELS
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_every_dtype_size_and_block(anywhere, name):
+    dtypes, rank = spec_of(name).dtypes, rank_of(name)
+    sizes = [*EDGE_SIZES, *LARGE_AND_ODD[rank], *ALIGNED[rank]]
+    rows = anywhere.sweep(kernel=name, dtype=dtypes, size=sizes, block=[256, 512, 1024])
+    assert_all_pass(rows, anywhere.backend)
+    blocks = 1 if rows[0].block is None else 3
+    assert Counter(row.dtype for row in rows) == dict.fromkeys(dtypes, blocks * len(sizes))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_init(anywhere, family):
+    keys = {"dtype": spec_of(family).dtypes, "size": SMALL_AND_ODD[rank_of(family)], "init": GENERATORS}
+    assert_all_pass(anywhere.sweep(kernel=family_of(family), stream=True, **keys), anywhere.backend)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_drawn_sizes(anywhere, family):
+    rank = rank_of(family)
+    extents = st.lists(st.integers(1, LARGEST_DRAWN[rank]), min_size=rank or 1, max_size=rank or 3).map(tuple)
+
+    # Many sizes to an example, since each example starts a worker.
+    @settings(max_examples=2, phases=[Phase.generate])
+    @given(st.lists(extents, min_size=8, max_size=8, unique=True), st.integers(0, 2**32))
+    def check(sizes, seed):
+        assert_all_pass(anywhere.sweep(kernel=family_of(family), size=sizes, seed=seed), anywhere.backend)
+
+    check()
+
+
+@pytest.mark.parametrize("family", [family for family in FAMILIES if "cufft" not in family])
+def test_our_kernels_pass_the_sanitizers(anywhere, family):
+    ours = [name for name in family_of(family) if not spec_of(name).baseline]
+    rows = anywhere.sweep(kernel=ours, size=SMALL_AND_ODD[rank_of(family)], sanitize=True)
+    assert_all_pass(rows, anywhere.backend)
+
+
+@pytest.mark.parametrize("name", ["add_scalar", "sum", "sum_shuffle", "map_sum", "histogram", "histogram_popc"])
+def test_any_grid_covers_the_size(anywhere, name):
+    rows = anywhere.sweep(kernel=name, size=50_021, grid=[1, 3, 132])
+    assert_all_pass(rows, anywhere.backend)
+    assert [row.steps[-1]["grid"] for row in rows] == ["1", "3", "132"]
+
+
+def test_sort_8_at_awkward_sizes_with_every_init(anywhere):
+    rows = anywhere.sweep(kernel="sort_8", size=[1, 255, 8193, 1000003], init=GENERATORS)
+    assert [row.status for row in rows] == ["ok"] * 4 * len(GENERATORS)

@@ -1,0 +1,127 @@
+"""A user's working directory, and the ways of running the product in it."""
+
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import yaml
+
+import runner
+from runner.cli.main import main
+from runner.config.overrides import Overrides
+from runner.config.request import build_request
+from runner.spec.device import Device
+from runner.spec.planner import plan
+from runner.spec.points import resolve_points
+
+ROOT = Path(__file__).resolve().parent.parent
+H100 = Device(
+    "cuda", "H100", 90, 132, 80 * 2**30, 78 * 2**30, 120 * 2**30, 227 * 1024, 228 * 1024, 2048, 32, 65536,
+    l2_bytes=50 * 2**20, sm_clock_mhz=1980, memory_clock_mhz=2619, bus_bits=5120,
+)  # fmt: skip
+
+SIGNATURE = "__global__ void k(const float* x, float* y, int n)"
+INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
+DOUBLE = f"{SIGNATURE} {{ {INDEX} if (i < n) y[i] = 2 * x[i]; }}"
+
+
+@dataclass
+class Printed:
+    code: int
+    out: str
+    err: str
+
+
+class Project:
+    def __init__(self, root, backend, capture):
+        self.root, self.backend, self._capture = root, backend, capture
+
+    def write(self, name, text):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).lstrip("\n").encode())
+        return path
+
+    def kernel(self, source=DOUBLE, python="def reference(x): return 2 * x", name="k", step=None, **fields):
+        """y = 2x, but for what is given. The source sees params.bug as the macro BUG; a field of None is left out."""
+        self.write(f"conf/kernel/{name}.cu", source)
+        self.write(f"conf/kernel/{name}.py", "import numpy as np\n" + textwrap.dedent(python))
+        described = {
+            "source": f"{name}.cu",
+            "default": {"size": 1000},
+            "params": {"bug": 0},
+            "defines": {"BUG": "bug"},
+            "buffers": {"x": {"role": "in"}, "y": {"role": "out"}},
+            "steps": [{"launch": "k", "args": ["x", "y", "n"], **(step or {})}],
+            "reference": f"{name}.py:reference",
+            **fields,
+        }
+        kept = {field: value for field, value in described.items() if value is not None}
+        self.write(f"conf/kernel/{name}.yaml", yaml.safe_dump(kept, sort_keys=False))
+
+    def sweep(self, **keys):
+        """The rows, with None for null."""
+        frame = runner.sweep(**{"kernel": "k", "backend": self.backend, "timing.samples": 3, **keys})
+        return list(frame.astype(object).where(frame.notna(), None).itertuples(index=False))
+
+    def run(self, **keys):
+        [row] = self.sweep(**keys)
+        return row
+
+    def broken(self, bugs=1, **keys):
+        """Runs each bug between two runs of the correct twin, which must pass; returns the bugs' rows."""
+        first, *rows, last = self.sweep(params={"bug": [0, *range(1, bugs + 1), -1]}, **keys)
+        assert (first.status, last.status) == ("ok", "ok"), (first.message, last.message)
+        for row in rows:
+            assert row.time_ms is None and row.gbps is None and row.samples_ms is None
+        return rows[0] if bugs == 1 else rows
+
+    def cli(self, *arguments):
+        self._capture.readouterr()
+        code = main(list(arguments))
+        out, err = self._capture.readouterr()
+        return Printed(code, out, err)
+
+    def spawn(self, *arguments, **options):
+        return psutil.Popen(
+            [sys.executable, *arguments],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path])},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            **options,
+        )
+
+
+def request(*words):
+    return build_request(Overrides.from_words([word for word in words if word != "-m"], "-m" in words))
+
+
+def points(*words, device=H100):
+    asked = request(*words)
+    return resolve_points(asked, asked.points, device)[0]
+
+
+def plans(*words, device=H100):
+    kernels = request(*words).kernels
+    return [plan(kernels[point.kernel], point, device) for point in points(*words, device=device)]
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "still waiting after two minutes"
+        time.sleep(0.05)
+    return value
