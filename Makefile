@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # PyCUDA builds only beside a CUDA toolkit, so it is installed only where there is a GPU to use it on.
-EXTRAS := dev$(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo ,cuda)
+EXTRAS := dev,slurm,tune$(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo ,cuda)
 INSTALLED := .venv/installed-$(EXTRAS)
 export PATH := $(PATH):$(or $(CUDA_HOME),/usr/local/cuda)/bin
 

@@ -24,5 +24,9 @@ timing:
 timeout: 60
 output: outputs
 tag: null
+resume: false
+fail_fast: false
 sanitize: false
+profile: false
 keep: false
+points_per_task: 100

@@ -1,11 +1,11 @@
-"""Declarative GPU experiments: `run`, `sweep` and `load` each return a pandas DataFrame."""
+"""Declarative GPU experiments: `run`, `sweep`, `tune` and `load` each return a pandas DataFrame."""
 
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from runner.api import ConfigError, load, run, sweep
+    from runner.api import ConfigError, load, run, sweep, tune
 
-__all__ = ["ConfigError", "load", "run", "sweep"]
+__all__ = ["ConfigError", "load", "run", "sweep", "tune"]
 
 
 def __getattr__(name: str) -> Any:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -10,24 +11,42 @@ import pandas as pd
 
 from runner.config.overrides import Overrides
 from runner.config.request import build_request
+from runner.execute import tune as tuning
+from runner.execute.contest import Standings
 from runner.execute.events import Notice, Stored
 from runner.execute.sweep import execute
 from runner.results import schema, store
+from runner.results.row import Row
 from runner.spec.errors import ConfigError
 
-__all__ = ["ConfigError", "load", "run", "sweep"]
+__all__ = ["ConfigError", "load", "run", "sweep", "tune"]
 
 _log = logging.getLogger("runner")
 
 
 def run(**keys: Any) -> pd.DataFrame:
     """Runs one point, or a saved experiment: `run(kernel="sum", size="1M", params={"items": 4})`."""
-    return _rows_of(Overrides.from_arguments(keys, sweeping=False))
+    return _frame(_drain(execute(build_request(Overrides.from_arguments(keys, sweeping=False))))[0])
 
 
 def sweep(**keys: Any) -> pd.DataFrame:
     """Runs the product of the lists: `sweep(kernel="sum", block=[256, 512])`. A tuple is one shape."""
-    return _rows_of(Overrides.from_arguments(keys, sweeping=True))
+    return _frame(_drain(execute(build_request(Overrides.from_arguments(keys, sweeping=True))))[0])
+
+
+def tune(budget: float = tuning.DEFAULT_BUDGET_S, **keys: Any) -> pd.DataFrame:
+    """Searches a sweep for `budget` seconds and stores every trial. Returns the finalists, each problem's winner first.
+
+    A finalist's row is its last one, with `rank`, `tied` and `final_ms`, its median over the final's rounds.
+    """
+    request = build_request(Overrides.from_arguments(keys, sweeping=True))
+    _, contests = _drain(tuning.tune(request, tuning.parse_budget(budget)))
+    ranked = [entry for standings in contests for entry in enumerate(standings.finalists, 1)]
+    return _frame([finalist.row for _, finalist in ranked]).assign(
+        rank=[rank for rank, _ in ranked],
+        tied=[finalist.tied for _, finalist in ranked],
+        final_ms=[finalist.time.median for _, finalist in ranked],
+    )
 
 
 def load(path: str | os.PathLike[str] = "outputs") -> pd.DataFrame:
@@ -36,13 +55,19 @@ def load(path: str | os.PathLike[str] = "outputs") -> pd.DataFrame:
     return frame
 
 
-def _rows_of(overrides: Overrides) -> pd.DataFrame:
-    rows = []
-    with closing(execute(build_request(overrides))) as events:
+def _drain(events: Generator[object, None, None]) -> tuple[list[Row], list[Standings]]:
+    rows, contests = [], []
+    with closing(events):
         for event in events:
             if isinstance(event, Notice):
                 _log.warning(event.text)
             elif isinstance(event, Stored):
                 rows.append(event.row)
+            elif isinstance(event, Standings):
+                contests.append(event)
+    return rows, contests
+
+
+def _frame(rows: list[Row]) -> pd.DataFrame:
     frame: pd.DataFrame = schema.to_table(rows).to_pandas()
     return frame

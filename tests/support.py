@@ -104,7 +104,7 @@ def request(*words):
 
 def points(*words, device=H100):
     asked = request(*words)
-    return resolve_points(asked, asked.points, device)[0]
+    return resolve_points(asked, asked.points, not device.is_gpu)[0]
 
 
 def plans(*words, device=H100):

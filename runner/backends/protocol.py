@@ -49,6 +49,15 @@ class Errors:
 
 
 @dataclass(frozen=True)
+class Conditions:
+    """The state of a GPU. None for what it does not report."""
+
+    power_w: float | None = None
+    temperature_c: float | None = None
+    other_processes: int | None = None
+
+
+@dataclass(frozen=True)
 class Comparison:
     """Values match when |got - expected| <= rtol |expected| + atol; with neither, when they are equal."""
 
@@ -92,6 +101,11 @@ class Instruments(Protocol):
 
     def take_clock_mhz(self) -> float | None:
         """The SM clock during the held runs since the last call."""
+
+    def conditions(self) -> Conditions: ...
+
+    def profiled(self) -> AbstractContextManager[None]:
+        """Marks the work that a profiler, if one is watching, is to count."""
 
     def host_array(self, nbytes: int) -> Array:
         """Bytes to copy to and from: pinned when there is a stream, else pageable."""

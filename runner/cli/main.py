@@ -1,6 +1,7 @@
 """Reads the command line and hands it to a command."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -17,8 +18,11 @@ _COMMANDS = {
     "list": "the kernels and the experiments",
     "devices": "the GPUs and the tools",
     "new": "writes a kernel to start from: new NAME",
+    "tune": "searches a sweep for its fastest point: tune key=a,b,c ... budget=60",
+    "report": "tables, plots and a page of stored results: report [PATH] [key=value ...]",
+    "compare": "exits 1 if B is slower than A: compare A B",
 }
-_INTERRUPTED = 130
+_INTERRUPTED, _READER_GONE = 130, 141
 _KEYS_HELP = """\
 keys (default first):
   kernel=sort_8              a file of conf/kernel/, here or built in
@@ -30,11 +34,14 @@ keys (default first):
   stream=false               true: one stream, pinned memory and one wait
   params.NAME=VALUE          one of the kernel's tunables
   init=uniform  seed=0       or normal, arange, zeros, ones, sorted, skewed
-  verify=true  sanitize=false  keep=false
-  backend=auto  device=0     or cuda, emulator
+  verify=true  sanitize=false  profile=false  keep=false
+  resume=false  fail_fast=false
+  backend=auto               or cuda, emulator
+  device=0                   another index, or all
   timing.l2=cold             or dirty, warm
   timing.samples=auto  timing.budget=1  timing.batch=1  timeout=60
   output=outputs  tag=TEXT
+  hydra/launcher=submitit_slurm  points_per_task=100
 
 examples:
   python -m runner kernel=sort_8 size=128M stream=true
@@ -117,5 +124,9 @@ def main(arguments: Sequence[str]) -> int:
         terminal.error(with_relative_paths(str(error)))
         return 2
     except KeyboardInterrupt:
-        print("interrupted; the points reported so far are stored", file=sys.stderr)
+        print("interrupted; the points reported so far are stored, and resume=true goes on", file=sys.stderr)
         return _INTERRUPTED
+    except BrokenPipeError:
+        # Or Python would complain once more, when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _READER_GONE

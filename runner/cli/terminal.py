@@ -1,21 +1,35 @@
 """Printing. Whatever a user or a compiler wrote is shown as text, never taken for markup or an escape code."""
 
-import re
+import sys
 from collections.abc import Collection, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+from runner.analysis.tables import Table
+from runner.analysis.wording import printable
 
-out = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
-err = Console(highlight=False, markup=False, emoji=False, soft_wrap=True, stderr=True)
+_STATUS_STYLES = {"ok": "green", "unverified": "yellow", "skipped": "dim"}
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with code 1, which here means that a kernel failed."""
+        self.quiet = True
+        raise BrokenPipeError
+
+
+out = _Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
+err = _Console(highlight=False, markup=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def status_style(status: str) -> str:
+    return _STATUS_STYLES.get(status, "bold red")
 
 
 def text(content: str, style: str = "") -> Text:
-    safe = _CONTROL.sub("?", content)
-    return Text(safe.encode(out.encoding, errors="replace").decode(out.encoding), style)
+    return Text(printable(content).encode(out.encoding, errors="replace").decode(out.encoding), style)
 
 
 def note(content: str) -> None:
@@ -26,14 +40,38 @@ def error(content: str) -> None:
     err.print(text("error: ", "bold red") + text(content))
 
 
+def write_document(content: str) -> None:
+    """For a program to read: UTF-8, with nothing wrapped or styled."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(content.encode())
+    sys.stdout.buffer.flush()
+
+
 def print_table(rows: Sequence[Sequence[str | Text]], right: Collection[int] = (), indent: str = "") -> None:
     """Aligned columns, and lines left whole however narrow the terminal is."""
-    cells = [[cell if isinstance(cell, Text) else text(cell) for cell in row] for row in rows]
+    cells = [[cell if isinstance(cell, Text) else text(" ".join(cell.splitlines())) for cell in row] for row in rows]
     widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*cells, strict=True)]
     for row in cells:
         line = text(indent)
         for index, (cell, width) in enumerate(zip(row, widths, strict=True)):
             gap = " " * (width - cell_len(cell.plain))
-            line += Text(gap) + cell + "  " if index in right else cell + gap + "  "
+            before, after = (gap, "") if index in right else ("", gap)
+            line.append(before).append_text(cell).append(after + "  ")
         line.rstrip()
         out.print(line)
+
+
+def show(table: Table) -> None:
+    out.print()
+    if table.title:
+        out.print(text(table.title, "bold"))
+    rows = [
+        [
+            text(cell, status_style(cell)) if name == "status" else cell
+            for name, cell in zip(table.header, row, strict=True)
+        ]
+        for row in table.cells
+    ]
+    print_table([[text(name, "bold") for name in table.header], *rows], right=table.numeric)
+    if table.hidden:
+        out.print(f"... and {table.hidden:,} more rows, which pandas.read_parquet shows")

@@ -1,5 +1,6 @@
 """Hydra's own part of the config, which is composed only for those who ask about it."""
 
+import importlib.util
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,8 +12,15 @@ from omegaconf import DictConfig, OmegaConf
 from runner.config.composer import PRIMARY, Composer
 from runner.spec.errors import ConfigError
 
+_SLURM = "submitit_slurm"
+
 
 def compose(composer: Composer, overrides: Sequence[str]) -> DictConfig:
+    if any("submitit" in word for word in overrides) and importlib.util.find_spec("submitit") is None:
+        raise ConfigError(
+            "Slurm needs Hydra's launcher: pip install hydra-submitit-launcher "
+            "(in a checkout: pip install -e '.[slurm]')"
+        )
     Plugins.instance()
     with composer.explained(" ".join(overrides)):
         return Hydra("runner", composer.loader).compose_config(PRIMARY, list(overrides), RunMode.MULTIRUN)
@@ -23,13 +31,31 @@ def as_dict(composer: Composer, overrides: Sequence[str]) -> dict[str, Any]:
     return dict(tree)
 
 
-def check(composer: Composer, overrides: Sequence[str]) -> list[str]:
-    """Returns a notice for the user."""
-    choices = compose(composer, overrides).hydra.runtime.choices
-    for group in ("hydra/launcher", "hydra/sweeper"):
-        if choices[group] != "basic":
-            raise ConfigError(f"{group}={choices[group]} is not supported: the runner runs its own sweeps")
-    return [f"{' '.join(overrides)} has no effect: Hydra writes no files here, and output= names the results folder"]
+def slurm_options(composer: Composer, overrides: Sequence[str]) -> dict[str, Any] | None:
+    """None unless the launcher is Slurm's, be it chosen by name or through a file of conf/hydra/launcher/."""
+    hydra = compose(composer, overrides).hydra
+    if (sweeper := hydra.runtime.choices["hydra/sweeper"]) != "basic":
+        raise ConfigError(f"hydra/sweeper={sweeper} is not supported: python -m runner tune searches a sweep")
+    if (launcher := hydra.runtime.choices["hydra/launcher"]) == "basic":
+        return None
+    if not str(hydra.launcher.get("_target_")).endswith(".SlurmLauncher"):
+        raise ConfigError(
+            f"hydra/launcher={launcher} is not supported: device=all uses this machine's GPUs, and {_SLURM} a cluster's"
+        )
+    written: Any = OmegaConf.to_container(hydra.launcher)
+    # These defaults name Hydra's own job and output folder, and there is neither.
+    for name, value in {"name": "runner", "submitit_folder": ""}.items():
+        if str(written[name]).startswith("${hydra."):
+            hydra.launcher[name] = value
+    with composer.explained("hydra.launcher"):
+        options: Any = OmegaConf.to_container(hydra.launcher, resolve=True)
+    return {name: value for name, value in options.items() if name != "_target_" and value != ""}
+
+
+def notices(overrides: Sequence[str]) -> list[str]:
+    idle = [word for word in overrides if not word.lstrip("+~").startswith(("hydra/launcher", "hydra.launcher"))]
+    reason = "Hydra writes no files here, and output= names the results folder"
+    return [f"{' '.join(idle)} has no effect: {reason}"] if idle else []
 
 
 def show_info(composer: Composer, topic: str, overrides: Sequence[str]) -> None:

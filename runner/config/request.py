@@ -35,7 +35,7 @@ def _parsed_axis(axis: sweeps.Axis) -> sweeps.Axis:
 
 def build_request(overrides: Overrides) -> Request:
     composer = Composer(overrides.config_dirs)
-    notices = hydra_node.check(composer, overrides.hydra) if overrides.hydra else []
+    slurm = hydra_node.slurm_options(composer, overrides.hydra) if overrides.hydra else None
     given = {key: axes.values_of(key, written, composer.folders.names) for key, written in overrides.keys.items()}
     experiments = [parse_key("experiment", name) for name in given.pop("experiment", [None])]
     points: dict[Settings, None] = {}
@@ -53,7 +53,8 @@ def build_request(overrides: Overrides) -> Request:
         kernels=kernels,
         defaults=Settings.from_keys(defaults),
         size_is_explicit="size" in given,
-        notices=tuple(notices),
+        notices=tuple(hydra_node.notices(overrides.hydra)),
+        slurm=slurm,
         rerun_arguments=(*overrides.kernel_fields, *(f"--config-dir={folder}" for folder in overrides.config_dirs)),
     )
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from runner.results.row import Row
-from runner.spec.device import Device
+from runner.spec.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -13,15 +13,27 @@ class Notice:
 
 @dataclass(frozen=True)
 class Started:
-    device: Device
+    """With a budget, only as many of the points run as fit in that many seconds."""
+
+    place: str
     point_count: int
+    budget: float | None = None
 
 
 @dataclass(frozen=True)
 class Stored:
-    """The row is on disk."""
+    """The row is on disk. `resumed`: an earlier run put it there. `point` is None for a row from another process."""
 
     row: Row
+    point: Settings | None = None
+    resumed: bool = False
 
 
-Event = Notice | Started | Stored
+@dataclass(frozen=True)
+class Lost:
+    """Points that were handed to a cluster and left no row."""
+
+    reason: str
+
+
+Event = Notice | Started | Stored | Lost

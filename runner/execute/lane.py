@@ -1,46 +1,73 @@
 """Feeds one worker with points, on a thread of its own."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from runner.execute.client import Worker
-from runner.execute.events import Notice
+from runner.execute.events import Notice, Stored
 from runner.execute.messages import Job, Outcome
 from runner.execute.preparation import Preparation, Prepared
+from runner.execute.profiler import NoCounters, profile
 from runner.execute.rows import RowMaker
 from runner.execute.sanitizer import sanitize
+from runner.execute.turns import turn
 from runner.results.row import Row
-from runner.spec.errors import Invalid, PointFailure
+from runner.spec.errors import FAILED, PASSED, Invalid, PointFailure
 from runner.spec.layout import with_relative_paths
 from runner.toolchain.binary import Binary
 
 KEEP_FOLDER = "_keep"
 
+# A Stored is passed on only once it is true.
+Send = Callable[[Notice | Stored], None]
 
-def run_lane(worker: Worker, preparation: Preparation, rows: RowMaker) -> Iterator[Row | Notice]:
-    device = worker.device
-    while prepared := preparation.take():
+
+class Lane:
+    def __init__(self, worker: Worker, preparation: Preparation, rows: RowMaker) -> None:
+        self._worker, self._preparation, self._rows = worker, preparation, rows
+        self._device = worker.device
+
+    def run(self, send: Send) -> None:
+        while prepared := self._preparation.take(self._device):
+            row = prepared.earlier or self._row(prepared, send)
+            if prepared.settings.fail_fast and row["status"] in FAILED:
+                self._preparation.clear()
+            send(Stored(row, prepared.settings, resumed=row is prepared.earlier))
+
+    def _row(self, prepared: Prepared, send: Send) -> Row:
         binary = None
         try:
             if prepared.binary is None:
                 assert prepared.refusal
                 raise prepared.refusal
             binary = prepared.binary.result()
-            yield from (Notice(with_relative_paths(module.warnings)) for module in binary.modules if module.warnings)
-            outcome = _run(worker, prepared, binary)
+            for module in binary.modules:
+                if module.warnings:
+                    send(Notice(with_relative_paths(module.warnings)))
+            waiting = Notice(f"waiting for another run to finish a point on GPU {self._worker.index}")
+            with turn(self._device.uuid, lambda: send(waiting)) if self._device.uuid else nullcontext():
+                outcome = self._outcome(prepared, binary)
         except PointFailure as failure:
             # Many points may share one failure, and each would lengthen its traceback.
             outcome = Outcome.of(failure.with_traceback(None))
-        yield rows.row(prepared, device, binary, outcome)
+        return self._rows.row(prepared, self._device, self._worker.index, binary, outcome)
 
-
-def _run(worker: Worker, prepared: Prepared, binary: Binary) -> Outcome:
-    assert prepared.plan
-    job = Job(prepared.plan, binary, _keep(prepared, binary) if prepared.settings.keep else None)
-    if prepared.settings.sanitize and worker.device.is_gpu and (finding := sanitize(job, worker.index)):
-        return finding
-    return worker.run(job)
+    def _outcome(self, prepared: Prepared, binary: Binary) -> Outcome:
+        assert prepared.plan
+        settings, index = prepared.settings, self._worker.index
+        job = Job(prepared.plan, binary, _keep(prepared, binary) if settings.keep else None)
+        if settings.sanitize and self._device.is_gpu and (finding := sanitize(job, index)):
+            return finding
+        outcome = self._worker.run(job)
+        if not (settings.profile and outcome.status in PASSED):
+            return outcome
+        try:
+            return replace(outcome, counters=profile(job, index))
+        except NoCounters as reason:
+            return replace(outcome, warnings=(f"no hardware counters: {reason}",))
 
 
 def _keep(prepared: Prepared, binary: Binary) -> Path:

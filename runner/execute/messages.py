@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from runner.backends.protocol import Errors, Resources
+from runner.backends.protocol import Conditions, Errors, Resources
 from runner.spec.errors import PointFailure, Status
 from runner.spec.plan import Plan
 from runner.toolchain.binary import Binary
@@ -32,6 +32,7 @@ class Timing:
     steps_ms: list[float | None]
     method: str
     sm_clock_mhz: float | None
+    conditions: Conditions
     h2d_ms: float
     d2h_ms: float
     end_to_end_ms: float
@@ -46,6 +47,9 @@ class Outcome:
     timing: Timing | None = None
     cpu_ms: float | None = None
     resources: list[Resources | None] = field(default_factory=list)
+    # By column, from the profiler.
+    counters: dict[str, float] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, failure: PointFailure) -> "Outcome":

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -40,8 +40,7 @@ def run_point(job: Job, backend: Backend, workspace: Workspace, watch: Watch) ->
     with backend.load(job.binary, plan.settings.stream) as program:
         rig = Rig(job, backend, program, inputs, workspace, watch)
         if job.rehearsal:
-            with _set_up(rig):
-                rig.run(rig.steps)
+            _rehearse(rig)
             return Outcome(Status.UNVERIFIED)
         verifier = Verifier(rig, reference)
         resources = [program.resources(step) if isinstance(step, Launch) else None for step in plan.steps]
@@ -79,6 +78,15 @@ def _set_up(rig: Rig) -> Iterator[float | None]:
     rig.run(rig.teardown)
 
 
+def _rehearse(rig: Rig) -> None:
+    instruments = rig.backend.instruments
+    assert instruments
+    with _printf_muted(), _set_up(rig):
+        for step, operation in zip(rig.plan.steps, rig.steps, strict=True):
+            with instruments.profiled() if step.timed else nullcontext():
+                rig.run([operation])
+
+
 def _run_again(rig: Rig, verifier: Verifier, setup_ms: float | None) -> Timing | None:
     instruments, timing = rig.backend.instruments, None
     rig.arm(POISONS[1])
@@ -108,8 +116,8 @@ def _time(rig: Rig, instruments: Instruments, verifier: Verifier, setup_ms: floa
     samples, steps_ms = sampler.measure()
     if not sampler.leaves_checkable_outputs:
         _run_once(rig)
-    clock = instruments.take_clock_mhz()
-    return Timing(samples, steps_ms, sampler.method, clock, h2d_ms, d2h_ms, end_to_end_ms, setup_ms)
+    clock, conditions = instruments.take_clock_mhz(), instruments.conditions()
+    return Timing(samples, steps_ms, sampler.method, clock, conditions, h2d_ms, d2h_ms, end_to_end_ms, setup_ms)
 
 
 @contextmanager

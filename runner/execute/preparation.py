@@ -1,14 +1,15 @@
-"""Plans and compiles points ahead of the device, each distinct binary once and several at a time."""
+"""Plans and compiles points ahead of the devices, each distinct binary once and several at a time."""
 
 import os
 import threading
 import uuid
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from runner.backends.selection import compile_for
+from runner.results.row import Row
 from runner.spec.device import Device
 from runner.spec.errors import PointFailure
 from runner.spec.kernel import Kernel
@@ -19,19 +20,23 @@ from runner.toolchain.binary import Binary
 
 _POINTS_AHEAD = 256
 
+# Gives the row of an earlier run that makes this point needless, if there is one.
+Earlier = Callable[[Plan, Device], Row | None]
+
 
 @dataclass(frozen=True)
 class Prepared:
-    """A point that was refused has neither a plan nor a binary."""
+    """Has a plan and a binary, or a refusal, or an earlier row."""
 
     settings: Settings
     plan: Plan | None = None
     binary: Future[Binary] | None = None
     refusal: PointFailure | None = None
+    earlier: Row | None = None
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -45,31 +50,52 @@ def sharing_order(points: Iterable[Settings], kernels: Mapping[str, Kernel]) -> 
 
 
 class Preparation:
-    def __init__(self, points: Iterable[Settings], kernels: Mapping[str, Kernel], device: Device) -> None:
-        self._points, self._kernels, self._device = iter(points), kernels, device
+    """One queue for all the devices. Any of them may take a point, so it is prepared for each model among them."""
+
+    def __init__(self, kernels: Mapping[str, Kernel], devices: Iterable[Device], earlier: Earlier) -> None:
+        self._kernels, self._earlier = kernels, earlier
+        self._models = {device.model: device for device in devices}
         # One core is left to the worker of a GPU, which times the CPU's version.
-        self._compilers = ThreadPoolExecutor(max(_usable_cores() - device.is_gpu, 1))
-        self._binaries: dict[tuple[Build, bool], Future[Binary]] = {}
-        self._ready: deque[Prepared] = deque()
+        spared = any(device.is_gpu for device in self._models.values())
+        self._compilers = ThreadPoolExecutor(max(usable_cores() - spared, 1))
+        self._binaries: dict[tuple[int, Build, bool], Future[Binary]] = {}
+        self._waiting: deque[Settings] = deque()
+        self._ready: deque[dict[object, Prepared]] = deque()
         self._lock = threading.Lock()
 
-    def take(self) -> Prepared | None:
+    def add(self, points: Iterable[Settings]) -> None:
         with self._lock:
-            while len(self._ready) < _POINTS_AHEAD and (settings := next(self._points, None)):
-                self._ready.append(self._prepare(settings))
-            return self._ready.popleft() if self._ready else None
+            self._waiting.extend(points)
 
-    def _prepare(self, settings: Settings) -> Prepared:
+    def take(self, device: Device) -> Prepared | None:
+        with self._lock:
+            while self._waiting and len(self._ready) < _POINTS_AHEAD:
+                point = self._waiting.popleft()
+                self._ready.append({model: self._prepare(point, each) for model, each in self._models.items()})
+            if not self._ready:
+                return None
+            by_model = self._ready.popleft()
+        return next((each for each in by_model.values() if each.earlier), by_model[device.model])
+
+    def _prepare(self, settings: Settings, device: Device) -> Prepared:
         try:
-            planned = plan(self._kernels[settings.kernel], settings, self._device)
+            planned = plan(self._kernels[settings.kernel], settings, device)
         except PointFailure as refusal:
             return Prepared(settings, refusal=refusal)
-        recipe = planned.build, settings.sanitize and not self._device.is_gpu
+        if earlier := self._earlier(planned, device):
+            return Prepared(settings, earlier=earlier)
+        sanitized = settings.sanitize and not device.is_gpu
+        recipe = device.cc, planned.build, sanitized
         if recipe not in self._binaries:
-            self._binaries[recipe] = self._compilers.submit(compile_for, self._device, *recipe)
+            self._binaries[recipe] = self._compilers.submit(compile_for, device, planned.build, sanitized)
         return Prepared(settings, planned, self._binaries[recipe])
 
-    def close(self) -> None:
+    def clear(self) -> None:
+        """Drops the points that no device has taken."""
         with self._lock:
-            self._points, self._ready = iter(()), deque()
+            self._waiting.clear()
+            self._ready.clear()
+
+    def close(self) -> None:
+        self.clear()
         self._compilers.shutdown(wait=False, cancel_futures=True)

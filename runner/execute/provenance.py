@@ -17,8 +17,8 @@ from runner.spec.settings import Settings, nested
 from runner.toolchain import sources
 
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-# A row is found where it is stored, and the keys spell out all that its experiment chose.
-_NOT_REPEATED = ("output", "experiment")
+# These say how a command handles its points, not what one point is.
+RUN_KEYS = ("output", "resume", "fail_fast", "points_per_task")
 
 
 def source_hash(kernel: Kernel) -> str:
@@ -56,17 +56,22 @@ def kernel_yaml(kernel: Kernel) -> str:
 
 
 def settings_yaml(settings: Settings) -> str:
-    keys = {key: value for key, value in settings.to_keys().items() if key not in ("kernel", "output")}
+    keys = {key: value for key, value in settings.to_keys().items() if key not in ("kernel", *RUN_KEYS)}
     return to_yaml(nested(keys))
 
 
-def command(settings: Settings, request: Request) -> str:
+def chosen_keys(settings: Settings, request: Request) -> dict[str, Any]:
+    """The keys that give this point with no experiment behind them."""
     defaults = request.defaults.to_keys()
-    words = [
-        f"{key}={_spelled(value)}"
+    return {
+        key: value
         for key, value in settings.to_keys().items()
-        if key == "kernel" or (key not in _NOT_REPEATED and value is not None and value != defaults.get(key))
-    ]
+        if key == "kernel" or (key not in ("experiment", *RUN_KEYS) and value not in (None, defaults.get(key)))
+    }
+
+
+def command(settings: Settings, request: Request) -> str:
+    words = [f"{key}={_spelled(value)}" for key, value in chosen_keys(settings, request).items()]
     return with_relative_paths(shlex.join(["python", "-m", "runner", *words, *request.rerun_arguments]))
 
 

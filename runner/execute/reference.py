@@ -44,6 +44,13 @@ def named_arrays(returned: object, function: Function, plan: Plan) -> dict[str, 
     }
 
 
+def _materialise(returned: object) -> None:
+    """What `cpu` returns is never compared, but a view must cost its copy there too."""
+    for value in returned.values() if isinstance(returned, Mapping) else [returned]:
+        if isinstance(value, np.ndarray):
+            np.ascontiguousarray(value)
+
+
 class Reference:
     def __init__(self, plan: Plan, inputs: Inputs, workspace: Workspace) -> None:
         assert plan.reference
@@ -69,12 +76,15 @@ class Reference:
 
     def _run(self, function: Function, timed: bool) -> _Answer:
         seconds: list[float] = []
+        arrays: dict[str, Array] = {}
         while not seconds or (timed and sum(seconds) < _REPEAT_WITHIN_S and len(seconds) < _MOST_RUNS):
             arguments = self._inputs.values(self._asked[function])
             started = time.perf_counter()
             returned = user_code.call(function, arguments)
-            unneeded = returned is None and function is not self._function
-            arrays = {} if unneeded else named_arrays(returned, function, self._plan)
+            if function is self._function:
+                arrays = named_arrays(returned, function, self._plan)
+            else:
+                _materialise(returned)
             seconds.append(time.perf_counter() - started)
         return _Answer(arrays, 1e3 * statistics.median(seconds))
 

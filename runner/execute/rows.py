@@ -2,11 +2,12 @@
 
 import math
 import socket
-import uuid
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 
 from runner.execute import provenance
+from runner.execute.cautions import cautions
 from runner.execute.messages import Outcome, Timing
 from runner.execute.preparation import Prepared
 from runner.results.row import PARAM_PREFIX, SCHEMA_VERSION, Row, point_id
@@ -26,15 +27,19 @@ _THROTTLED_BELOW = 0.9
 
 
 class RowMaker:
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, sweep_id: str) -> None:
         self._request = request
         self._origin = {"host": socket.gethostname(), "git_commit": provenance.git_commit()}
-        self._sweep_id = uuid.uuid4().hex[:16]
-        self._source_hashes = {name: provenance.source_hash(kernel) for name, kernel in request.kernels.items()}
+        self._sweep_id = sweep_id
+        self.source_hashes = {name: provenance.source_hash(kernel) for name, kernel in request.kernels.items()}
         self._kernel_yaml = cache(provenance.kernel_yaml)
 
-    def row(self, prepared: Prepared, device: Device, binary: Binary | None, outcome: Outcome) -> Row:
-        settings, plan = prepared.settings, prepared.plan
+    def point_id(self, plan: Plan, device: Device) -> str:
+        point = _point(self._request.kernels[plan.settings.kernel], plan.settings, plan)
+        return point_id(point | {"backend": device.backend, "device": device.name})
+
+    def row(self, prepared: Prepared, device: Device, index: int, binary: Binary | None, outcome: Outcome) -> Row:
+        settings, plan = replace(prepared.settings, device=index), prepared.plan
         kernel = self._request.kernels[settings.kernel]
         row: Row = {
             "schema_version": SCHEMA_VERSION,
@@ -49,8 +54,9 @@ class RowMaker:
             "baseline": kernel.spec.baseline,
             "backend": device.backend,
             "device": device.name,
+            "device_index": index,
             "driver": device.driver,
-            "source_hash": self._source_hashes[kernel.name],
+            "source_hash": self.source_hashes[kernel.name],
             "config": provenance.settings_yaml(settings) + self._kernel_yaml(kernel),
             "command": provenance.command(settings, self._request),
             **self._origin,
@@ -64,6 +70,7 @@ class RowMaker:
         if plan:
             timing = outcome.timing if outcome.status in PASSED else None
             row |= {"steps": _steps(plan, outcome, timing), "cpu_ms": outcome.cpu_ms}
+            row |= _resources(row["steps"]) | outcome.counters
             row |= {
                 name: None if amount is None else float(amount)
                 for name, amount in (("bytes", plan.bytes), ("flops", plan.flops))
@@ -71,6 +78,7 @@ class RowMaker:
             if timing:
                 row |= _times(timing, device)
                 row |= _rates(row, plan, device)
+                row["warnings"] = [*cautions(row, device), *map(with_relative_paths, outcome.warnings)]
         return row
 
 
@@ -117,6 +125,16 @@ def _steps(plan: Plan, outcome: Outcome, timing: Timing | None) -> list[Row]:
     return steps
 
 
+def _resources(steps: list[Row]) -> Row:
+    """Registers and occupancy are the slowest launch's; spills are the worst of any."""
+    launches = [step for step in steps if "registers" in step]
+    if not launches:
+        return {}
+    slowest = max(launches, key=lambda step: step["time_ms"] or 0)
+    spills = {"spilled_bytes": max(step["spilled_bytes"] for step in launches)}
+    return spills | {column: slowest[column] for column in ("registers", "occupancy", "occupancy_limit")}
+
+
 def _times(timing: Timing, device: Device) -> Row:
     time, clock = estimate(timing.samples_ms), timing.sm_clock_mhz
     return {
@@ -131,6 +149,7 @@ def _times(timing: Timing, device: Device) -> Row:
         "setup_ms": timing.setup_ms,
         "sm_clock_mhz": clock,
         "throttled": clock and clock < _THROTTLED_BELOW * device.sm_clock_mhz,
+        **vars(timing.conditions),
     }
 
 

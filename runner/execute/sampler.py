@@ -63,7 +63,7 @@ class Sampler:
             return False
         if elapsed > self._settings.budget or len(samples) >= MOST_AUTO_SAMPLES:
             return True
-        return len(samples) % 10 == 0 and estimate(samples).relative_error <= PRECISION
+        return len(samples) % 10 == 0 and estimate(samples).is_known_to(PRECISION)
 
     def _sample(self, passes: int, by_step: bool) -> list[float]:
         # Once may be the host losing its time slice; twice is in the nature of the steps.

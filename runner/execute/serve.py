@@ -18,7 +18,8 @@ from runner.execute.point import run_point
 from runner.execute.workspace import Workspace
 from runner.spec.errors import ConfigError, PointFailure, Status
 
-SANITIZE_SLOWDOWN = 20
+# Under a sanitizer or a profiler.
+WATCHED_SLOWDOWN = 20
 
 
 @contextmanager
@@ -30,7 +31,7 @@ def _watch(sweep: Connection, seconds: float, passes: int) -> Iterator[None]:
 
 def _outcome(job: Job, backend: Backend, workspace: Workspace, sweep: Connection) -> Outcome:
     settings = job.plan.settings
-    watch = partial(_watch, sweep, settings.timeout * (SANITIZE_SLOWDOWN if settings.sanitize else 1))
+    watch = partial(_watch, sweep, settings.timeout * (WATCHED_SLOWDOWN if settings.sanitize or job.rehearsal else 1))
     try:
         return run_point(job, backend, workspace, watch)
     except PointFailure as failure:

@@ -12,6 +12,8 @@ POINT_COLUMNS = (
     *("kernel", "family", "dtype", "size", "shape", "block", "block_shape", "grid", "grid_shape"),
     *("cache", "stream", "init", "seed", "l2", "batch"),
 )
+# Most of a row's bytes, which tables and plots do not need.
+BULKY_COLUMNS = ("samples_ms", "config", "command")
 
 
 def params_of(row: Row) -> dict[str, Any]:

@@ -42,15 +42,22 @@ _IDENTITY_AND_POINT = [
 ]
 _FINDINGS = [
     *_fields(_TEXT, "status message"),
+    *_fields(pa.list_(_TEXT), "warnings"),
     *_fields(_REAL, "max_abs_err max_rel_err mean_rel_err time_ms time_low_ms time_high_ms"),
     *_fields(pa.list_(_REAL), "samples_ms"),
     *_fields(_TEXT, "timing_method"),
     *_fields(pa.list_(_STEP), "steps"),
     *_fields(_REAL, "h2d_ms d2h_ms end_to_end_ms setup_ms compile_s cpu_ms"),
     *_fields(_REAL, "bytes flops gbps gflops peak_gbps peak_gflops peak_fraction speedup speedup_end_to_end"),
+    *_fields(_INTEGER, "registers spilled_bytes"),
+    *_fields(_REAL, "occupancy"),
+    *_fields(_TEXT, "occupancy_limit"),
+    *_fields(_REAL, "dram_throughput sm_throughput l2_hit_rate achieved_occupancy"),
+    *_fields(_INTEGER, "bank_conflicts"),
     *_fields(_FLAG, "baseline"),
     *_fields(_TEXT, "backend device host driver compiler"),
-    *_fields(_REAL, "sm_clock_mhz"),
+    *_fields(_INTEGER, "device_index other_processes"),
+    *_fields(_REAL, "sm_clock_mhz power_w temperature_c"),
     *_fields(_FLAG, "throttled"),
     *_fields(_TEXT, "source_hash git_commit config command"),
 ]

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 _TAIL = 0.025
+# Device events count in steps of 32 ns; the rest allows for their rounding to float32.
+_TICK_MS = 33e-6
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,10 @@ class Estimate:
     def relative_error(self) -> float:
         """The longer arm of the interval, as a share of the median."""
         return max(self.high - self.median, self.median - self.low) / self.median if self.median else 0.0
+
+    def is_known_to(self, share: float) -> bool:
+        """Or to one tick of the timer, which more samples would not better."""
+        return self.relative_error <= share or self.relative_error * self.median <= _TICK_MS
 
 
 def estimate(samples: Sequence[float]) -> Estimate:

@@ -29,6 +29,10 @@ class Device:
     memory_clock_mhz: float = 0
     bus_bits: int = 0
     driver: str | None = None
+    # The same in every process, unlike an index, which CUDA_VISIBLE_DEVICES changes.
+    uuid: str | None = None
+    # How many devices its backend has.
+    count: int = 1
     max_threads: int = 1024
     max_block: tuple[int, int, int] = (1024, 1024, 64)
     max_grid: tuple[int, int, int] = (2**31 - 1, 65535, 65535)
@@ -36,6 +40,11 @@ class Device:
     @property
     def is_gpu(self) -> bool:
         return self.backend == "cuda"
+
+    @property
+    def model(self) -> tuple[str, int, int]:
+        """Devices of one model take the same plans and binaries."""
+        return self.name, self.cc, self.sm_count
 
     @property
     def peak_gbps(self) -> float:

@@ -29,6 +29,22 @@ def plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
         raise Invalid("the names under let are defined through too long a chain of each other") from None
 
 
+def is_ruled_out(kernel: Kernel, settings: Settings, device: Device) -> bool:
+    """Whether the kernel itself refuses the point. Far quicker than planning it."""
+    try:
+        _check_admitted(kernel, settings, device)
+        _check_required(kernel, _scope(kernel, settings, device))
+    except (Skipped, ExpressionError, RecursionError) as refusal:
+        return isinstance(refusal, Skipped)
+    return False
+
+
+def _check_required(kernel: Kernel, scope: Scope) -> None:
+    for condition, reason in kernel.spec.require.items():
+        if not scope.value(condition):
+            raise Skipped(f"{reason} (requires {condition})" if reason else f"requires {condition}")
+
+
 def _check_admitted(kernel: Kernel, settings: Settings, device: Device) -> None:
     dtypes, dims, size = kernel.spec.dtypes, kernel.spec.dims, settings.size or ()
     if dtypes and settings.dtype not in dtypes:
@@ -43,9 +59,7 @@ def _check_admitted(kernel: Kernel, settings: Settings, device: Device) -> None:
 def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
     spec = kernel.spec
     scope = _scope(kernel, settings, device)
-    for condition, reason in spec.require.items():
-        if not scope.value(condition):
-            raise Skipped(f"{reason} (requires {condition})" if reason else f"requires {condition}")
+    _check_required(kernel, scope)
 
     buffers = {name: _buffer(name, kernel, settings, scope) for name in spec.buffers}
     limits.check_memory(buffers.values(), settings, device)

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
-from runner.spec.device import Device
 from runner.spec.dtypes import DType
 from runner.spec.kernel import Kernel
 from runner.spec.settings import Settings
@@ -22,21 +22,27 @@ class Request:
     notices: tuple[str, ...] = ()
     # What a rerun must repeat besides the keys, such as --config-dir or kernel.flags=[-O1].
     rerun_arguments: tuple[str, ...] = ()
+    # The options of Hydra's submitit_slurm launcher, if the points are to run as a job array.
+    slurm: Mapping[str, Any] | None = None
 
 
-def resolve_points(request: Request, points: Iterable[Settings], device: Device) -> tuple[list[Settings], list[str]]:
+def resolve_points(request: Request, points: Iterable[Settings], emulated: bool) -> tuple[list[Settings], list[str]]:
     """The distinct points with their defaults filled in, and a notice for each thing that did not apply."""
     resolved: dict[Settings, None] = {}
     ignored: dict[str, dict[str, None]] = {}
     shrunk: dict[str, Shape] = {}
+    ignored_profile = False
     for asked in points:
         kernel = request.kernels[asked.kernel]
         for key in _keys_without_effect(kernel, asked):
             ignored.setdefault(key, {})[kernel.name] = None
         emulator_size = kernel.spec.default.emulator_size
-        if emulator_size and not device.is_gpu and not (request.size_is_explicit and asked.size):
+        if emulator_size and emulated and not (request.size_is_explicit and asked.size):
             shrunk[kernel.name] = emulator_size
             asked = replace(asked, size=emulator_size)
+        if emulated and asked.profile:
+            ignored_profile = True
+            asked = replace(asked, profile=False)
         resolved[with_defaults(kernel, asked)] = None
     notices = [
         f"{key} has no effect on {', '.join(kernels)}: run once along that axis, with null in its column"
@@ -45,6 +51,8 @@ def resolve_points(request: Request, points: Iterable[Settings], device: Device)
     if shrunk:
         sizes = ", ".join(dict.fromkeys(map(format_size, shrunk.values())))
         notices.append(f"running at each kernel's emulator size ({sizes}); size= on the command line holds")
+    if ignored_profile:
+        notices.append("profile=true has no effect on the emulator, which has no hardware counters")
     return list(resolved), notices
 
 

@@ -44,8 +44,12 @@ class Settings:
     timeout: float
     output: str
     tag: str | None
+    resume: bool
+    fail_fast: bool
     sanitize: bool
+    profile: bool
     keep: bool
+    points_per_task: int
 
     @classmethod
     def from_keys(cls, keys: Mapping[str, Any]) -> "Settings":
@@ -143,7 +147,7 @@ def _repeats(value: object) -> int:
     return count
 
 
-def _seconds(value: object) -> float:
+def parse_seconds(value: object) -> float:
     try:
         seconds = float(str(value).strip().removesuffix("s"))
     except ValueError:
@@ -182,16 +186,20 @@ KEYS: dict[str, Callable[[object], Any]] = {
     "seed": _index,
     "verify": parse_switch,
     "backend": _one_of(("auto", "cuda", "emulator")),
-    "device": _index,
+    "device": _word_or("all", _index),
     "timing.l2": _one_of(("cold", "dirty", "warm")),
     "timing.samples": _word_or("auto", _repeats),
-    "timing.budget": _seconds,
+    "timing.budget": parse_seconds,
     "timing.batch": _repeats,
-    "timeout": _seconds,
+    "timeout": parse_seconds,
     "output": _text,
     "tag": _text,
+    "resume": parse_switch,
+    "fail_fast": parse_switch,
     "sanitize": parse_switch,
+    "profile": parse_switch,
     "keep": parse_switch,
+    "points_per_task": parse_count,
 }
 _NULLABLE = ("experiment", "size", "dtype", "block", "grid", "cache", "init", "tag")
 

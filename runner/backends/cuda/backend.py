@@ -19,13 +19,12 @@ class CudaBackend:
     def __init__(self, index: int) -> None:
         try:
             cuda.init()
-            gpu = cuda.Device(index)
             # The primary context is the one that the runtime API and the libraries use.
-            self._context = gpu.retain_primary_context()
+            self._context = cuda.Device(index).retain_primary_context()
             self._context.push()
         except cuda.Error as error:
             raise ConfigError(f"device={index} cannot be opened: {error}") from None
-        self.device = describe(gpu, cuda.mem_get_info()[0])
+        self.device = describe(index, cuda.mem_get_info()[0])
         # A blocking stream: work that a call puts on the default stream is ordered with it, and so is timed.
         self._own_stream = cuda.Stream()
         self._stream: Any = None

@@ -1,6 +1,7 @@
 """The few calls that go straight to the driver. Light to import, so that a worker can make them first of all."""
 
 import ctypes
+import uuid
 from functools import cache
 
 _NO_DEVICE = 100
@@ -33,6 +34,13 @@ def driver_version() -> str:
         return f"{pynvml.nvmlSystemGetDriverVersion()} ({supported})"
     except pynvml.NVMLError:
         return supported
+
+
+def uuid_of(index: int) -> str:
+    handle, identity = ctypes.c_int(), ctypes.create_string_buffer(16)
+    library().cuDeviceGet(ctypes.byref(handle), index)
+    library().cuDeviceGetUuid_v2(identity, handle)
+    return str(uuid.UUID(bytes=identity.raw))
 
 
 class Pin:

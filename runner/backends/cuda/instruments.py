@@ -2,16 +2,17 @@
 
 import itertools
 import mmap
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 import pycuda.driver as cuda
 
-from runner.backends.cuda.driver import Pin
+from runner.backends.cuda.driver import Pin, library
+from runner.backends.cuda.sensors import Sensors
 from runner.backends.cuda.support import compile_instruments
-from runner.backends.protocol import Array, Comparison, Errors, Operation, Region
+from runner.backends.protocol import Array, Comparison, Conditions, Errors, Operation, Region
 from runner.spec.device import Device
 
 _OPENED, _EXPIRED, _CYCLES, _NANOSECONDS = range(4)
@@ -26,6 +27,7 @@ class CudaInstruments:
     def __init__(self, device: Device, current_stream: Callable[[], Any]) -> None:
         self._device, self._stream = device, current_stream
         self._module = cuda.module_from_buffer(compile_instruments(device.cc).read_bytes())
+        self._sensors = Sensors(device.uuid)
         self._functions: dict[str, Any] = {}
         self._gate = cuda.pagelocked_zeros(4, np.uint64, mem_flags=cuda.host_alloc_flags.DEVICEMAP)
         self._gate_address = self._gate.base.get_device_pointer()
@@ -106,6 +108,17 @@ class CudaInstruments:
         cycles, nanoseconds = int(self._gate[_CYCLES]), int(self._gate[_NANOSECONDS])
         self._gate[_CYCLES] = self._gate[_NANOSECONDS] = 0
         return 1e3 * cycles / nanoseconds if nanoseconds else None
+
+    def conditions(self) -> Conditions:
+        return self._sensors.read()
+
+    @contextmanager
+    def profiled(self) -> Iterator[None]:
+        library().cuProfilerStart()
+        try:
+            yield
+        finally:
+            library().cuProfilerStop()
 
     def host_array(self, nbytes: int) -> Array:
         # Huge pages are pinned, and later released, several times as fast as the driver's own small ones.

@@ -1,15 +1,15 @@
 """Describes a GPU."""
 
-from typing import Any
-
 import pycuda.driver as cuda
 
-from runner.backends.cuda.driver import driver_version
+from runner.backends.cuda.driver import driver_version, uuid_of
 from runner.backends.host import free_host_bytes
 from runner.spec.device import Device
 
 
-def describe(gpu: Any, free_bytes: int) -> Device:
+def describe(index: int, free_bytes: int) -> Device:
+    gpu = cuda.Device(index)
+
     def read(name: str) -> int:
         return int(gpu.get_attribute(getattr(cuda.device_attribute, name)))
 
@@ -32,6 +32,8 @@ def describe(gpu: Any, free_bytes: int) -> Device:
         memory_clock_mhz=read("MEMORY_CLOCK_RATE") / 1e3,
         bus_bits=read("GLOBAL_MEMORY_BUS_WIDTH"),
         driver=driver_version(),
+        uuid=uuid_of(index),
+        count=cuda.Device.count(),
         max_threads=read("MAX_THREADS_PER_BLOCK"),
     )
 
@@ -39,4 +41,4 @@ def describe(gpu: Any, free_bytes: int) -> Device:
 def describe_all() -> list[Device]:
     """Opens no context, and so leaves `free_bytes` at 0."""
     cuda.init()
-    return [describe(cuda.Device(index), 0) for index in range(cuda.Device.count())]
+    return [describe(index, 0) for index in range(cuda.Device.count())]

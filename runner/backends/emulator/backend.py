@@ -1,5 +1,6 @@
 """The emulator as a backend. Everything is synchronous, and device memory is host memory."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
@@ -10,8 +11,17 @@ from runner.backends.emulator.program import EmulatedProgram
 from runner.backends.host import free_host_bytes
 from runner.backends.protocol import Array, Program, Region
 from runner.spec.device import Device
+from runner.spec.errors import ConfigError
 from runner.toolchain.binary import Binary
 from runner.toolchain.compilers import require_host_compiler
+
+
+def _device_count() -> int:
+    """How many workers device=all starts."""
+    written = os.environ.get("RUNNER_EMULATOR_DEVICES") or "1"
+    if not (written.isdecimal() and 1 <= int(written) <= 256):
+        raise ConfigError(f"RUNNER_EMULATOR_DEVICES={written}: write a number from 1 to 256")
+    return int(written)
 
 
 class EmulatorBackend:
@@ -31,6 +41,7 @@ class EmulatorBackend:
             free_bytes=free,
             host_free_bytes=free,
             max_shared_bytes=227 * 1024,
+            count=_device_count(),
         )
 
     @contextmanager

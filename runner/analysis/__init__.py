@@ -1,0 +1,1 @@
+"""Tables, plots and comparisons of stored rows. Nothing here prints."""

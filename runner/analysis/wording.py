@@ -1,0 +1,102 @@
+"""A row's parts in words."""
+
+import math
+import re
+
+from runner.results.row import PARAM_PREFIX, Row, params_of
+from runner.spec.units import format_size
+
+# Control codes, lone surrogates, and the marks that reverse the direction of text.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+TITLES = {"shape": "size", "block_shape": "block", "grid_shape": "grid"}
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("?", text)
+
+
+def title(column: str) -> str:
+    return TITLES.get(column, column.removeprefix(PARAM_PREFIX))
+
+
+def value(column: str, held: object) -> str:
+    """A value of one of the point's columns, as it would be typed."""
+    if held is None or held != held:
+        return "-"
+    if column == "shape":
+        return format_size(tuple(map(int, str(held).split("x"))))
+    if isinstance(held, float):
+        return f"{held:.12g}"
+    return str(held).lower() if isinstance(held, bool) else str(held)
+
+
+def figure(number: float, digits: int = 3) -> str:
+    """To that many significant digits, with no exponent."""
+    decimals = digits - 1 - math.floor(math.log10(abs(number))) if number and math.isfinite(number) else 0
+    return f"{number:,.{max(decimals, 0)}f}"
+
+
+def point(row: Row) -> str:
+    parts = [
+        row["kernel"],
+        f"{row.get('dtype') or ''}[{value('shape', row['shape'])}]",
+        row.get("block_shape") and f"block {row['block_shape']}",
+        row.get("grid_shape") and f"grid {row['grid_shape']}",
+        *(f"{name} {value('', held)}" for name, held in params_of(row).items()),
+        row.get("cache") != "PREFER_NONE" and row.get("cache"),
+        row["stream"] and "stream",
+        row.get("init") != "uniform" and row.get("init"),
+        row["seed"] and f"seed {row['seed']}",
+        row["l2"] != "cold" and f"{row['l2']} L2",
+        row["batch"] > 1 and f"batch {row['batch']}",
+    ]
+    return "  ".join(part for part in parts if part)
+
+
+def spread(row: Row) -> str:
+    arm = max(row["time_high_ms"] - row["time_ms"], row["time_ms"] - row["time_low_ms"])
+    return f"± {arm / row['time_ms']:.1%}" if row["time_ms"] else ""
+
+
+def time(row: Row) -> str:
+    return f"{figure(row['time_ms'])} ms {spread(row)}"
+
+
+def rates(row: Row) -> str:
+    parts = [
+        f"{figure(row[column])} {unit}" for column, unit in (("gbps", "GB/s"), ("gflops", "GFLOP/s")) if row[column]
+    ]
+    return ", ".join([*parts, f"{row['peak_fraction']:.0%} of peak"] if parts else [])
+
+
+def speedups(row: Row) -> str:
+    if not row["speedup"]:
+        return ""
+    return f"{figure(row['speedup'], 2)}x the CPU ({figure(row['speedup_end_to_end'], 2)}x with copies)"
+
+
+def resources(row: Row) -> str:
+    if row.get("registers") is None:
+        return ""
+    return f"{row['registers']} registers, {row['occupancy']:.0%} occupancy (limited by {row['occupancy_limit']})"
+
+
+def counters(row: Row) -> str:
+    if row.get("dram_throughput") is None:
+        return ""
+    return (
+        f"DRAM {row['dram_throughput']:.0%}, SM {row['sm_throughput']:.0%}, L2 hits {row['l2_hit_rate']:.0%}, "
+        f"occupancy {row['achieved_occupancy']:.0%}, {row['bank_conflicts']:,} bank conflicts"
+    )
+
+
+def verdict(row: Row) -> str:
+    if row["message"]:
+        return str(row["message"])
+    if row.get("max_abs_err") is None:
+        return "passed its check"
+    if row["max_abs_err"] == 0:
+        return "exact match with the reference"
+    return (
+        f"matches the reference: relative error {row['mean_rel_err']:.1e} on average, {row['max_rel_err']:.1e} at most"
+    )

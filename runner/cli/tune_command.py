@@ -1,0 +1,83 @@
+"""`tune`: searches a sweep for its fastest point, and saves that as an experiment."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from contextlib import closing
+
+from runner.analysis import wording
+from runner.cli import result_view, terminal
+from runner.cli.parser import Parser
+from runner.cli.progress import Progress
+from runner.config import saving
+from runner.config.overrides import Overrides
+from runner.config.request import build_request
+from runner.execute.contest import Standings
+from runner.execute.tune import DEFAULT_BUDGET_S, parse_budget, tune
+from runner.spec.points import Request
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser(
+        prog="python -m runner tune",
+        description=f"Searches a sweep for its fastest point, for budget={DEFAULT_BUDGET_S} seconds.",
+        epilog="example: python -m runner tune kernel=sum block=256,512,1024 params.items=1,2,4,8 budget=30",
+    )
+    parser.add_argument("words", nargs="*", metavar="key=values", help="as after -m, and budget=SECONDS")
+    parser.add_argument("-m", "--multirun", action="store_true", help="implied")
+    parser.add_argument("--save", metavar="NAME", help="the winner's experiment (default: KERNEL_tuned)")
+    parser.add_config_dir()
+    options = parser.parse_intermixed_args(arguments)
+    if options.save is not None:
+        saving.check_name(options.save)
+    budgets = [word for word in options.words if word.lstrip("+").startswith("budget=")]
+    budget = parse_budget(budgets[-1].partition("=")[2] if budgets else DEFAULT_BUDGET_S)
+    words = [word for word in options.words if word not in budgets]
+    request = build_request(Overrides.from_words(words, multirun=True, config_dirs=options.config_dir))
+
+    contests = []
+    with Progress() as progress, closing(tune(request, budget)) as events:
+        for event in events:
+            if isinstance(event, Standings):
+                contests.append(event)
+            else:
+                progress.show(event)
+    for standings in contests:
+        _show(standings)
+    result_view.show_warnings([finalist.row for standings in contests for finalist in standings.finalists])
+    terminal.out.print(terminal.text(f"{progress.tally}; saved to {request.points[0].output.rstrip('/')}/"))
+    decided = [standings for standings in contests if standings.finalists]
+    if decided:
+        _save(decided, options.save, request)
+    return progress.exit_code or int(len(decided) < len(contests))
+
+
+def _show(standings: Standings) -> None:
+    whole = standings.tried == standings.admitted
+    tried = f"all {standings.tried:,}" if whole else f"{standings.tried:,} of {standings.admitted:,}"
+    if not standings.finalists:
+        terminal.out.print(f"\ntried {tried} points, with no winner: only a point that is ok every time can win")
+        return
+    terminal.out.print(f"\ntried {tried} points; the finalists, measured again in turn:")
+    terminal.print_table(
+        [
+            [
+                wording.point(finalist.row),
+                f"{wording.figure(finalist.time.median, 4)} ms",
+                f"± {finalist.time.relative_error:.1%}",
+                ", ".join(filter(None, ["" if rank else "winner", "tied" if finalist.tied else ""])),
+            ]
+            for rank, finalist in enumerate(standings.finalists)
+        ],
+        right=[1],
+        indent="  ",
+    )
+
+
+def _save(contests: Sequence[Standings], name: str | None, request: Request) -> None:
+    winners = [standings.finalists[0] for standings in contests]
+    name = name or re.sub(r"[^\w-]", "_", winners[0].point.kernel) + "_tuned"
+    about = f"The fastest that tune found on {winners[0].row['device']}"
+    path = saving.save_experiment(name, about, [winner.point for winner in winners], request)
+    command = shlex.join(["python", "-m", "runner", f"experiment={path.stem}", *request.rerun_arguments])
+    terminal.out.print(terminal.text(f"wrote {path}; run it with: {command}"))

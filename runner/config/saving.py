@@ -1,0 +1,38 @@
+"""Writes points as an experiment file."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from runner.execute.provenance import chosen_keys, to_yaml
+from runner.spec.errors import ConfigError, abbreviated
+from runner.spec.points import Request
+from runner.spec.settings import Settings, nested
+
+_FOLDER = Path("experiments")
+# Of the run that found a point, not of the point.
+_LEFT_OUT = ("backend", "device", "tag", "sanitize", "profile", "keep")
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w-]{0,99}", name):
+        raise ConfigError(f"'{abbreviated(name)}' cannot name an experiment: use letters, digits, _ and -")
+
+
+def save_experiment(name: str, about: str, points: Sequence[Settings], request: Request) -> Path:
+    """Overwrites nothing: a name that is taken gets a number."""
+    chosen = [
+        {key: value for key, value in chosen_keys(point, request).items() if key not in _LEFT_OUT} for point in points
+    ]
+    text = to_yaml({"about": about} | (nested(chosen[0]) if len(chosen) == 1 else {"sweep": chosen}))
+    stems = (name if number == 1 else f"{name}_{number}" for number in itertools.count(1))
+    try:
+        _FOLDER.mkdir(exist_ok=True)
+        taken = {path.stem for path in _FOLDER.iterdir()}
+        path = _FOLDER / f"{next(stem for stem in stems if stem not in taken)}.yaml"
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise ConfigError(f"cannot write to {_FOLDER}/ ({error.strerror}); the experiment is:\n{text}") from None
+    return path

@@ -1,0 +1,113 @@
+"""Finds the fastest of the points that solve one problem: a search, then a final among the best."""
+
+import statistics
+import time
+from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import dataclass
+
+from runner.execute.events import Event, Stored
+from runner.results.row import Row
+from runner.results.statistics import Estimate
+from runner.spec.errors import FAILED, Status
+from runner.spec.settings import Settings
+
+_SEARCH_SHARE = 0.85
+_FINALISTS = 5
+# A point this much slower than the best was not merely unlucky.
+_FINALISTS_WITHIN = 1.1
+_LEAST_ROUNDS, _MOST_ROUNDS = 3, 5
+
+Measure = Callable[[Sequence[Settings]], Iterable[Event]]
+
+
+@dataclass(frozen=True)
+class Finalist:
+    """`time` is over the final's rounds; `tied`: its range overlaps the winner's."""
+
+    point: Settings
+    row: Row
+    time: Estimate
+    tied: bool
+
+
+@dataclass(frozen=True)
+class Standings:
+    """The winner comes first. There are no finalists if no point was ok."""
+
+    finalists: list[Finalist]
+    tried: int
+    admitted: int
+
+
+class Contest:
+    """`batch` points are asked for at a time, so that they compile side by side."""
+
+    def __init__(
+        self, points: Sequence[Settings], measure: Measure, batch: int, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._points, self._measure, self._batch, self._clock = points, measure, batch, clock
+        self._rows: dict[Settings, list[Row]] = {}
+        self._stopped = False
+
+    def run(self, budget: float) -> Generator[Event, None, Standings]:
+        started = self._clock()
+        yield from self._search(started + _SEARCH_SHARE * budget)
+        finalists = self._finalists()
+        for index in range(_MOST_ROUNDS):
+            if self._stopped or (index >= _LEAST_ROUNDS and self._clock() > started + budget):
+                break
+            # In turn, so that a drifting clock or temperature favours none of them.
+            yield from self._run([point for point in finalists if self._is_ok(point)])
+        return Standings([] if self._stopped else self._ranked(finalists), len(self._rows), len(self._points))
+
+    def _search(self, deadline: float) -> Generator[Event, None, None]:
+        # Optuna is optional, and slow to import.
+        from runner.execute.search import Search
+
+        search = Search(self._points, self._points[0].seed)
+        points = search.take_any(self._batch)
+        while points and not self._stopped:
+            started = self._clock()
+            yield from self._run(points)
+            for point in filter(self._rows.__contains__, points):
+                search.tell(point, self._rows[point][-1]["time_ms"] if self._is_ok(point) else None)
+            each = max(self._clock() - started, 1e-9) / len(points)
+            affordable = max(int((deadline - self._clock()) / each), 0)
+            if affordable >= search.untried_count:
+                # All of them fit. Longer batches keep the compilers busy, and still let a slow one be noticed.
+                points = search.take_any(max(self._batch, affordable // 4))
+            else:
+                points = search.take_promising(min(self._batch, affordable))
+
+    def _run(self, points: Sequence[Settings]) -> Generator[Event, None, None]:
+        for event in self._measure(points):
+            if isinstance(event, Stored) and event.point:
+                self._rows.setdefault(event.point, []).append(event.row)
+                self._stopped |= event.point.fail_fast and event.row["status"] in FAILED
+            yield event
+
+    def _is_ok(self, point: Settings) -> bool:
+        return all(row["status"] == Status.OK for row in self._rows[point])
+
+    def _finalists(self) -> list[Settings]:
+        times = {point: rows[0]["time_ms"] for point, rows in self._rows.items() if self._is_ok(point)}
+        fastest = sorted(times, key=times.__getitem__)[:_FINALISTS]
+        # A runner-up always takes part, in case the leader fails when it is run again.
+        return fastest[:2] + [point for point in fastest[2:] if times[point] <= _FINALISTS_WITHIN * times[fastest[0]]]
+
+    def _ranked(self, finalists: Sequence[Settings]) -> list[Finalist]:
+        # The search's own row is left out: it was picked for being low.
+        times = {point: _over_rounds(self._rows[point][1:]) for point in finalists if self._is_ok(point)}
+        order = sorted(times, key=lambda point: times[point].median)
+        tied = [point for point in order if times[point].low <= times[order[0]].high]
+        return [
+            Finalist(point, self._rows[point][-1], times[point], point in tied and len(tied) > 1) for point in order
+        ]
+
+
+def _over_rounds(rows: Sequence[Row]) -> Estimate:
+    """Wide enough for the spread both within a round and between rounds."""
+    medians, lows, highs = ([row[column] for row in rows] for column in ("time_ms", "time_low_ms", "time_high_ms"))
+    return Estimate(
+        statistics.median(medians), min(statistics.median(lows), *medians), max(statistics.median(highs), *medians)
+    )

@@ -1,0 +1,77 @@
+"""Runs a point once more under Nsight Compute, for its hardware counters."""
+
+import csv
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from runner.execute.client import Worker
+from runner.execute.messages import Job
+from runner.results.row import Row
+from runner.spec.errors import PASSED, ConfigError
+from runner.toolchain.compilers import find_cuda_tool
+
+_DURATION = "gpu__time_duration.sum"
+_BANK_CONFLICTS = "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum"
+_PERCENTAGES = {
+    "dram_throughput": "gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed",
+    "sm_throughput": "sm__throughput.avg.pct_of_peak_sustained_elapsed",
+    "l2_hit_rate": "lts__t_sector_hit_rate.pct",
+    "achieved_occupancy": "sm__warps_active.avg.pct_of_peak_sustained_active",
+}
+_OPTIONS = "--clock-control none --target-processes all --profile-from-start off --csv --page raw --print-units base"
+
+
+class NoCounters(Exception):
+    pass
+
+
+def require_profiler() -> Path:
+    if path := find_cuda_tool("ncu"):
+        return path
+    raise ConfigError("profile=true needs Nsight Compute (ncu), a part of the CUDA toolkit: put it on PATH")
+
+
+def profile(job: Job, device_index: int) -> Row:
+    metrics = ",".join([_DURATION, _BANK_CONFLICTS, *_PERCENTAGES.values()])
+    flush = "none" if job.plan.settings.l2 == "warm" else "all"
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "log")
+        log.touch()
+        wrapper = [str(require_profiler()), *_OPTIONS.split(), "--cache-control", flush]
+        try:
+            with Worker("cuda", device_index, [*wrapper, "--metrics", metrics, "--log-file", str(log)]) as worker:
+                outcome = worker.run(replace(job, rehearsal=True))
+                if outcome.status in PASSED:
+                    worker.finish()
+            failure = None if outcome.status in PASSED else outcome.message
+        except ConfigError as error:
+            failure = str(error)
+        return counters(log.read_text(errors="replace"), failure)
+
+
+def counters(log: str, failure: str | None = None) -> Row:
+    """Over all the launches: shares are weighted by each launch's duration, and conflicts are summed."""
+    lines = log.splitlines()
+    if "ERR_NVGPUCTRPERM" in log:
+        raise NoCounters("this user may not read them; ask for the driver option NVreg_RestrictProfilingToAdminUsers=0")
+    if failure := next((line.removeprefix("==ERROR== ") for line in lines if line.startswith("==ERROR==")), failure):
+        raise NoCounters(failure)
+    # The row under the header holds units.
+    launches = list(csv.DictReader(line for line in lines if line.startswith('"')))[1:]
+    if not launches:
+        raise NoCounters("the timed steps launch no kernel")
+
+    def column(metric: str) -> list[float]:
+        try:
+            return [float(launch[metric].replace(",", "")) for launch in launches]
+        except (KeyError, ValueError):
+            raise NoCounters(f"this GPU does not give {metric}") from None
+
+    durations = column(_DURATION)
+    shares = {
+        name: sum(value * duration for value, duration in zip(column(metric), durations, strict=True))
+        / (100 * sum(durations))
+        for name, metric in _PERCENTAGES.items()
+    }
+    return shares | {"bank_conflicts": int(sum(column(_BANK_CONFLICTS)))}

@@ -1,0 +1,91 @@
+"""Tunes a request: one contest for each problem among its points."""
+
+import importlib.util
+import time
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
+
+from runner.execute.contest import Contest, Standings
+from runner.execute.crew import Crew, Session
+from runner.execute.events import Event, Notice, Started, Stored
+from runner.execute.preparation import usable_cores
+from runner.execute.sweep import new_sweep_id
+from runner.spec.errors import ConfigError, abbreviated
+from runner.spec.planner import is_ruled_out
+from runner.spec.points import Request, resolve_points
+from runner.spec.settings import Settings, parse_seconds
+
+DEFAULT_BUDGET_S = 60
+_LEAST_BATCH, _MOST_BATCH = 4, 16
+_NO_TIMES = (
+    "tune needs times, and the CPU emulator gives none: run it on a GPU (-m in place of tune gives the verdicts here)"
+)
+
+
+def parse_budget(value: object) -> float:
+    try:
+        return parse_seconds(value)
+    except ValueError as error:
+        raise ConfigError(f"budget={abbreviated(value)}: {error}") from None
+
+
+def tune(request: Request, budget: float) -> Generator[Event | Standings, None, None]:
+    _check_tunable(request)
+    yield from map(Notice, request.notices)
+    session = Session(request, new_sweep_id())
+    yield from session.read_history()
+    with session.crew(request.points) as crew:
+        if not crew.devices[0].is_gpu:
+            raise ConfigError(_NO_TIMES)
+        if len({device.model for device in crew.devices}) > 1:
+            raise ConfigError(f"times on different GPUs ({crew.place}) cannot be ranked: choose one with device=")
+        yield from hold_contests(request, crew, budget)
+
+
+def _check_tunable(request: Request) -> None:
+    if importlib.util.find_spec("optuna") is None:
+        raise ConfigError("tune needs Optuna: pip install optuna (in a checkout: pip install -e '.[tune]')")
+    if request.slurm is not None:
+        raise ConfigError("tune runs on one machine: start it inside a job (srun python -m runner tune ...)")
+    if len({(point.backend, point.device) for point in request.points}) > 1:
+        raise ConfigError("tune ranks points on one GPU model, so backend and device take one value (or device=all)")
+    if not all(point.verify for point in request.points):
+        raise ConfigError("only a verified point can win, so tune cannot take verify=false")
+
+
+def hold_contests(request: Request, crew: Crew, budget: float) -> Iterator[Event | Standings]:
+    points, notices = resolve_points(request, request.points, emulated=False)
+    yield from map(Notice, notices)
+    problems: dict[object, list[Settings]] = {}
+    for point in points:
+        kernel = request.kernels[point.kernel]
+        if not is_ruled_out(kernel, point, crew.devices[0]):
+            problem = point.dtype, point.size, point.init, point.seed, point.l2, point.batch
+            problems.setdefault((kernel.spec.family or kernel.name, *problem), []).append(point)
+    admitted = sum(map(len, problems.values()))
+    if not admitted:
+        raise ConfigError("the kernel's require, its dtypes or the GPU's limits rule out every point: -m says which")
+    if admitted < len(points):
+        yield Notice(f"{len(points) - admitted:,} of {len(points):,} points are ruled out, and cost no budget")
+    yield Started(crew.place, admitted, budget)
+    batch = min(max(usable_cores() - 1, _LEAST_BATCH), _MOST_BATCH) * len(crew.devices)
+    deadline, measure = time.monotonic() + budget, _Measurer(crew)
+    for done, rivals in enumerate(problems.values()):
+        standings = yield from Contest(rivals, measure, batch).run(
+            (deadline - time.monotonic()) / (len(problems) - done)
+        )
+        yield standings
+
+
+class _Measurer:
+    """resume=true may spare a point its trial, but a final is always measured."""
+
+    def __init__(self, crew: Crew) -> None:
+        self._crew = crew
+        self._tried: set[Settings] = set()
+
+    def __call__(self, points: Sequence[Settings]) -> Iterator[Event]:
+        asked = {replace(point, resume=False) if point in self._tried else point: point for point in points}
+        self._tried.update(points)
+        for event in self._crew.run(list(asked)):
+            yield replace(event, point=asked[event.point]) if isinstance(event, Stored) and event.point else event
