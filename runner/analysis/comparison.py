@@ -1,0 +1,123 @@
+"""Pairs two sets of rows and says which points got worse. docs/analysis.md gives the rule."""
+
+from collections import Counter
+from dataclasses import dataclass
+from enum import StrEnum
+
+import pyarrow as pa
+
+from runner.analysis import wording
+from runner.analysis.selection import latest_of_each
+from runner.analysis.tables import Table
+from runner.results import store
+from runner.results.row import Row
+
+# The chance, over all the pairs together, of calling a difference clear when there is none.
+_FALSE_ALARMS = 0.05
+_MOST_LISTED = 200
+
+
+class Change(StrEnum):
+    BROKEN = "no longer ok"
+    SLOWER = "slower"
+    UNCLEAR = "unclear"
+    FASTER = "faster"
+    MENDED = "now ok"
+    SAME = "unchanged"
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """A difference must pass both."""
+
+    share: float = 0.05
+    microseconds: float = 1.0
+
+    def is_passed(self, from_ms: float, to_ms: float) -> bool:
+        return to_ms - from_ms > max(self.share * from_ms, self.microseconds / 1e3)
+
+
+@dataclass(frozen=True)
+class Pair:
+    before: Row
+    after: Row
+    change: Change
+
+
+@dataclass(frozen=True)
+class Comparison:
+    pairs: list[Pair]
+    only_before: list[Row]
+    only_after: list[Row]
+
+    @property
+    def has_regression(self) -> bool:
+        return any(pair.change in (Change.BROKEN, Change.SLOWER) for pair in self.pairs)
+
+    @property
+    def summary(self) -> str:
+        counts = Counter(pair.change for pair in self.pairs)
+        parts = [f"{counts[change]:,} {change}" for change in Change if counts[change]]
+        if unpaired := len(self.only_before) + len(self.only_after):
+            parts.append(f"{unpaired:,} unpaired")
+        return f"{'Regression' if self.has_regression else 'No regression'}: {', '.join(parts)}"
+
+    @property
+    def tables(self) -> list[Table]:
+        order = {change: place for place, change in enumerate(Change)}
+        pairs = sorted(self.pairs, key=lambda pair: order[pair.change])
+        shown = pairs[: max(_MOST_LISTED, sum(pair.change in (Change.BROKEN, Change.SLOWER) for pair in pairs))]
+        devices = len({pair.after["device"] for pair in pairs}) > 1
+        header = ["point", "A", "B", "change", "verdict", "reason"]
+        paired = Table("", header, [_cells(pair, devices) for pair in shown], (1, 2, 3), len(pairs) - len(shown))
+        alone = [(side, row) for side, rows in (("A", self.only_before), ("B", self.only_after)) for row in rows]
+        cells = [[wording.point(row), side, row["device"], row["status"]] for side, row in alone[:_MOST_LISTED]]
+        unpaired = Table(
+            "Unpaired points", ["point", "only in", "device", "status"], cells, (), len(alone) - len(cells)
+        )
+        return [table for table in (paired, unpaired) if table.cells]
+
+
+def _cells(pair: Pair, with_device: bool) -> list[str]:
+    before, after = pair.before, pair.after
+    reasons = {Change.BROKEN: after["message"], Change.UNCLEAR: "too few or too noisy samples: raise timing.samples"}
+    return [
+        wording.point(after) + (f"  on {after['device']}" if with_device else ""),
+        *(wording.time(row) if row["time_ms"] else row["status"] for row in (before, after)),
+        f"{after['time_ms'] / before['time_ms'] - 1:+.1%}" if before["time_ms"] and after["time_ms"] else "",
+        pair.change.value,
+        reasons.get(pair.change) or "",
+    ]
+
+
+def compare(before: pa.Table, after: pa.Table, threshold: Threshold) -> Comparison:
+    first, second = (
+        {row["point_id"]: row for row in store.rows_of(latest_of_each(table, ["point_id"]))}
+        for table in (before, after)
+    )
+    both = [(row, second[point]) for point, row in first.items() if point in second]
+    # Bonferroni's rule: many pairs are many chances to be unlucky.
+    level = _FALSE_ALARMS / max(sum(bool(old["time_ms"] and new["time_ms"]) for old, new in both), 1)
+    return Comparison(
+        [Pair(old, new, _change(old, new, threshold, level)) for old, new in both],
+        [row for point, row in first.items() if point not in second],
+        [row for point, row in second.items() if point not in first],
+    )
+
+
+def _change(before: Row, after: Row, threshold: Threshold, level: float) -> Change:
+    if (before["status"] == "ok") != (after["status"] == "ok"):
+        return Change.BROKEN if before["status"] == "ok" else Change.MENDED
+    if not (before["time_ms"] and after["time_ms"]):
+        return Change.SAME
+    for quick, slow, change in ((before, after, Change.SLOWER), (after, before, Change.FASTER)):
+        if threshold.is_passed(quick["time_ms"], slow["time_ms"]):
+            return change if _chance_of_luck(quick["samples_ms"], slow["samples_ms"]) <= level else Change.UNCLEAR
+    return Change.SAME
+
+
+def _chance_of_luck(quick: list[float], slow: list[float]) -> float:
+    """By ranks, as timings are skewed and have outliers."""
+    from scipy.stats import mannwhitneyu
+
+    return float(mannwhitneyu(slow, quick, alternative="greater").pvalue)

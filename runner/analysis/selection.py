@@ -1,0 +1,109 @@
+"""Picks stored rows: the latest sweep, or what filters select."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from runner.analysis.tables import PROBLEM
+from runner.results.row import PARAM_PREFIX, Row
+from runner.spec.errors import ConfigError, abbreviated, suggestion
+from runner.spec.settings import parse_key, parse_param, parse_switch
+from runner.spec.text import split_outside_brackets
+from runner.spec.units import format_shape, parse_integer
+
+_COLUMN_OF_KEY = {"timing.l2": "l2", "timing.batch": "batch", "sweep": "sweep_id"}
+_SHAPE_COLUMNS = {"size": "shape", "block": "block_shape", "grid": "grid_shape"}
+_IDS = ("sweep_id", "run_id", "point_id", "git_commit")
+# A vendor's time is a baseline only for rows that were measured in the same way.
+_LIKE_FOR_LIKE = [*PROBLEM, "stream", "l2", "batch"]
+
+
+def latest_sweep(table: pa.Table) -> pa.Table:
+    newest = pc.index(table["timestamp"], pc.max(table["timestamp"])).as_py()
+    return table.filter(pc.field("sweep_id") == table["sweep_id"][newest])
+
+
+def filtered(table: pa.Table, filters: Sequence[str]) -> pa.Table:
+    """Each filter is `column=a,b`, with values spelled as on a run's command line."""
+    for word in filters:
+        key, _, text = word.partition("=")
+        column = _COLUMN_OF_KEY.get(key, key.replace("params.", PARAM_PREFIX, 1))
+        if column not in table.column_names:
+            raise ConfigError(f"there is no column '{abbreviated(key)}'; {suggestion(column, table.column_names)}")
+        condition = pc.scalar(False)
+        for part in split_outside_brackets(text):
+            try:
+                condition |= _matches(column, table.schema.field(column).type, part)
+            except ConfigError:
+                raise
+            except ValueError as error:
+                raise ConfigError(f"{abbreviated(word)}: {error}") from None
+        if column == "tag":
+            condition |= pc.field(column) == text
+        if not len(matching := table.filter(condition)):
+            found = ", ".join(map(str, pc.unique(table[_SHAPE_COLUMNS.get(column, column)]).drop_null().to_pylist()))
+            raise ConfigError(f"no row has {abbreviated(word)}; the rows have {abbreviated(found or 'null', 200)}")
+        table = matching
+    return table
+
+
+def _matches(column: str, kind: pa.DataType, text: str) -> Any:
+    field = pc.field(column)
+    if text == "null":
+        return field.is_null()
+    if column in _SHAPE_COLUMNS:
+        shape = parse_key(column, text)
+        spelled = pc.field(_SHAPE_COLUMNS[column])
+        if len(shape) > 1:
+            return spelled == format_shape(shape)
+        # As in a run, one number may stand for every dim.
+        return (field == shape[0]) | spelled.isin([format_shape(shape * count) for count in (2, 3)])
+    if column in _IDS:
+        return pc.starts_with(field, text)
+    if column in ("dtype", "cache"):
+        return field == str(parse_key(column, text))
+    if pa.types.is_string(kind):
+        return field == text.strip("'\"")
+    if pa.types.is_boolean(kind):
+        return field == parse_switch(text)
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        with suppress(ValueError):
+            return field == parse_integer(text)
+        if isinstance(number := parse_param(text), str):
+            raise ValueError("this column holds numbers")
+        return field == float(number)
+    raise ValueError("this column cannot be filtered on here; pandas can")
+
+
+def latest_of_each(table: pa.Table, keys: Sequence[str]) -> pa.Table:
+    """The last row for each value of `keys`, in the order in which they were measured."""
+    ordered = table.select([*keys, "timestamp"]).to_pandas().sort_values("timestamp", kind="stable")
+    return table.take(ordered.drop_duplicates(list(keys), keep="last").index.to_numpy())
+
+
+def with_baselines(selected: pa.Table, stored: pa.Table) -> pd.DataFrame:
+    """Adds `baseline_ms` and `vs_baseline`. The vendor's row need only be in a selected sweep; its own comes first."""
+    frame: pd.DataFrame = selected.to_pandas()
+    usable = pc.field("baseline") & (pc.field("status") == "ok") & pc.field("time_ms").is_valid()
+    vendors = stored.filter(usable & pc.field("sweep_id").isin(pc.unique(selected["sweep_id"]))).to_pandas()
+    vendors = vendors.sort_values("timestamp")
+
+    def looked_up(keys: list[str]) -> "pd.Series[float]":
+        latest = vendors.drop_duplicates(keys, keep="last")[[*keys, "time_ms"]]
+        return frame[keys].astype(object).merge(latest.astype(dict.fromkeys(keys, object)), "left", keys).time_ms
+
+    baseline_ms = looked_up([*_LIKE_FOR_LIKE, "sweep_id"]).fillna(looked_up(_LIKE_FOR_LIKE))
+    return frame.assign(baseline_ms=baseline_ms, vs_baseline=baseline_ms / frame.time_ms)
+
+
+def rows_of(frame: pd.DataFrame) -> list[Row]:
+    """With plain values, and None for null."""
+    names = [name for name in frame.columns if name not in ("steps", "timestamp") and frame[name].notna().any()]
+    columns = {name: frame[name].astype(object).where(frame[name].notna(), None).tolist() for name in names}
+    if "warnings" in columns:
+        columns["warnings"] = [None if each is None else list(each) for each in columns["warnings"]]
+    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]

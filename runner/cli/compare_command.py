@@ -1,0 +1,83 @@
+"""`compare A B`: a regression gate."""
+
+import argparse
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from runner.analysis import formats
+from runner.analysis.comparison import Threshold, compare
+from runner.cli import terminal
+from runner.cli.parser import Parser
+from runner.results import store
+from runner.spec.errors import ConfigError, abbreviated
+
+_UNUSED = ("config", "command", "steps")
+_SHORTEST_ID = 4
+
+
+def _amount(text: str) -> float:
+    try:
+        amount = float(text.removesuffix("%").removesuffix("us"))
+    except ValueError:
+        amount = math.nan
+    if not 0 <= amount < math.inf:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number of 0 or more")
+    return amount
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        prog="python -m runner compare",
+        description="Pairs the latest rows of A and B. Exits 1 if a point is clearly slower in B, or is no longer ok.",
+    )
+    add, usual = parser.add_argument, Threshold()
+    add("before", metavar="A", help="a results file or folder, a tag or a sweep id")
+    add("after", metavar="B", help="the same, for the newer run")
+    add("--threshold", type=_amount, default=100 * usual.share, metavar="PERCENT", help="default: %(default)g")
+    add(
+        "--min-us", type=_amount, default=usual.microseconds, metavar="US", help="in microseconds; default: %(default)g"
+    )
+    add("--results", default="outputs", metavar="DIR", help="where tags and ids are looked up (default: outputs)")
+    add("--format", choices=["text", "markdown"], default="text")
+    return parser
+
+
+def _side(name: str, results: Path) -> pa.Table:
+    """A tag wins over a folder of that name that holds no results, such as a source folder."""
+    if os.path.lexists(name) and len(table := store.read(Path(name), terminal.note, _UNUSED)):
+        return table
+    stored = store.read(results, terminal.note, _UNUSED) if results.exists() else None
+    if stored is not None:
+        if len(tagged := stored.filter(pc.field("tag") == name)):
+            return tagged
+        swept = stored.filter(pc.starts_with(pc.field("sweep_id"), name))
+        if len(name) >= _SHORTEST_ID and len(swept):
+            if len(ids := pc.unique(swept["sweep_id"]).to_pylist()) > 1:
+                raise ConfigError(f"'{name}' starts several sweep ids: {', '.join(ids)}")
+            return swept
+    tags = ", ".join(pc.unique(stored["tag"]).drop_null().to_pylist()) if stored is not None else ""
+    hint = f", whose tags are {abbreviated(tags, 200)}" if tags else ""
+    raise ConfigError(
+        f"'{abbreviated(name)}' is no file or folder of results, and no tag or sweep id in {results}{hint}"
+    )
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = _parser().parse_args(arguments)
+    before, after = (_side(name, Path(options.results)) for name in (options.before, options.after))
+    comparison = compare(before, after, Threshold(options.threshold / 100, options.min_us))
+    summary = comparison.summary if comparison.pairs else "Nothing was compared"
+    if options.format == "markdown":
+        terminal.write_document(formats.markdown(summary, comparison.tables))
+    else:
+        for table in comparison.tables:
+            terminal.show(table)
+        terminal.out.print(terminal.text(f"\n{summary}", "bold"))
+    if not comparison.pairs:
+        raise ConfigError("no point is in both A and B: a pair has the same kernel, keys and GPU model")
+    return int(comparison.has_regression)

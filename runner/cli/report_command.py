@@ -1,0 +1,61 @@
+"""`report`: tables of stored rows, and a page with plots."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from runner.analysis import formats, selection
+from runner.analysis.report import build_report
+from runner.cli import terminal
+from runner.cli.parser import Parser
+from runner.results import store
+from runner.spec.errors import ConfigError
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        prog="python -m runner report",
+        usage="%(prog)s [PATH] [column=value ...] [options]",
+        description="Shows the latest sweep in PATH (default: outputs), or the points that filters select.",
+        epilog="example: python -m runner report family=sum size=1M,128M dtype=f32 --format markdown",
+    )
+    parser.add_argument("words", nargs="*", help="a results folder or file, and filters on its columns")
+    parser.add_argument("--all", action="store_true", help="every sweep, not only the latest")
+    parser.add_argument("--format", choices=["text", "markdown", "csv", "json"], default="text")
+    parser.add_argument("--out", default="outputs/_reports", metavar="DIR", help="for the page (default: %(default)s)")
+    parser.add_argument("--no-page", action="store_true", help="only print")
+    return parser
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = _parser().parse_intermixed_args(arguments)
+    paths = [word for word in options.words if "=" not in word or os.path.lexists(word)]
+    filters = [word for word in options.words if word not in paths]
+    if len(paths) > 1:
+        raise ConfigError(f"report takes one path, and filters of the form column=value, but got {' and '.join(paths)}")
+    path = Path(paths[0] if paths else "outputs")
+    as_data = options.format in ("csv", "json")
+    stored = store.read(path, terminal.note, without=("samples_ms", "config", *(() if as_data else ("command",))))
+    if not len(stored):
+        raise ConfigError(f"there are no results at {path}")
+    chosen = selection.filtered(stored, filters) if filters or options.all else selection.latest_sweep(stored)
+    frame = selection.with_baselines(selection.latest_of_each(chosen, ["point_id", "tag"]), stored)
+    report = build_report(frame)
+
+    if as_data:
+        terminal.write_document(formats.to_csv(frame) if options.format == "csv" else formats.to_json(frame))
+    elif options.format == "markdown":
+        terminal.write_document(formats.markdown(report.summary, report.tables, report.notes))
+    else:
+        terminal.out.print(terminal.text(report.summary))
+        for table in report.tables:
+            terminal.show(table)
+        for note in report.notes:
+            terminal.out.print(terminal.text(f"\n{note}"))
+    if not options.no_page:
+        from runner.analysis.page import PAGE, write_page
+
+        count = write_page(report, frame, Path(options.out))
+        console = terminal.out if options.format == "text" else terminal.err
+        console.print(terminal.text(f"\nwrote {Path(options.out, PAGE)}, with {count} plot{'s' * (count != 1)}"))
+    return 0
