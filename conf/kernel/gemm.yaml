@@ -1,19 +1,32 @@
 defaults: [family: gemm]
-about: An 8x8 patch of C in each thread's registers, fed from double-buffered shared memory
+about: Patches of C in registers, fed through a pipeline in shared memory; on Hopper, by the FP64 tensor cores
 source: gemm/gemm.cu
-params: {tile_m: 128, tile_n: 128, slice_bytes: 64}
+params: {tile_m: 128, tile_n: 128, tile_k: 16, stages: 3, tensor_cores: true}
 let:
-  tile_k: slice_bytes // itemsize
-  threads: tile_m * tile_n // 64
+  on_tensor_cores: tensor_cores and cc == 90
+  # Half-height tiles fill more SMs. Doubles otherwise need whole ones, or L2 cannot feed them.
+  few_tiles: ceil_div(m, tile_m) * ceil_div(n, tile_n) < 2 * sm_count
+  height: tile_m // 2 if on_tensor_cores and (few_tiles or dtype == float32) else tile_m
+  depth: tile_k if on_tensor_cores else tile_k * 4 // itemsize
+  threads: height * tile_n // (32 if on_tensor_cores else 64)
   packed: k * itemsize % 16 == 0 and n * itemsize % 16 == 0
 require:
   max(m, n, k) < 2**31: the dimensions are ints
-  tile_m == next_pow2(tile_m) >= 32 and tile_n == next_pow2(tile_n) >= 64: a warp covers 32x64 of C
-  slice_bytes == next_pow2(slice_bytes) and min(tile_m, tile_n) * slice_bytes >= 16 * threads: each thread loads 16 bytes
-  tile_n * itemsize <= 16 * threads <= 32K // itemsize: the threads must span a row of B, and fit their registers
-  2 * slice_bytes * (tile_m + tile_n + 4) <= 48K: the slices must fit in static shared memory
+  height == next_pow2(height) >= 32 and tile_n == next_pow2(tile_n) >= 64: a warp covers up to 32x64 of C
+  tile_k == next_pow2(tile_k) >= 8 and stages >= 2: one slice is read while another is multiplied
+  min(height, tile_n) * depth * itemsize >= 16 * threads: each thread loads 16 bytes
+  tile_n * itemsize <= 16 * threads: the threads must span a row of B
+  threads <= (512 if on_tensor_cores else 2048 // itemsize): the threads must fit their registers
+  on_tensor_cores or 2 * depth * itemsize * (height + tile_n + 4) <= 48K: the slices must fit in static shared memory
 steps:
-  - launch: gemm<dtype, tile_m, tile_n, tile_k, packed>
+  - when: on_tensor_cores
+    launch: gemm_tensor<dtype, height, tile_n, depth, stages, packed>
     block: threads
-    grid: ceil_div(m, tile_m) * ceil_div(n, tile_n)
+    grid: ceil_div(m, height) * ceil_div(n, tile_n)
+    shared: stages * (height * (depth + 4) * itemsize + depth * (tile_n * itemsize + 32))
+    args: [a, b, c, m, n, k]
+  - when: not on_tensor_cores
+    launch: gemm<dtype, height, tile_n, depth, packed>
+    block: threads
+    grid: ceil_div(m, height) * ceil_div(n, tile_n)
     args: [a, b, c, m, n, k]

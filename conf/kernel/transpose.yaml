@@ -1,12 +1,16 @@
 defaults: [family: transpose]
-about: A 64x64 tile, with all of a thread's loads in flight and blocks in the output's order
+about: A large tile, with all of a thread's loads in flight and aligned writes in the output's order
 source: transpose/transpose.cu
 default: {block: 512}
-params: {tile: 64}
+params: {tile: 64, length: 64, align_bytes: 64}
+let:
+  # Rows of whole 32-byte sectors need no shifting.
+  align: 1 if rows * itemsize % 32 == 0 else align_bytes // itemsize
 require:
-  block % tile == 0 and tile * tile % block == 0: the block must cover the tile in whole rows
-  tile * (tile + 1) * itemsize <= 48K: the tile must fit in static shared memory
+  block % tile == 0 and block % length == 0 and tile * length % block == 0: the block must cover the tile in whole rows
+  align_bytes >= itemsize and length * itemsize % align_bytes == 0: each piece of a row must start on a boundary
+  (length + align - 1) * (tile + 1) * itemsize <= 48K: the tile must fit in static shared memory
 steps:
-  - launch: transpose<dtype, block, tile>
-    grid: ceil_div(rows, tile) * ceil_div(cols, tile)
+  - launch: transpose<dtype, block, tile, length, align>
+    grid: ceil_div(rows + align - 1, length) * ceil_div(cols, tile)
     args: [a, transposed, rows, cols]

@@ -2,10 +2,14 @@
 //
 // Each thread owns an 8x8 patch of C, so 16 values from shared memory feed 64 multiply-adds. A is stored
 // transposed, which makes both operands 16-byte reads, and shared memory is double-buffered, which leaves
-// one barrier for each slice of k.
+// one barrier for each slice of k. On Hopper, gemm_tensor.cuh takes its place.
 #include "../common/tiles.cuh"
 #include "../common/warp.cuh"
 #include "staging.cuh"
+
+#if __CUDA_ARCH__ >= 900
+#include "gemm_tensor.cuh"
+#endif
 
 constexpr int PATCH = 8;
 // A warp's lanes form 4 rows of 8 patches.

@@ -1,4 +1,4 @@
-// The first half of a sort that moves its keys: where each 8192-key segment's share of each key is to go.
+// The first half of a sort that moves its keys: where each segment's share of each key is to go.
 //
 // That place is a sum of three prefix sums: over the smaller keys, over the earlier groups of segments, and
 // over the earlier segments of the group. Splitting it so keeps every scan short.
@@ -6,7 +6,10 @@
 
 #include "../common/block.cuh"
 
-constexpr int BINS = 256, SEGMENT = 8192;
+#ifndef SEGMENT_KEYS
+#define SEGMENT_KEYS 8192
+#endif
+constexpr int BINS = 256, SEGMENT = SEGMENT_KEYS;
 
 // A block takes one group. Its counters are never cleared, so before each segment they hold that prefix sum.
 __global__ void count_segments(const unsigned char* __restrict__ keys, unsigned* __restrict__ within_group,

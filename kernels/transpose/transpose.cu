@@ -1,41 +1,51 @@
 // The tuned transpose: a large tile, whole warps along each row, and all of a thread's loads in flight at once.
 //
-// Blocks are numbered along the rows of the output, so that those which run together write whole rows of it:
-// scattered writes cost memory more than scattered reads do.
+// Scattered writes cost memory more than scattered reads do. So blocks are numbered along the rows of the
+// output, and where those rows do not start on a boundary of ALIGN elements, each piece that a block writes
+// is shifted back to one. The tile then holds ALIGN - 1 more rows of the input.
 #include "../common/tiles.cuh"
 
-template <class T, int BLOCK, int TILE, bool AT_EDGE>
+// A block writes LENGTH elements of each of TILE rows of the output.
+template <class T, int BLOCK, int TILE, int LENGTH, int ALIGN, bool AT_EDGE>
 __device__ void turn_tile(const T* __restrict__ in, T* __restrict__ out, size_t rows, size_t cols, Corner to,
-                          T (&tile)[TILE][TILE + 1]) {
-  constexpr int ROWS_AT_ONCE = BLOCK / TILE, PER_THREAD = TILE / ROWS_AT_ONCE;
+                          T (&tile)[LENGTH + ALIGN - 1][TILE + 1]) {
+  constexpr int HALO = ALIGN - 1, HEIGHT = LENGTH + HALO, READ_AT_ONCE = BLOCK / TILE;
+  constexpr int LOADS = (HEIGHT + READ_AT_ONCE - 1) / READ_AT_ONCE;
   const int x = threadIdx.x % TILE, top = threadIdx.x / TILE;
-  in += (to.col + top) * cols + to.row + x;
-  out += (to.row + top) * rows + to.col + x;
+  // Before the first row this wraps round, and so fails the same test as what lies past the last.
+  const size_t first = to.col + top - HALO;
 
-  T held[PER_THREAD];
+  T held[LOADS];
 #pragma unroll
-  for (int k = 0; k < PER_THREAD; ++k) {
-    const int down = k * ROWS_AT_ONCE;
-    held[k] = !AT_EDGE || (to.col + top + down < rows && to.row + x < cols) ? in[down * cols] : T();
+  for (int k = 0; k < LOADS; ++k) {
+    const int down = k * READ_AT_ONCE;
+    const bool in_tile = down + READ_AT_ONCE <= HEIGHT || top + down < HEIGHT;
+    const bool in_matrix = !AT_EDGE || (first + down < rows && to.row + x < cols);
+    held[k] = in_tile && in_matrix ? in[(first + down) * cols + to.row + x] : T();
   }
 #pragma unroll
-  for (int k = 0; k < PER_THREAD; ++k) tile[top + k * ROWS_AT_ONCE][x] = held[k];
+  for (int k = 0; k < LOADS; ++k) {
+    const int down = k * READ_AT_ONCE;
+    if (down + READ_AT_ONCE <= HEIGHT || top + down < HEIGHT) tile[top + down][x] = held[k];
+  }
   __syncthreads();
 #pragma unroll
-  for (int k = 0; k < PER_THREAD; ++k) {
-    const int down = k * ROWS_AT_ONCE;
-    if (!AT_EDGE || (to.row + top + down < cols && to.col + x < rows)) out[down * rows] = tile[x][top + down];
+  for (int down = 0; down < TILE; down += BLOCK / LENGTH) {
+    const int y = threadIdx.x / LENGTH + down;
+    const size_t start = (to.row + y) * rows;
+    const int along = int(threadIdx.x % LENGTH) - int(start % ALIGN);
+    if (!AT_EDGE || (to.row + y < cols && to.col + along < rows)) out[start + to.col + along] = tile[HALO + along][y];
   }
 }
 
-template <class T, int BLOCK, int TILE>
+template <class T, int BLOCK, int TILE, int LENGTH, int ALIGN>
 __global__ void __launch_bounds__(BLOCK) transpose(const T* __restrict__ in, T* __restrict__ out, size_t rows,
                                                    size_t cols) {
-  __shared__ T tile[TILE][TILE + 1];
-  const Corner to = tile_corner<TILE>(rows);
-  if (to.row + TILE <= cols && to.col + TILE <= rows) {
-    turn_tile<T, BLOCK, TILE, false>(in, out, rows, cols, to, tile);
+  __shared__ T tile[LENGTH + ALIGN - 1][TILE + 1];
+  const Corner to = tile_corner<TILE, LENGTH>(rows + ALIGN - 1);
+  if (to.row + TILE <= cols && to.col + 1 >= ALIGN && to.col + LENGTH <= rows) {
+    turn_tile<T, BLOCK, TILE, LENGTH, ALIGN, false>(in, out, rows, cols, to, tile);
   } else {
-    turn_tile<T, BLOCK, TILE, true>(in, out, rows, cols, to, tile);
+    turn_tile<T, BLOCK, TILE, LENGTH, ALIGN, true>(in, out, rows, cols, to, tile);
   }
 }

@@ -95,7 +95,8 @@ def test_drawn_sizes(anywhere, family):
 @pytest.mark.parametrize("family", [family for family in FAMILIES if "cufft" not in family])
 def test_our_kernels_pass_the_sanitizers(anywhere, family):
     ours = [name for name in family_of(family) if not spec_of(name).baseline]
-    rows = anywhere.sweep(kernel=ours, size=SMALL_AND_ODD[rank_of(family)], sanitize=True)
+    sizes = [SMALL_AND_ODD[rank_of(family)], *(ALIGNED[3] if family == "gemm" else [])]
+    rows = anywhere.sweep(kernel=ours, size=sizes, sanitize=True)
     assert_all_pass(rows, anywhere.backend)
 
 
@@ -109,3 +110,11 @@ def test_any_grid_covers_the_size(anywhere, name):
 def test_sort_8_at_awkward_sizes_with_every_init(anywhere):
     rows = anywhere.sweep(kernel="sort_8", size=[1, 255, 8193, 1000003], init=GENERATORS)
     assert [row.status for row in rows] == ["ok"] * 4 * len(GENERATORS)
+
+
+@pytest.mark.gpu
+def test_gemm_on_either_unit_with_whole_tiles_and_half_ones(on_gpu):
+    keys = {"dtype": ["f32", "f64"], "size": ["67x133x41", "2180x2180x68", "2179x2181x35"], "init": "normal"}
+    rows = on_gpu.sweep(kernel="gemm", params={"tensor_cores": [True, False]}, **keys)
+    assert_all_pass(rows, "cuda")
+    assert len(rows) == 12
