@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from runner.backends.cuda.driver import count_gpus
 from runner.toolchain.compilers import find_nvcc
-from tests.support import Project
+from tests.support import SLURM_PROGRAMS, Project, find_browser, find_program
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -14,7 +14,12 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    missing = {"gpu": not count_gpus()[0], "nvcc": not find_nvcc()}
+    missing = {
+        "gpu": not count_gpus()[0],
+        "nvcc": not find_nvcc(),
+        "slurm": not (os.geteuid() == 0 and all(map(find_program, SLURM_PROGRAMS))),
+        "browser": not find_browser(),
+    }
     for item in items:
         for need, is_missing in missing.items():
             if is_missing and item.get_closest_marker(need):
@@ -26,6 +31,8 @@ def compile_cache(tmp_path_factory, worker_id):
     """One cache for all of xdist's processes, and not the user's own."""
     base = tmp_path_factory.getbasetemp()
     os.environ.setdefault("RUNNER_CACHE_DIR", str((base if worker_id == "master" else base.parent) / "compiled"))
+    # No test judges speed, so xdist's processes need not take turns on the GPU.
+    os.environ["RUNNER_LOCK_DIR"] = str(base)
 
 
 @pytest.fixture(params=["emulator", pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -1,11 +1,14 @@
 """A user's working directory, and the ways of running the product in it."""
 
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
 import time
+import uuid
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 import psutil
@@ -15,6 +18,9 @@ import runner
 from runner.cli.main import main
 from runner.config.overrides import Overrides
 from runner.config.request import build_request
+from runner.results.row import point_id
+from runner.results.statistics import estimate
+from runner.results.store import Writer
 from runner.spec.device import Device
 from runner.spec.planner import plan
 from runner.spec.points import resolve_points
@@ -25,6 +31,7 @@ H100 = Device(
     l2_bytes=50 * 2**20, sm_clock_mhz=1980, memory_clock_mhz=2619, bus_bits=5120,
 )  # fmt: skip
 
+SLURM_PROGRAMS = ("slurmctld", "slurmd", "sbatch", "munged")
 SIGNATURE = "__global__ void k(const float* x, float* y, int n)"
 INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
 DOUBLE = f"{SIGNATURE} {{ {INDEX} if (i < n) y[i] = 2 * x[i]; }}"
@@ -91,10 +98,7 @@ class Project:
         return psutil.Popen(
             [sys.executable, *arguments],
             env=os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path])},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            **options,
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options},
         )
 
 
@@ -110,6 +114,62 @@ def points(*words, device=H100):
 def plans(*words, device=H100):
     kernels = request(*words).kernels
     return [plan(kernels[point.kernel], point, device) for point in points(*words, device=device)]
+
+
+def find_program(name):
+    return shutil.which(name) or shutil.which(name, path="/usr/sbin")
+
+
+def find_browser():
+    return next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+
+
+def stored_row(**columns):
+    """A row as a GPU would give it, for tests of what reads rows. `samples_ms` follows from `time_ms`."""
+    row = {
+        "schema_version": 1,
+        "run_id": uuid.uuid4().hex[:16],
+        "sweep_id": "5eed" * 4,
+        "timestamp": datetime.now(UTC),
+        "kernel": "k",
+        "family": "f",
+        "dtype": "float32",
+        "size": 2**20,
+        "block": 256,
+        "stream": True,
+        "init": "uniform",
+        "seed": 0,
+        "l2": "cold",
+        "batch": 1,
+        "status": "ok",
+        "baseline": False,
+        "backend": "cuda",
+        "device": "H100",
+        "time_ms": 1.0,
+        "peak_gbps": 3000.0,
+        "peak_gflops": 6e4,
+        **columns,
+    }
+    row = {"shape": str(row["size"]), "block_shape": row["block"] and str(row["block"]), **row}
+    if (ms := row["time_ms"]) is not None:
+        samples = row.get("samples_ms") or [ms * (1 + step / 1e4) for step in range(-10, 11)]
+        time, moved = estimate(samples), 8.0 * row["size"]
+        row = {
+            "samples_ms": samples,
+            "time_low_ms": time.low,
+            "time_high_ms": time.high,
+            "warnings": [],
+            "bytes": moved,
+            "gbps": moved / ms / 1e6,
+            "peak_fraction": moved / ms / 3e9,
+            "steps": [{"name": "k", "time_ms": ms}],
+            **row,
+        }
+    return row | {"point_id": point_id(row)}
+
+
+def store_rows(folder, rows):
+    Writer(Path(folder), "5eed" * 4).append(rows)
 
 
 def is_gone(process):

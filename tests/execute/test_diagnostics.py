@@ -1,0 +1,87 @@
+"""Why a kernel is slow: resources, counters and warnings."""
+
+import pytest
+
+from runner.backends.cuda.occupancy import occupancy
+from runner.execute.cautions import cautions
+from runner.execute.profiler import NoCounters, counters
+from tests.support import H100, INDEX, SIGNATURE, stored_row
+
+CALM = {"throttled": False, "other_processes": 0, "timing_method": "events, held", "sm_clock_mhz": 1200}
+LOG = """\
+==PROF== Connected to process 7
+"ID","gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed","gpu__time_duration.sum",\
+"l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum","lts__t_sector_hit_rate.pct",\
+"sm__throughput.avg.pct_of_peak_sustained_elapsed","sm__warps_active.avg.pct_of_peak_sustained_active"
+"","%","ns","","%","%","%"
+"0","90","3,000","1,200","50","10","80"
+"1","10","1,000","34","50","50","40"
+"""
+
+
+@pytest.mark.parametrize(
+    ("threads", "registers", "shared", "expected"),
+    [
+        (256, 32, 0, (1.0, "threads")),
+        (32, 16, 0, (0.5, "blocks")),
+        (256, 128, 0, (0.25, "registers")),
+        (256, 32, 100 * 1024, (0.25, "shared memory")),
+    ],
+)
+def test_occupancy_and_its_limit(threads, registers, shared, expected):
+    assert occupancy(H100, threads, registers, shared) == expected
+
+
+@pytest.mark.parametrize(
+    ("columns", "kind", "remedy"),
+    [
+        ({"samples_ms": [0.8, 1.0, 1.3]}, "noisy samples", "timing.budget"),
+        ({"throttled": True}, "throttled clock", "nvidia-smi"),
+        ({"spilled_bytes": 64}, "spills", "__launch_bounds__"),
+        ({"other_processes": 2}, "shared GPU", "device="),
+        ({"time_ms": 0.004}, "too short to time well", "timing.batch"),
+        ({"timing_method": "events, no hold: f takes no stream"}, "launch cost included", "cudaStream_t"),
+    ],
+)
+def test_each_warning_names_its_remedy(columns, kind, remedy):
+    [warning] = cautions(stored_row(**CALM | columns), H100)
+    assert warning.startswith(f"{kind}:") and remedy in warning
+
+
+def test_a_good_measurement_has_no_warning():
+    assert not list(cautions(stored_row(**CALM, time_ms=0.004, batch=100), H100))
+
+
+def test_counters_are_weighted_by_each_launchs_duration():
+    shares = {"dram_throughput": 0.7, "sm_throughput": 0.2, "l2_hit_rate": 0.5, "achieved_occupancy": 0.7}
+    assert counters(LOG) == pytest.approx(shares | {"bank_conflicts": 1234})
+
+
+@pytest.mark.parametrize(
+    ("log", "reason"),
+    [
+        ("==ERROR== ERR_NVGPUCTRPERM - no permission", "NVreg_RestrictProfilingToAdminUsers"),
+        ("==WARNING== No kernels were profiled.", "launch no kernel"),
+        (LOG.replace('"90"', '"n/a"'), "does not give gpu__dram"),
+    ],
+)
+def test_missing_counters_are_explained(log, reason):
+    with pytest.raises(NoCounters, match=reason):
+        counters(log)
+
+
+def test_the_emulator_has_no_counters_and_says_so(project):
+    project.kernel()
+    printed = project.cli("kernel=k", "profile=true", "backend=emulator")
+    assert printed.code == 0 and "no hardware counters" in printed.err
+
+
+@pytest.mark.gpu
+def test_profile_sees_bank_conflicts(on_gpu):
+    body = "__shared__ volatile float s[256 * 32]; s[threadIdx.x * BUG] = x[i]; y[i] = 2 * s[threadIdx.x * BUG];"
+    on_gpu.kernel(f"{SIGNATURE} {{ {INDEX} {body} }}")
+    spread, clashing = on_gpu.sweep(size="1M", params={"bug": [1, 32]}, profile=True)
+    assert clashing.bank_conflicts > 30 * 2**15 > 10 * spread.bank_conflicts, clashing.warnings
+    assert 0 < spread.dram_throughput < 1 and 0 < spread.achieved_occupancy <= 1
+    assert spread.registers > 0 and spread.occupancy_limit == "shared memory"
+    assert 10 < spread.power_w < 2000 and 0 < spread.temperature_c < 120
