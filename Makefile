@@ -5,7 +5,7 @@ EXTRAS := dev,slurm,tune$(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && ec
 INSTALLED := .venv/installed-$(EXTRAS)
 export PATH := $(PATH):$(or $(CUDA_HOME),/usr/local/cuda)/bin
 
-.PHONY: run test lint install
+.PHONY: run test lint bench results install
 
 run: $(INSTALLED)
 	$(BIN)/python -m runner kernel=sort_8 size=128M stream=true
@@ -18,6 +18,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.speed
+
+results: $(INSTALLED)
+	$(BIN)/python -m benchmarks.publish
 
 install: $(INSTALLED)
 

@@ -12,40 +12,49 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
+import pyarrow as pa
+
+from runner.results import store
 
 ROOT = Path(__file__).resolve().parent.parent
+RESULTS = ROOT / "benchmarks" / "results"
 OWN_KERNELS = f"--config-dir={ROOT / 'benchmarks' / 'conf'}"
 
 
 @dataclass(frozen=True)
 class Run:
+    table: pa.Table
     rows: pd.DataFrame
     seconds: float
     peak_bytes: int
     printed: str
 
 
-def run(*arguments: str, wrapper: Sequence[str] = (), environment: dict[str, str] | None = None) -> Run:
-    """One whole process. Its memory is the largest sum, over it and its children, of resident sets."""
+def run(
+    *arguments: str, wrapper: Sequence[str] = (), environment: dict[str, str] | None = None, weigh: bool = False
+) -> Run:
+    """One whole process. `weigh` watches its memory: the largest sum, over it and its children, of resident sets."""
     with tempfile.TemporaryDirectory() as output, tempfile.TemporaryFile("w+") as log:
         command = [*wrapper, sys.executable, "-m", "runner", *arguments, f"output={output}"]
         started, peak = time.perf_counter(), 0
         process = psutil.Popen(
             command, cwd=ROOT, stdout=log, stderr=subprocess.STDOUT, env=os.environ | (environment or {})
         )
-        while process.poll() is None:
+        while weigh and process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
             time.sleep(0.01)
+        process.wait()
         seconds = time.perf_counter() - started
         log.seek(0)
         printed = log.read()
         if process.returncode:
             sys.exit(f"{' '.join(arguments)} ended with code {process.returncode}:\n{printed[-3000:]}")
-        rows = pd.read_parquet(output)
+        table = store.read(Path(output))
+    rows = table.to_pandas()
     if not (rows.status == "ok").all():
         sys.exit(f"not every row of {' '.join(arguments)} is ok:\n{printed[-3000:]}")
-    return Run(rows, seconds, peak, printed)
+    return Run(table, rows, seconds, peak, printed)
 
 
 class Bars:

@@ -15,7 +15,7 @@ def main() -> int:
     bars = Bars()
     first = run(*MAIN_JOB)
     print(first.rows.device[0])
-    warm = [run(*MAIN_JOB) for _ in range(3)]
+    warm = [run(*MAIN_JOB, weigh=True) for _ in range(3)]
     seconds = statistics.median(each.seconds for each in warm)
     if first.rows.backend[0] == "emulator":
         bars.at_most("first run", first.seconds, 15, " s")

@@ -20,6 +20,14 @@ def open_backend(name: str, index: int) -> Backend:
     return CudaBackend(index)
 
 
+def compile_support(device: Device) -> None:
+    """What a worker would otherwise compile for itself, at its first point."""
+    if device.is_gpu:
+        from runner.backends.cuda.support import compile_instruments
+
+        compile_instruments(device.cc)
+
+
 def compile_for(device: Device, build: Build, sanitize: bool) -> Binary:
     if device.is_gpu:
         from runner.toolchain.nvcc import compile_for_gpu

@@ -42,8 +42,11 @@ def generate(buffer: Buffer, generator: Generator, seed: int) -> Array:
             chunk[rng.random(len(chunk), np.float32) < _SKEW] = common
 
     starts = range(0, len(values), _CHUNK)
-    with ThreadPoolExecutor(min(len(starts), os.cpu_count() or 1, 16)) as threads:
-        list(threads.map(fill, starts))
+    if len(starts) == 1:
+        fill(0)
+    else:
+        with ThreadPoolExecutor(min(len(starts), os.cpu_count() or 1, 16)) as threads:
+            list(threads.map(fill, starts))
     if generator.name == "sorted":
         # "stable" is a radix sort on narrow integers, and much the faster there.
         array.sort(kind="stable" if dtype.is_integer and dtype.itemsize <= 2 else None)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from runner.backends.selection import compile_for
+from runner.backends.selection import compile_for, compile_support
 from runner.results.row import Row
 from runner.spec.device import Device
 from runner.spec.errors import PointFailure
@@ -58,6 +58,8 @@ class Preparation:
         # One core is left to the worker of a GPU, which times the CPU's version.
         spared = any(device.is_gpu for device in self._models.values())
         self._compilers = ThreadPoolExecutor(max(usable_cores() - spared, 1))
+        for device in self._models.values():
+            self._compilers.submit(compile_support, device)
         self._binaries: dict[tuple[int, Build, bool], Future[Binary]] = {}
         self._waiting: deque[Settings] = deque()
         self._ready: deque[dict[object, Prepared]] = deque()

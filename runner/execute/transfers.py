@@ -24,23 +24,26 @@ class Transfers:
     def __init__(self, rig: Rig, instruments: Instruments) -> None:
         self._rig, self._instruments, self._key = rig, instruments, transfers_key(rig.plan)
         backend, plan = rig.backend, rig.plan
-        self._uploads = [partial(backend.upload, rig.regions[each.name], self._source(each)) for each in plan.inputs]
+        self._uploads = [
+            partial(backend.upload, rig.regions[each.name], self._source(index, each))
+            for index, each in enumerate(plan.inputs)
+        ]
         self._downloads = [
             partial(backend.download, self._landing(index, each), rig.result(each.name))
             for index, each in enumerate(plan.outputs)
         ]
 
-    def _source(self, buffer: Buffer) -> Array:
-        array = self._rig.inputs.array(buffer.name)
-
-        def pinned() -> Array:
-            staged = self._instruments.host_array(buffer.nbytes)
-            staged[:] = array.reshape(-1).view(np.uint8)
-            return staged
-
+    def _source(self, index: int, buffer: Buffer) -> Array:
+        """Pinning is slow, so the pinned memory outlives the input that it holds."""
+        array, workspace = self._rig.inputs.array(buffer.name), self._rig.workspace
         if not self._rig.plan.settings.stream:
             return array
-        return self._rig.workspace.get(self._rig.inputs.keys[buffer.name], "pinned", pinned)
+        staged = workspace.get(self._key, ("staged", index), partial(self._instruments.host_array, buffer.nbytes))
+        contents: dict[int, Hashable] = workspace.get(self._key, "contents", dict)
+        if contents.get(index) != (key := self._rig.inputs.keys[buffer.name]):
+            staged[:] = array.reshape(-1).view(np.uint8)
+            contents[index] = key
+        return staged
 
     def _landing(self, index: int, buffer: Buffer) -> Array:
         return self._rig.workspace.get(self._key, index, partial(self._instruments.host_array, buffer.nbytes))

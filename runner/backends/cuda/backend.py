@@ -14,6 +14,9 @@ from runner.backends.protocol import Array, Program, Region
 from runner.spec.errors import ConfigError, Crashed, Invalid, PointFailure, Skipped
 from runner.toolchain.binary import Binary
 
+# Up to this size, asking the driver for memory costs more than filling it.
+_POOLED_BYTES = 16 * 2**20
+
 
 class CudaBackend:
     def __init__(self, index: int) -> None:
@@ -28,6 +31,7 @@ class CudaBackend:
         # A blocking stream: work that a call puts on the default stream is ordered with it, and so is timed.
         self._own_stream = cuda.Stream()
         self._stream: Any = None
+        self._pool = cuda.DeviceMemoryPool()
         self._instruments: CudaInstruments | None = None
 
     @property
@@ -64,7 +68,11 @@ class CudaBackend:
         return Region(int(allocation), nbytes, allocation)
 
     def mirror(self, array: Array) -> Region:
-        region = self.allocate(array.nbytes)
+        if 0 < array.nbytes <= _POOLED_BYTES:
+            allocation = self._pool.allocate(array.nbytes)
+            region = Region(int(allocation), array.nbytes, allocation)
+        else:
+            region = self.allocate(array.nbytes)
         self.upload(region, array)
         self.wait()
         return region

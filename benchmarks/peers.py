@@ -1,0 +1,125 @@
+"""The runner as a harness, against Kernel Tuner and NVBench, which run here too.
+
+python -m benchmarks.peers [kernel_tuner] [nvbench] [repeats] [many_points] [emulator] [store]
+
+The first two need `pip install kernel-tuner 'cuda-bench[cu13]'`. With no GPU, the default is the last two.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from benchmarks import scale
+from benchmarks.harness import OWN_KERNELS, ROOT, Bars, run
+from benchmarks.large_store import large_store
+from runner.backends.cuda.driver import count_gpus
+
+_SCALE = ("-m", OWN_KERNELS, "kernel=scale", "stream=true")
+
+
+def _listed(values: Iterable[int]) -> str:
+    return ",".join(map(str, values))
+
+
+def _peer(name: str, *arguments: str, environment: dict[str, str] | None = None) -> tuple[str, float]:
+    started = time.perf_counter()
+    command = ["env", *map("=".join, (environment or {}).items()), sys.executable, "-m", f"benchmarks.peer_{name}"]
+    done = subprocess.run([*command, *arguments], cwd=ROOT, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(f"{name} ended with code {done.returncode}:\n{done.stderr[-3000:]}")
+    return done.stdout, time.perf_counter() - started
+
+
+def kernel_tuner(bars: Bars) -> None:
+    sweep = (
+        *_SCALE,
+        f"size={scale.SWEPT_SIZE}",
+        f"block={_listed(scale.BLOCKS)}",
+        f"params.items={_listed(scale.ITEMS)}",
+    )
+    with tempfile.TemporaryDirectory() as caches:
+        environment = {"RUNNER_CACHE_DIR": f"{caches}/runner", "PYCUDA_CACHE_DIR": f"{caches}/pycuda"}
+        for cache, bar in (("cold", 4), ("warm", 6)):
+            printed, theirs = _peer("kernel_tuner", environment=environment)
+            ours = run(*sweep, environment=environment)
+            assert len(ours.rows) == len(json.loads(printed.splitlines()[-1])) == 40
+            what = f"40 points, {cache} cache, {ours.seconds:.2f} s against Kernel Tuner's {theirs:.2f} s"
+            bars.at_least(what, theirs / ours.seconds, bar, "x")
+
+
+def nvbench(bars: Bars) -> None:
+    sweep = (*_SCALE, f"size={_listed(scale.TIMED_SIZES)}", "timing.l2=dirty")
+    run(*sweep)
+    ours = run(*sweep)
+    with tempfile.TemporaryDirectory() as folder:
+        _, seconds = _peer("nvbench", "--json", f"{folder}/results.json")
+        states = json.loads(Path(folder, "results.json").read_text())["benchmarks"][0]["states"]
+    for state, row in zip(states, ours.rows.to_dict("records"), strict=True):
+        [cold] = [each for each in state["summaries"] if each["tag"] == "nv/cold/time/gpu/mean"]
+        own, theirs = 1e3 * row["time_ms"], 1e6 * float(cold["data"][0]["value"])
+        allowed = max(0.3, 0.02 * theirs)
+        measured = f"{own:.2f} us against NVBench's {theirs:.2f} us"
+        bars.report(f"{row['size']:,} elements", measured, f"within {allowed:.2f} us", abs(own - theirs) <= allowed)
+    bars.at_least(
+        f"whole process, {ours.seconds:.2f} s against NVBench's {seconds:.2f} s", seconds / ours.seconds, 10, "x"
+    )
+
+
+def repeats(bars: Bars) -> None:
+    times = [run(*_SCALE, "size=32M").rows.time_ms[0] for _ in range(10)]
+    what = f"10 processes, {1e3 * min(times):.2f} to {1e3 * max(times):.2f} us"
+    bars.at_most(what, 100 * (max(times) / min(times) - 1), 1, "%")
+
+
+def many_points(bars: Bars) -> None:
+    """Each has inputs of its own, so only the binary and the device buffers are shared."""
+    swept = run(*_SCALE, "size=1M", "seed=range(1000)")
+    assert len(swept.rows) == 1000
+    bars.at_most("1,000 points at 1M", swept.seconds, 20, " s")
+
+
+def emulator(bars: Bars) -> None:
+    with tempfile.TemporaryDirectory() as cache:
+        few, many = (
+            run(
+                *_SCALE,
+                "backend=emulator",
+                f"size=range(1,{count + 1})",
+                environment={"RUNNER_CACHE_DIR": cache},
+                weigh=True,
+            )
+            for count in (200, 2000)
+        )
+    bars.at_most("200 emulator points, cold cache", few.seconds, 10, " s")
+    bars.at_most(f"2,000 points, {many.seconds:.1f} s, against 200", many.seconds / few.seconds, 10, "x")
+    memory = f"their memory, {many.peak_bytes / 2**20:.0f} MiB against {few.peak_bytes / 2**20:.0f}"
+    bars.at_most(memory, many.peak_bytes / few.peak_bytes, 1.25, "x")
+
+
+def store(bars: Bars) -> None:
+    with large_store() as folder:
+        program = "import sys, pandas; assert len(pandas.read_parquet(sys.argv[1])) == 100_000"
+        report = ["-m", "runner", "report", str(folder), "--all", "--out", str(folder / "_reports")]
+        for what, arguments, bar in (("pandas.read_parquet", ["-c", program, str(folder)], 3), ("report", report, 15)):
+            started = time.perf_counter()
+            subprocess.run([sys.executable, *arguments], cwd=ROOT, stdout=subprocess.DEVNULL, check=True)
+            bars.at_most(f"{what} of 100,000 rows, whole process", time.perf_counter() - started, bar, " s")
+
+
+def main() -> int:
+    parts: list[Callable[[Bars], None]] = [kernel_tuner, nvbench, repeats, many_points, emulator, store]
+    by_name = {part.__name__: part for part in parts}
+    if unknown := set(sys.argv[1:]) - set(by_name):
+        sys.exit(f"there is no part {', '.join(unknown)}; choose from {', '.join(by_name)}")
+    bars = Bars()
+    for part in [by_name[name] for name in sys.argv[1:]] or (parts if count_gpus()[0] else [emulator, store]):
+        part(bars)
+    return bars.exit_code
+
+
+if __name__ == "__main__":
+    sys.exit(main())
