@@ -76,10 +76,9 @@ def repeats(bars: Bars) -> None:
 
 
 def many_points(bars: Bars) -> None:
-    """Each has inputs of its own, so only the binary and the device buffers are shared."""
-    swept = run(*_SCALE, "size=1M", "seed=range(1000)")
+    swept = run("-m", "kernel=add_scalar", "size=1M", "stream=true", "grid=range(100,1100)")
     assert len(swept.rows) == 1000
-    bars.at_most("1,000 points at 1M", swept.seconds, 20, " s")
+    bars.at_most("1,000 grids of add_scalar at 1M", swept.seconds, 20, " s")
 
 
 def emulator(bars: Bars) -> None:

@@ -1,6 +1,4 @@
-import sys
-
-from runner.cli.main import main
+from runner.cli.program import run_as_program
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    run_as_program()

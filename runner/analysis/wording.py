@@ -4,6 +4,7 @@ import math
 import re
 
 from runner.results.row import PARAM_PREFIX, Row, params_of
+from runner.results.statistics import estimate_of
 from runner.spec.units import format_size
 
 # Control codes, lone surrogates, and the marks that reverse the direction of text.
@@ -54,8 +55,7 @@ def point(row: Row) -> str:
 
 
 def spread(row: Row) -> str:
-    arm = max(row["time_high_ms"] - row["time_ms"], row["time_ms"] - row["time_low_ms"])
-    return f"± {arm / row['time_ms']:.1%}" if row["time_ms"] else ""
+    return f"± {estimate_of(row).relative_error:.1%}"
 
 
 def time(row: Row) -> str:

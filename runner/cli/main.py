@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from importlib import import_module
 
-from runner.cli import terminal
 from runner.cli.parser import Parser
 from runner.execute.process import head_start
 from runner.spec.errors import ConfigError, suggestion
 from runner.spec.layout import with_relative_paths
 
 # Each is a module of this package, NAME_command, imported only if it is asked for.
-_COMMANDS = {
+COMMANDS = {
     "list": "the kernels and the experiments",
     "devices": "the GPUs and the tools",
     "new": "writes a kernel to start from: new NAME",
@@ -50,7 +49,7 @@ examples:
 
 
 def _parser() -> Parser:
-    commands = "".join(f"  {name:<27}{about}\n" for name, about in _COMMANDS.items())
+    commands = "".join(f"  {name:<27}{about}\n" for name, about in COMMANDS.items())
     parser = Parser(
         prog="python -m runner",
         usage="%(prog)s [-m] [key=value ...] | COMMAND",
@@ -92,16 +91,16 @@ def _version() -> str:
 
 
 def _dispatch(arguments: Sequence[str]) -> int:
-    if arguments and arguments[0] in _COMMANDS:
+    if arguments and arguments[0] in COMMANDS:
         code: int = import_module(f"runner.cli.{arguments[0]}_command").main(arguments[1:])
         return code
     options = _parser().parse_intermixed_args(arguments)
     if options.version:
-        terminal.out.print(_version())
+        print(_version())
         return 0
     if options.words and options.words[0].isidentifier() and options.words[1:2] != ["="]:
         word = options.words[0]
-        raise ConfigError(f"'{word}' is neither key=value nor a command; {suggestion(word, _COMMANDS)}")
+        raise ConfigError(f"'{word}' is neither key=value nor a command; {suggestion(word, COMMANDS)}")
 
     with nullcontext() if options.cfg or options.info else head_start():
         from runner.cli import config_view, run_command
@@ -121,6 +120,9 @@ def main(arguments: Sequence[str]) -> int:
     try:
         return _dispatch(arguments)
     except ConfigError as error:
+        # Not at the top: the worker, which is slower to start, should not wait for this import.
+        from runner.cli import terminal
+
         terminal.error(with_relative_paths(str(error)))
         return 2
     except KeyboardInterrupt:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from runner.results.row import Row
-from runner.results.statistics import Estimate
+from runner.results.statistics import estimate_of
 from runner.spec.device import Device
 
 _NOISY_ABOVE = 0.02
@@ -13,7 +13,7 @@ _SHORT_BELOW_MS = 0.01
 
 def cautions(row: Row, device: Device) -> Iterator[str]:
     """`row` has a time."""
-    time = Estimate(row["time_ms"], row["time_low_ms"], row["time_high_ms"])
+    time = estimate_of(row)
     if not time.is_known_to(_NOISY_ABOVE):
         yield (
             f"noisy samples: the median is known only to {time.relative_error:.0%}; "

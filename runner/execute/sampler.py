@@ -63,14 +63,14 @@ class Sampler:
             return False
         if elapsed > self._settings.budget or len(samples) >= MOST_AUTO_SAMPLES:
             return True
-        return len(samples) % 10 == 0 and estimate(samples).is_known_to(PRECISION)
+        return len(samples) % 5 == 0 and estimate(samples).is_known_to(PRECISION)
 
     def _sample(self, passes: int, by_step: bool) -> list[float]:
         # Once may be the host losing its time slice; twice is in the nature of the steps.
         for _ in range(2):
-            self._rig.reset()
-            self._instruments.condition_l2(self._settings.l2, list(self._rig.regions.values()))
             with self._rig.watch(passes):
+                self._rig.reset()
+                self._instruments.condition_l2(self._settings.l2, list(self._rig.regions.values()))
                 spans = self._timed_passes(passes, by_step)
             if spans is not None:
                 if passes == 1 or self.leaves_checkable_outputs:

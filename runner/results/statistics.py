@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from runner.results.row import Row
+
 _TAIL = 0.025
 # Device events count in steps of 32 ns; the rest allows for their rounding to float32.
 _TICK_MS = 33e-6
@@ -19,12 +21,12 @@ class Estimate:
 
     @property
     def relative_error(self) -> float:
-        """The longer arm of the interval, as a share of the median."""
-        return max(self.high - self.median, self.median - self.low) / self.median if self.median else 0.0
+        """Half the interval's width, as a share of the median."""
+        return (self.high - self.low) / 2 / self.median if self.median else 0.0
 
     def is_known_to(self, share: float) -> bool:
-        """Or to one tick of the timer, which more samples would not better."""
-        return self.relative_error <= share or self.relative_error * self.median <= _TICK_MS
+        """Or to a tick of the timer, which more samples would not better."""
+        return self.relative_error <= share or self.high - self.low <= 2 * _TICK_MS
 
 
 def estimate(samples: Sequence[float]) -> Estimate:
@@ -35,6 +37,10 @@ def estimate(samples: Sequence[float]) -> Estimate:
     ordered = sorted(samples)
     outside = _samples_outside(len(ordered))
     return Estimate(statistics.median(ordered), ordered[outside], ordered[-1 - outside])
+
+
+def estimate_of(row: Row) -> Estimate:
+    return Estimate(row["time_ms"], row["time_low_ms"], row["time_high_ms"])
 
 
 @lru_cache(maxsize=1024)

@@ -21,6 +21,13 @@ def test_the_main_job_and_its_sweep(anywhere):
     assert sorted(frame.block[~frame.stream]) == [256, 512, 1024] and frame.sweep_id.nunique() == 2
 
 
+def test_the_program_itself_resumes_and_leaves_pandas_to_the_reference(project):
+    project.kernel(python="import pandas\ndef reference(x): return pandas.Series(x).mul(2).to_numpy()")
+    for expected in ("saved to", "already in"):
+        out, err = project.spawn("-m", "runner", "kernel=k", "backend=emulator", "resume=true").communicate()
+        assert "exact match" in out and expected in out, err
+
+
 def test_exit_codes(project):
     project.kernel(WRONG_AT_BUG_1)
     codes = [project.cli("-m", "kernel=k", "backend=emulator", word).code for word in ("params.bug=0,1", "block=2048")]

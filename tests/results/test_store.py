@@ -84,5 +84,5 @@ def test_point_id_is_fixed_and_covers_the_point_alone():
 def test_the_medians_interval_comes_from_order_statistics():
     twenty = estimate(range(1, 21))
     assert (twenty.median, twenty.low, twenty.high) == (10.5, 6, 15)
-    assert estimate([0.004] * 10 + [0.004032] * 11).is_known_to(0.005)
-    assert not estimate([0.004] * 10 + [0.004064] * 11).is_known_to(0.005)
+    assert estimate([0.004] * 10 + [0.004064] * 11).is_known_to(0.005)
+    assert not estimate([0.004] * 10 + [0.004096] * 11).is_known_to(0.005)

@@ -84,17 +84,27 @@ template <class Got, class Expected>
 __device__ void compare_floats(const Got* got, const Expected* expected, u64 count, double rtol, double atol,
                                Tally* tally) {
   double max_abs = 0, max_rel = 0, sum_rel = 0;
-#pragma unroll 4
-  for (u64 i = first_index(); i < count; i += index_stride()) {
-    const double2 a = widened(got[i]), b = widened(expected[i]);
-    if ((a.x == b.x && a.y == b.y) || (is_nan(a) && is_nan(b))) continue;
+  const auto judge = [&](double2 a, double2 b) {
+    if ((a.x == b.x && a.y == b.y) || (is_nan(a) && is_nan(b))) return;
     const double error = magnitude(a.x - b.x, a.y - b.y), size = magnitude(b.x, b.y);
     if (!(isfinite(error) && error <= rtol * size + atol)) tally->mismatched = 1;
     const double relative = size > 0 ? error / size : 0;
     max_abs = fmax(max_abs, error);
     max_rel = fmax(max_rel, relative);
     sum_rel += relative;
+  };
+  // Several loads are in flight before the first branch.
+  constexpr int AT_ONCE = 4;
+  u64 i = first_index();
+  for (; i + (AT_ONCE - 1) * index_stride() < count; i += AT_ONCE * index_stride()) {
+    Got a[AT_ONCE];
+    Expected b[AT_ONCE];
+#pragma unroll
+    for (int k = 0; k < AT_ONCE; ++k) a[k] = got[i + k * index_stride()], b[k] = expected[i + k * index_stride()];
+#pragma unroll
+    for (int k = 0; k < AT_ONCE; ++k) judge(widened(a[k]), widened(b[k]));
   }
+  for (; i < count; i += index_stride()) judge(widened(got[i]), widened(expected[i]));
   for (int distance = 16; distance > 0; distance /= 2) {
     max_abs = fmax(max_abs, __shfl_xor_sync(~0u, max_abs, distance));
     max_rel = fmax(max_rel, __shfl_xor_sync(~0u, max_rel, distance));
