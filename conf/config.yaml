@@ -19,7 +19,7 @@ device: 0
 timing:
   l2: cold
   samples: auto
-  budget: 1
+  budget: auto
   batch: 1
 timeout: 60
 output: outputs

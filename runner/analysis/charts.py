@@ -52,3 +52,10 @@ class HeatMap:
 
 
 Chart = Lines | Bars | HeatMap
+
+
+def png_of(chart: Chart, device: str) -> bytes:
+    # Only a process that draws pays for importing Matplotlib.
+    from runner.analysis.drawing import draw
+
+    return draw(chart, device)

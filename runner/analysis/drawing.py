@@ -12,6 +12,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from runner.analysis import wording
@@ -42,7 +43,7 @@ _MOST_LABELLED_CELLS = 150
 def draw(chart: Chart, device: str) -> bytes:
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(9, _height(chart)), dpi=100, layout="constrained")
+        figure = Figure(figsize=(9, _height(chart)), dpi=100)
         plot = figure.add_subplot()
         if isinstance(chart, Lines):
             _lines(plot, chart)
@@ -50,14 +51,32 @@ def draw(chart: Chart, device: str) -> bytes:
             _bars(plot, chart)
         else:
             _heat_map(figure, plot, chart)
-        figure.suptitle(f"{textwrap.fill(_text(chart.title, 170), 90)}\n{_text(device)}", fontsize=11)
+        title = f"{textwrap.fill(_text(chart.title, 170), 90)}\n{_text(device)}"
+        figure.suptitle(title, y=1 - 0.08 / figure.get_figheight(), fontsize=11)
         handles, labels = plot.get_legend_handles_labels()
         if handles:
             wrapped = ["\n".join(textwrap.fill(line, 32) for line in label.strip().splitlines()) for label in labels]
             plot.legend(handles, wrapped, loc="upper left", bbox_to_anchor=(1.01, 1))
+        _fit_margins(figure, plot, title)
         png = io.BytesIO()
         figure.savefig(png, format="png", metadata={"Software": None})
         return png.getvalue()
+
+
+def _fit_margins(figure: Figure, plot: Axes, title: str) -> None:
+    """Matplotlib's own layouts draw everything twice, which doubles a report's time."""
+    renderer = FigureCanvasAgg(figure).get_renderer()  # type: ignore[no-untyped-call]
+
+    def inches(artists: Sequence[Any], side: str) -> float:
+        return max((getattr(each.get_window_extent(renderer), side) / figure.dpi for each in artists), default=0.0)
+
+    legend = plot.get_legend()
+    left = inches(plot.get_yticklabels(), "width") + (0.45 if plot.get_ylabel() else 0.25)
+    right = inches([legend], "width") + 0.25 if legend else 0.6
+    bottom = inches(plot.get_xticklabels(), "height") + 0.42
+    top = 0.22 + 0.19 * len(title.splitlines())
+    width, height = figure.get_size_inches()
+    figure.subplots_adjust(min(left / width, 0.4), bottom / height, max(1 - right / width, 0.6), 1 - top / height)
 
 
 def _text(text: str, limit: int = 64) -> str:
@@ -92,7 +111,7 @@ def _log_ticks(axis: Any, values: Sequence[float]) -> None:
     steps = (1,) if decades > 2.5 else (1, 2, 5) if decades > 0.7 else range(1, 10)
     axis.set_major_locator(ticker.LogLocator(subs=list(steps)))
     axis.set_major_formatter(_number)
-    axis.set_minor_formatter(ticker.NullFormatter())
+    axis.set_minor_locator(ticker.NullLocator())
 
 
 def _lines(plot: Axes, chart: Lines) -> None:

@@ -22,7 +22,7 @@ def family_charts(rows: pd.DataFrame) -> Iterator[Chart]:
     for dtype, typed in rows.groupby("dtype", dropna=False):
         if typed.groupby("kernel")["size"].nunique().max() > 1:
             yield from _against_size(axes.label(["kernel", "dtype"], (family, dtype)), typed)
-    if rows.groupby(["shape", *axes.conditions(rows)], dropna=False).ngroups > 1 or rows.kernel.nunique() > 1:
+    if len(rows) == 1 or rows.kernel.nunique() > 1 or axes.conditions(rows):
         yield _ladder(family, rows[rows["size"] == rows["size"].max()])
     title, problem = _main_problem(rows)
     tunables = sorted(axes.tunables(problem), key=lambda name: -problem[name].nunique())
@@ -30,14 +30,13 @@ def family_charts(rows: pd.DataFrame) -> Iterator[Chart]:
     if len(tunables) > 1:
         yield from _heat_map(problem, *tunables[:2])
     yield from _pipeline(title, problem)
-    if len(rows) == 1:
-        yield _ladder(family, rows)
 
 
 def device_charts(rows: pd.DataFrame) -> Iterator[Chart]:
     for experiment, together in rows.groupby("experiment"):
-        if together.family.nunique() > 1:
-            yield _ladder(f"experiment {experiment}", together[together["size"] == together["size"].max()])
+        largest = together[together["size"] == together["size"].max()]
+        if largest.family.nunique() > 1:
+            yield _ladder(f"experiment {experiment}", largest)
     yield from _roofline(rows)
 
 
@@ -60,7 +59,7 @@ def _curves(rows: pd.DataFrame, x: str, others: list[str]) -> tuple[list[tuple[s
     keys = ["kernel", *others]
     merged = rows.groupby(keys, dropna=False).ngroups > _MOST_SERIES
     keys = ["kernel"] if merged else keys
-    groups = list(_fastest(rows, [*keys, x]).groupby(keys, dropna=False, sort=False))
+    groups = list(_fastest(rows, [*keys, x]).groupby(keys, dropna=False))
     note = " (each kernel's fastest)" if merged and others else ""
     if len(groups) > _MOST_SERIES:
         groups = sorted(groups, key=lambda group: group[1].time_ms.median())[:_MOST_SERIES]
@@ -175,6 +174,8 @@ def _pipeline(title: str, rows: pd.DataFrame) -> Iterator[Bars]:
     ).dropna()
     if len(steps) <= len(best):
         return
+    # The rounds of a repeat count as one step.
+    steps["step"] = steps.step.str.replace(r"(\[\d+\])+$", "", regex=True)
     longest = steps.groupby("step").ms.sum().nlargest(_MOST_STEPS).index
     steps["step"] = steps.step.where(steps.step.isin(longest), "other steps")
     parts: dict[str, Any] = {

@@ -20,6 +20,12 @@ _SHAPE_COLUMNS = {"size": "shape", "block": "block_shape", "grid": "grid_shape"}
 _IDS = ("sweep_id", "run_id", "point_id", "git_commit")
 # A vendor's time is a baseline only for rows that were measured in the same way.
 _LIKE_FOR_LIKE = [*PROBLEM, "stream", "l2", "batch"]
+_NEVER_SHOWN = {
+    *("schema_version", "run_id", "sweep_id", "point_id", "timestamp", "experiment", "steps", "timing_method"),
+    *("host", "driver", "compiler", "source_hash", "git_commit", "command", "device_index", "other_processes"),
+    *("h2d_ms", "d2h_ms", "setup_ms", "compile_s", "cpu_ms", "baseline_ms", "speedup_end_to_end", "max_abs_err"),
+    *("bytes", "peak_gbps", "peak_gflops", "sm_clock_mhz", "power_w", "temperature_c", "throttled"),
+}
 
 
 def latest_sweep(table: pa.Table) -> pa.Table:
@@ -101,8 +107,8 @@ def with_baselines(selected: pa.Table, stored: pa.Table) -> pd.DataFrame:
 
 
 def rows_of(frame: pd.DataFrame) -> list[Row]:
-    """With plain values, and None for null."""
-    names = [name for name in frame.columns if name not in ("steps", "timestamp") and frame[name].notna().any()]
+    """For tables: plain values, and None for null."""
+    names = [name for name in frame.columns if name not in _NEVER_SHOWN and frame[name].notna().any()]
     columns = {name: frame[name].astype(object).where(frame[name].notna(), None).tolist() for name in names}
     if "warnings" in columns:
         columns["warnings"] = [None if each is None else list(each) for each in columns["warnings"]]

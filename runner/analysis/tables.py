@@ -92,7 +92,8 @@ def results_table(rows: Sequence[Row], most: int, title: str = "") -> Table:
     """Has a column for each thing that differs among the rows; what they share goes in the title."""
     order = _excerpt(ranked(rows), most)
     params = dict.fromkeys(column for row, _ in order for column in row if column.startswith(PARAM_PREFIX))
-    values = {column: {row.get(column) for row in rows} - {None} for column in (*_VARIABLES, *params)}
+    values = {column: {row.get(column) for row, _ in order} - {None} for column in (*_VARIABLES, *params)}
+    values |= {column: {row.get(column) for row in rows} - {None} for column in ("dtype", "shape")}
     varied = [column for column, found in values.items() if column == "kernel" or len(found) > 1]
     shared = [wording.value(column, *values[column]) for column in ("dtype", "shape") if len(values[column]) == 1]
     measures = {name: show for name, show in _MEASURES.items() if any(show(row) for row, _ in order)}

@@ -3,6 +3,8 @@
 import math
 import re
 
+import numpy as np
+
 from runner.results.row import PARAM_PREFIX, Row, params_of
 from runner.results.statistics import estimate_of
 from runner.spec.units import format_size
@@ -28,7 +30,7 @@ def value(column: str, held: object) -> str:
         return format_size(tuple(map(int, str(held).split("x"))))
     if isinstance(held, float):
         return f"{held:.12g}"
-    return str(held).lower() if isinstance(held, bool) else str(held)
+    return str(held).lower() if isinstance(held, bool | np.bool_) else str(held)
 
 
 def figure(number: float, digits: int = 3) -> str:

@@ -1,6 +1,7 @@
-"""What both backends need of the host: its free memory, and calls into a compiled library."""
+"""What both backends need of the host: its cores and free memory, and calls into a compiled library."""
 
 import ctypes
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,10 @@ import psutil
 from runner.backends.protocol import Region
 from runner.spec.errors import Invalid
 from runner.toolchain.binary import Module
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def free_host_bytes() -> int:

@@ -38,7 +38,7 @@ keys (default first):
   backend=auto               or cuda, emulator
   device=0                   another index, or all
   timing.l2=cold             or dirty, warm
-  timing.samples=auto  timing.budget=1  timing.batch=1  timeout=60
+  timing.samples=auto  timing.budget=auto  timing.batch=1  timeout=60
   output=outputs  tag=TEXT
   hydra/launcher=submitit_slurm  points_per_task=100
 

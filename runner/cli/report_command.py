@@ -4,8 +4,12 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from runner.analysis import formats, selection
-from runner.analysis.report import build_report
+from runner.analysis.gallery import gallery
+from runner.analysis.page import PAGE, write_page
+from runner.analysis.report import Report, build_report
 from runner.cli import terminal
 from runner.cli.parser import Parser
 from runner.results import store
@@ -40,22 +44,26 @@ def main(arguments: Sequence[str]) -> int:
         raise ConfigError(f"there are no results at {path}")
     chosen = selection.filtered(stored, filters) if filters or options.all else selection.latest_sweep(stored)
     frame = selection.with_baselines(selection.latest_of_each(chosen, ["point_id", "tag"]), stored)
-    report = build_report(frame)
+    if options.no_page:
+        _print(frame, options.format)
+        return 0
+    with gallery(frame) as plots:
+        count = write_page(_print(frame, options.format), plots, Path(options.out))
+    console = terminal.out if options.format == "text" else terminal.err
+    console.print(terminal.text(f"\nwrote {Path(options.out, PAGE)}, with {count} plot{'s' * (count != 1)}"))
+    return 0
 
-    if as_data:
-        terminal.write_document(formats.to_csv(frame) if options.format == "csv" else formats.to_json(frame))
-    elif options.format == "markdown":
-        terminal.write_document(formats.markdown(report.summary, report.tables, report.notes))
-    else:
+
+def _print(frame: pd.DataFrame, form: str) -> Report:
+    report = build_report(frame)
+    if form == "text":
         terminal.out.print(terminal.text(report.summary))
         for table in report.tables:
             terminal.show(table)
         for note in report.notes:
             terminal.out.print(terminal.text(f"\n{note}"))
-    if not options.no_page:
-        from runner.analysis.page import PAGE, write_page
-
-        count = write_page(report, frame, Path(options.out))
-        console = terminal.out if options.format == "text" else terminal.err
-        console.print(terminal.text(f"\nwrote {Path(options.out, PAGE)}, with {count} plot{'s' * (count != 1)}"))
-    return 0
+    elif form == "markdown":
+        terminal.write_document(formats.markdown(report.summary, report.tables, report.notes))
+    else:
+        terminal.write_document(formats.to_csv(frame) if form == "csv" else formats.to_json(frame))
+    return report

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console
-from rich.text import Text
+from rich.text import Span, Text
 
 from runner.analysis.tables import Table
 from runner.analysis.wording import printable
@@ -29,7 +29,17 @@ def status_style(status: str) -> str:
 
 
 def text(content: str, style: str = "") -> Text:
-    return Text(printable(content).encode(out.encoding, errors="replace").decode(out.encoding), style)
+    return Text(_showable(content), style)
+
+
+def _showable(content: str) -> str:
+    if content.isascii() and content.isprintable():
+        return content
+    return printable(content).encode(out.encoding, errors="replace").decode(out.encoding)
+
+
+def _line(content: str) -> str:
+    return _showable(" ".join(content.split("\n")))
 
 
 def note(content: str) -> None:
@@ -49,16 +59,19 @@ def write_document(content: str) -> None:
 
 def print_table(rows: Sequence[Sequence[str | Text]], right: Collection[int] = (), indent: str = "") -> None:
     """Aligned columns, and lines left whole however narrow the terminal is."""
-    cells = [[cell if isinstance(cell, Text) else text(" ".join(cell.splitlines())) for cell in row] for row in rows]
-    widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*cells, strict=True)]
+    cells = [
+        [(cell.plain, cell.style) if isinstance(cell, Text) else (_line(cell), "") for cell in row] for row in rows
+    ]
+    widths = [max(cell_len(plain) for plain, _ in column) for column in zip(*cells, strict=True)]
     for row in cells:
-        line = text(indent)
-        for index, (cell, width) in enumerate(zip(row, widths, strict=True)):
-            gap = " " * (width - cell_len(cell.plain))
-            before, after = (gap, "") if index in right else ("", gap)
-            line.append(before).append_text(cell).append(after + "  ")
-        line.rstrip()
-        out.print(line)
+        line, spans = indent, []
+        for index, ((plain, style), width) in enumerate(zip(row, widths, strict=True)):
+            gap = " " * (width - cell_len(plain))
+            start = len(line) + (len(gap) if index in right else 0)
+            line += f"{gap}{plain}  " if index in right else f"{plain}{gap}  "
+            if style and plain:
+                spans.append(Span(start, start + len(plain), style))
+        out.print(Text(line.rstrip(), spans=spans))
 
 
 def show(table: Table) -> None:

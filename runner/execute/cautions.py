@@ -17,7 +17,7 @@ def cautions(row: Row, device: Device) -> Iterator[str]:
     if not time.is_known_to(_NOISY_ABOVE):
         yield (
             f"noisy samples: the median is known only to {time.relative_error:.0%}; "
-            "raise timing.budget or timing.samples"
+            "give it longer with timing.budget=1 (seconds) or timing.samples=500"
         )
     if row["throttled"]:
         yield (

@@ -1,11 +1,11 @@
 """The named generators. Values depend on the seed and the buffer's name alone, whatever the backend."""
 
-import os
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from runner.backends.host import usable_cores
 from runner.backends.protocol import Array
 from runner.spec.dtypes import DType
 from runner.spec.plan import Buffer, Generator
@@ -45,7 +45,7 @@ def generate(buffer: Buffer, generator: Generator, seed: int) -> Array:
     if len(starts) == 1:
         fill(0)
     else:
-        with ThreadPoolExecutor(min(len(starts), os.cpu_count() or 1, 16)) as threads:
+        with ThreadPoolExecutor(min(len(starts), usable_cores(), 16)) as threads:
             list(threads.map(fill, starts))
     if generator.name == "sorted":
         # "stable" is a radix sort on narrow integers, and much the faster there.

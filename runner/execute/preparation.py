@@ -1,6 +1,5 @@
 """Plans and compiles points ahead of the devices, each distinct binary once and several at a time."""
 
-import os
 import threading
 import uuid
 from collections import deque
@@ -8,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from runner.backends.host import usable_cores
 from runner.backends.selection import compile_for, compile_support
 from runner.results.row import Row
 from runner.spec.device import Device
@@ -34,10 +34,6 @@ class Prepared:
     refusal: PointFailure | None = None
     earlier: Row | None = None
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def sharing_order(points: Iterable[Settings], kernels: Mapping[str, Kernel]) -> list[Settings]:

@@ -13,6 +13,10 @@ LEAST_SAMPLES = 20
 MOST_AUTO_SAMPLES = 2000
 PRECISION = 0.005
 _STEP_SAMPLES = 9
+# With timing.budget=auto. A sample costs about 0.2 ms however short the kernel is, and for one of a few
+# microseconds 0.5% is far finer than events are true: a second spent on it would buy nothing.
+_AUTO_BUDGET_IN_SAMPLE_TIMES = 1500
+_LONGEST_AUTO_BUDGET_S = 1.0
 
 
 class _HoldRanOut(Exception):
@@ -61,9 +65,15 @@ class Sampler:
             return len(samples) >= self._settings.samples
         if len(samples) < LEAST_SAMPLES:
             return False
-        if elapsed > self._settings.budget or len(samples) >= MOST_AUTO_SAMPLES:
+        if elapsed > self._budget_s(samples) or len(samples) >= MOST_AUTO_SAMPLES:
             return True
         return len(samples) % 5 == 0 and estimate(samples).is_known_to(PRECISION)
+
+    def _budget_s(self, samples: list[float]) -> float:
+        if isinstance(self._settings.budget, float):
+            return self._settings.budget
+        one_sample_s = statistics.median(samples[:LEAST_SAMPLES]) * self._settings.batch / 1e3
+        return min(_AUTO_BUDGET_IN_SAMPLE_TIMES * one_sample_s, _LONGEST_AUTO_BUDGET_S)
 
     def _sample(self, passes: int, by_step: bool) -> list[float]:
         # Once may be the host losing its time slice; twice is in the nature of the steps.

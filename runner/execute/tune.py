@@ -5,10 +5,10 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
+from runner.backends.host import usable_cores
 from runner.execute.contest import Contest, Standings
 from runner.execute.crew import Crew, Session
 from runner.execute.events import Event, Notice, Started, Stored
-from runner.execute.preparation import usable_cores
 from runner.execute.sweep import new_sweep_id
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.planner import is_ruled_out

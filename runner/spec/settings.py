@@ -39,7 +39,7 @@ class Settings:
     device: int | str
     l2: str
     samples: int | str
-    budget: float
+    budget: float | str
     batch: int
     timeout: float
     output: str
@@ -125,8 +125,8 @@ def _one_of(choices: Iterable[str]) -> Callable[[object], str]:
     return parse
 
 
-def _word_or(word: str, parse: Callable[[object], int]) -> Callable[[object], int | str]:
-    def parse_either(value: object) -> int | str:
+def _word_or(word: str, parse: Callable[[object], float]) -> Callable[[object], float | str]:
+    def parse_either(value: object) -> float | str:
         try:
             return word if str(value).strip().lower() == word else parse(value)
         except ValueError as error:
@@ -189,7 +189,7 @@ KEYS: dict[str, Callable[[object], Any]] = {
     "device": _word_or("all", _index),
     "timing.l2": _one_of(("cold", "dirty", "warm")),
     "timing.samples": _word_or("auto", _repeats),
-    "timing.budget": parse_seconds,
+    "timing.budget": _word_or("auto", parse_seconds),
     "timing.batch": _repeats,
     "timeout": parse_seconds,
     "output": _text,

@@ -1,0 +1,48 @@
+"""When sampling stops, against a scripted device and clock."""
+
+import itertools
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import pytest
+
+from runner.execute.sampler import Sampler
+from tests.support import plans
+
+SECONDS_A_SAMPLE = 0.001
+
+
+def sample_count(monkeypatch, times_ms, *words):
+    [plan] = plans("kernel=copy", "stream=true", *words)
+    script, taken = itertools.cycle(times_ms), []
+
+    def nothing(*_):
+        pass
+
+    def time(spans, held):
+        taken.append(next(script))
+        return taken[-1:]
+
+    clock = SimpleNamespace(perf_counter=lambda: len(taken) * SECONDS_A_SAMPLE)
+    monkeypatch.setattr("runner.execute.sampler.time", clock)
+    rig = SimpleNamespace(plan=plan, steps=[nothing], regions={}, reset=nothing, streamless_calls=list)
+    rig.watch, rig.backend = lambda _: nullcontext(), SimpleNamespace(wait=nothing)
+    instruments = SimpleNamespace(time=time, condition_l2=nothing, take_clock_mhz=nothing)
+    return len(Sampler(rig, instruments, nothing).measure()[0])
+
+
+@pytest.mark.parametrize(
+    ("times_ms", "words", "count"),
+    [
+        ([1.0, 1.002], [], 20),
+        ([1.0, 1.002], ["timing.samples=7"], 7),
+        ([1.0, 1.1], [], 1001),
+        ([1.0, 1.1], ["timing.budget=0.1"], 101),
+        ([1.0, 1.1], ["timing.budget=0.001"], 20),
+        ([1.0, 1.1], ["timing.budget=60"], 2000),
+        ([0.019, 0.021], [], 31),
+        ([0.019, 0.021], ["timing.budget=0.5"], 501),
+    ],
+)
+def test_sampling_ends_when_the_median_is_known_or_the_budget_is_spent(monkeypatch, times_ms, words, count):
+    assert sample_count(monkeypatch, times_ms, *words) == pytest.approx(count, abs=1 if count % 10 == 1 else 0)
