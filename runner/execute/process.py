@@ -5,7 +5,9 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 
@@ -55,6 +57,8 @@ class WorkerProcess:
 
 
 _started_early: list[WorkerProcess] = []
+# Linux ends a worker with the thread that started it, not the process. This thread lasts; a lane's does not.
+_starter = ThreadPoolExecutor(1)
 
 
 @contextmanager
@@ -69,4 +73,8 @@ def head_start() -> Iterator[None]:
 
 
 def start(wrapper: Sequence[str] = ()) -> WorkerProcess:
-    return _started_early.pop() if _started_early and not wrapper else WorkerProcess(wrapper)
+    if _started_early and not wrapper:
+        return _started_early.pop()
+    if threading.current_thread() is threading.main_thread():
+        return WorkerProcess(wrapper)
+    return _starter.submit(WorkerProcess, wrapper).result()

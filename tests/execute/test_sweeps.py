@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 
 import runner
+from runner.execute.crew import Session
 from runner.execute.turns import turn
-from tests.support import DOUBLE, INDEX, SIGNATURE, is_gone, wait_until
+from tests.support import DOUBLE, INDEX, SIGNATURE, is_gone, points, request, wait_until
 
 WRONG_AT_SIZE_3 = f"{SIGNATURE} {{ {INDEX} if (i < n) y[i] = (n == 3 ? 3 : 2) * x[i]; }}"
 UNHURRIED = "import time\ndef reference(x):\n    time.sleep(0.03)\n    return 2 * x"
@@ -157,3 +158,20 @@ def test_device_all_on_a_gpu_and_an_index_that_is_not_there(on_gpu):
     assert [row.status for row in on_gpu.sweep(size=[1, 2], device="all")] == ["ok", "ok"]
     with pytest.raises(runner.ConfigError, match="device=99: there"):
         on_gpu.run(device=99)
+
+
+def test_a_replaced_worker_serves_the_next_batch_too(project):
+    noting = """
+        import os
+        def reference(x, n):
+            if n == 1:
+                os._exit(3)
+            open(f"pid{os.getpid()}", "w").close()
+            return 2 * x
+        """
+    project.kernel(python=noting)
+    words = ("-m", "kernel=k", "size=1,2,3", "backend=emulator")
+    *first, last = points(*words)
+    with Session(request(*words), "5eed").crew(first) as crew:
+        statuses = [event.row["status"] for batch in (first, [last]) for event in crew.run(batch)]
+    assert statuses == ["crashed", "ok", "ok"] and len(list(project.root.glob("pid*"))) == 1

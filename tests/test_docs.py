@@ -1,0 +1,98 @@
+"""The manual's examples run, and its tables are whole."""
+
+import re
+import shlex
+
+import pandas as pd
+import pytest
+
+import runner
+from benchmarks import publish
+from runner.config.folders import BUILT_IN_CONF, names_in
+from runner.results.schema import SCHEMA
+from runner.spec.schema import BufferSpec, KernelSpec
+from runner.spec.settings import KEYS
+from tests.support import ROOT, points
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / f"{name}.md").read_text()
+
+
+def blocks(name, language):
+    return re.findall(rf"```(?:{language})\n(.*?)```", page(name), re.DOTALL)
+
+
+def write_files(project, texts):
+    return [project.write(text.split()[1], text) for text in texts]
+
+
+def test_the_walk_through(anywhere):
+    source, *_ = write_files(anywhere, blocks("your-kernel", "cuda|python|yaml"))
+    passing, failing = ([shlex.split(line)[3:] for line in text.splitlines()] for text in blocks("your-kernel", "sh"))
+
+    def codes(commands):
+        backend = [f"backend={anywhere.backend}"]
+        return [anywhere.cli(*(words if words == ["report"] else backend + words)).code for words in commands]
+
+    assert codes(passing) == [0, 0, 0]
+    source.write_text(source.read_text().replace("__syncthreads();", ""))
+    assert codes(failing) == [1, 1]
+    assert list(runner.load().sort_values("timestamp").status) == ["ok"] * 7 + ["wrong"] * 2
+
+
+def test_the_experiment_and_python_examples(project):
+    write_files(project, blocks("running", "yaml"))
+    assert len(points("experiment=sums")) == 18 * 3
+    names = {}
+    exec(*blocks("running", "python"), names)
+    assert list(names["everything"].status) == ["ok"] * 5
+
+
+def test_the_pandas_recipes(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    names = {}
+    for recipe in blocks("analysis", "python"):
+        exec(recipe, names)
+    assert names["bandwidth"].loc[2**27].idxmax() == "sum"
+    assert {"sort_8", "histogram", "gemm"} <= set(names["fastest"].kernel)
+    assert names["steps"].time_ms.idxmax() == "scatter"
+    assert (names["spread"][0.05] <= names["spread"][0.95]).all() and len(names["spread"]) >= 15
+
+
+@pytest.mark.parametrize(
+    ("name", "terms"),
+    [
+        ("analysis", SCHEMA.names),
+        ("running", KEYS),
+        ("kernel-yaml", [*KernelSpec.model_fields, *BufferSpec.model_fields]),
+        ("kernels", names_in(BUILT_IN_CONF, "kernel")),
+    ],
+)
+def test_every_term_is_explained(name, terms):
+    assert [term for term in terms if f"`{term}`" not in page(name)] == []
+
+
+def test_the_published_results_are_whole_and_anonymous():
+    rows = pd.read_parquet(ROOT / "benchmarks/results")
+    assert set(rows.experiment) == {"speed", *names_in(BUILT_IN_CONF, "experiment")}
+    assert (rows.status == "ok").all() and rows.host.isna().all()
+    assert not (rows.config + rows.command).str.contains(r"[ =\'\"]/\w").any()
+
+
+def test_the_figures_are_those_of_the_published_results():
+    assert publish.generated() in page("performance")
+    for ratio in re.findall(r"\d\.\d\dx", (ROOT / "README.md").read_text()):
+        assert f"| {ratio} |" in publish.generated()
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", path.read_text()):
+        target = path.parent / file if file else path
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], anchor
