@@ -42,7 +42,7 @@ def test_the_folder_opens_at_any_moment_while_several_write(tmp_path):
     with ThreadPoolExecutor() as threads:
         writing = [threads.submit(write, name) for name in "abc"]
         while not all(each.done() for each in writing):
-            assert len(runner.load(tmp_path))
+            assert len(pd.read_parquet(tmp_path))
         for each in writing:
             each.result()
     frame = pd.read_parquet(tmp_path)
