@@ -28,10 +28,14 @@ class Change(StrEnum):
 
 @dataclass(frozen=True)
 class Threshold:
-    """A difference must pass both."""
+    """A difference must pass `share` and `microseconds`, and be clear even without `drift_us` for each timed step.
+
+    A launch's latency differs from one process to the next, which no number of samples from one process shows.
+    """
 
     share: float = 0.05
     microseconds: float = 1.0
+    drift_us: float = 0.6
 
     def is_passed(self, from_ms: float, to_ms: float) -> bool:
         return to_ms - from_ms > max(self.share * from_ms, self.microseconds / 1e3)
@@ -80,7 +84,7 @@ class Comparison:
 
 def _cells(pair: Pair, with_device: bool) -> list[str]:
     before, after = pair.before, pair.after
-    reasons = {Change.BROKEN: after["message"], Change.UNCLEAR: "too few or too noisy samples: raise timing.samples"}
+    reasons = {Change.BROKEN: after["message"], Change.UNCLEAR: "within the noise: raise timing.samples, or size"}
     return [
         wording.point(after) + (f"  on {after['device']}" if with_device else ""),
         *(wording.time(row) if row["time_ms"] else row["status"] for row in (before, after)),
@@ -112,8 +116,14 @@ def _change(before: Row, after: Row, threshold: Threshold, level: float) -> Chan
         return Change.SAME
     for quick, slow, change in ((before, after, Change.SLOWER), (after, before, Change.FASTER)):
         if threshold.is_passed(quick["time_ms"], slow["time_ms"]):
-            return change if _chance_of_luck(quick["samples_ms"], slow["samples_ms"]) <= level else Change.UNCLEAR
+            drift_ms = min(_timed_steps(quick), _timed_steps(slow)) * threshold.drift_us / 1e3
+            excused = [ms - drift_ms for ms in slow["samples_ms"]]
+            return change if _chance_of_luck(quick["samples_ms"], excused) <= level else Change.UNCLEAR
     return Change.SAME
+
+
+def _timed_steps(row: Row) -> int:
+    return max(sum(step["time_ms"] is not None for step in row["steps"] or ()), 1)
 
 
 def _chance_of_luck(quick: list[float], slow: list[float]) -> float:

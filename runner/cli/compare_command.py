@@ -16,7 +16,7 @@ from runner.cli.parser import Parser
 from runner.results import store
 from runner.spec.errors import ConfigError, abbreviated
 
-_UNUSED = ("config", "command", "steps")
+_UNUSED = ("config", "command")
 _SHORTEST_ID = 4
 
 
@@ -42,6 +42,8 @@ def _parser() -> Parser:
     add(
         "--min-us", type=_amount, default=usual.microseconds, metavar="US", help="in microseconds; default: %(default)g"
     )
+    drift = "what each timed step may differ by between identical runs; default: %(default)g"
+    add("--drift-us", type=_amount, default=usual.drift_us, metavar="US", help=drift)
     add("--results", default="outputs", metavar="DIR", help="where tags and ids are looked up (default: outputs)")
     add("--format", choices=["text", "markdown"], default="text")
     return parser
@@ -70,7 +72,7 @@ def _side(name: str, results: Path) -> pa.Table:
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_args(arguments)
     before, after = (_side(name, Path(options.results)) for name in (options.before, options.after))
-    comparison = compare(before, after, Threshold(options.threshold / 100, options.min_us))
+    comparison = compare(before, after, Threshold(options.threshold / 100, options.min_us, options.drift_us))
     summary = comparison.summary if comparison.pairs else "Nothing was compared"
     if options.format == "markdown":
         terminal.write_document(formats.markdown(summary, comparison.tables))

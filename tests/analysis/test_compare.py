@@ -41,6 +41,16 @@ def test_many_noisy_pairs_cry_no_wolf_and_hide_no_real_slowdown(project):
     assert printed.code == 1 and "Regression: 1 slower" in printed.out
 
 
+def test_launches_may_drift_between_processes_but_only_so_far(project):
+    def pipeline(us):
+        return [stored_row(time_ms=us / 1e3, steps=[{"name": "pass", "time_ms": us / 4e3}] * 4)]
+
+    drifted = gate(project, pipeline(15.4), pipeline(17.4))
+    assert drifted.code == 0 and "1 unclear" in drifted.out
+    assert project.cli("compare", "a", "b", "--drift-us", "0").code == 1
+    assert gate(project, [], pipeline(18.4)).code == 1
+
+
 @pytest.mark.parametrize("status", ["wrong", "timeout", "skipped", "unverified"])
 def test_a_point_that_is_no_longer_ok_fails_the_gate(project, status):
     failed = stored_row(status=status, time_ms=None, message="the reason")
