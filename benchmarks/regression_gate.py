@@ -11,7 +11,7 @@ from runner.analysis.comparison import Threshold, compare
 
 _PAIRS = 10
 _SCALE = (OWN_KERNELS, "kernel=scale", "size=32M", "stream=true")
-# With the cost of its second launch, this makes 10%.
+# With the cost of its second launch, this makes a tenth more.
 _SLOWER = "kernel.let.again=0.08"
 
 

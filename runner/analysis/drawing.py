@@ -35,6 +35,7 @@ _STYLE: Any = {
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a5195", "#999933", "#888888")
 _LIMIT: dict[str, Any] = {"color": "#b2182b", "linestyle": ":", "linewidth": 1.6}
 _VENDOR: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1.3}
+_QUANTITIES = {"ms": "time", "GB/s": "bandwidth", "GFLOP/s": "rate"}
 _MOST_TICKS = 16
 _MOST_MARKERS = 40
 _MOST_LABELLED_CELLS = 150
@@ -147,24 +148,26 @@ def _lines(plot: Axes, chart: Lines) -> None:
 
 
 def _bars(plot: Axes, chart: Bars) -> None:
-    places, ends = np.arange(len(chart.names)), np.zeros(len(chart.names))
+    places, starts = np.arange(len(chart.names)), np.zeros(len(chart.names))
     thickness = 0.62 if chart.stacked else 0.8 / len(chart.parts)
-    on_white: dict[str, Any] = {"fontsize": 8, "padding": 3, "bbox": {"color": "white", "pad": 0.5}}
+    ends: dict[float, float] = {}
     for index, ((label, values), colour) in enumerate(zip(chart.parts.items(), itertools.cycle(_COLOURS))):
-        shift = 0 if chart.stacked else (index + 0.5) * thickness - 0.4
-        bars = plot.barh(places + shift, values, thickness, ends, color=colour, label=_entry(label))
+        heights = places + (0 if chart.stacked else (index + 0.5) * thickness - 0.4)
+        plot.barh(heights, values, thickness, starts, color=colour, label=_entry(label))
+        ends |= {height: end for height, end in zip(heights, starts + values, strict=True) if not math.isnan(end)}
         if chart.stacked:
-            ends = ends + values
-        if not chart.stacked or index == len(chart.parts) - 1:
-            totals = ends if chart.stacked else values
-            plot.bar_label(bars, ["" if math.isnan(each) else wording.figure(each) for each in totals], **on_white)
+            starts = starts + values
+    longest = max([*ends.values(), *chart.marks.values()])
+    for height, end in ends.items():
+        # A figure moves past a line that would cross it.
+        past = max([end, *(mark for mark in chart.marks.values() if mark < end + 0.1 * longest)])
+        plot.text(past + 0.01 * longest, height, wording.figure(end), va="center", size=8)
     for label, value in chart.marks.items():
         plot.axvline(value, label=label, **(_VENDOR if label == "vendor" else _LIMIT))
     names = [_text(name, 32) + (" (vendor)" if name in chart.vendors else "") for name in chart.names]
     plot.set_yticks(places, names)
-    longest = np.nanmax([*ends, *chart.marks.values(), *itertools.chain(*chart.parts.values())])
-    plot.set(xlim=(0, 1.1 * longest), ylim=(len(names) - 0.5, -0.5))
-    plot.set_xlabel(f"{ {'ms': 'time', 'GB/s': 'bandwidth'}.get(chart.unit, 'rate') } ({chart.unit})")
+    plot.set(xlim=(0, 1.1 * longest or 1), ylim=(len(names) - 0.5, -0.5))
+    plot.set_xlabel(f"{_QUANTITIES[chart.unit]} ({chart.unit})")
     plot.xaxis.set_major_formatter(_number)
     plot.grid(axis="x")
 

@@ -108,7 +108,8 @@ def _ladder(title: str, rows: pd.DataFrame) -> Bars:
         keys = keys[:-1]
     best = _fastest(rows, ["kernel", *keys])
     note = " (fastest of each)" if len(best) < len(rows) else ""
-    names = list(best.groupby("kernel").time_ms.median().nsmallest(_MOST_BARS).index[::-1])
+    merit = best.groupby("kernel")[column].median() * (-1 if column == "time_ms" else 1)
+    names = list(merit.nlargest(_MOST_BARS).index[::-1])
     groups: Any = best.groupby(keys, dropna=False) if keys else [((), best)]
     parts: dict[str, Any] = {
         axes.label(keys, key): list(group.set_index("kernel")[column].reindex(names)) for key, group in groups

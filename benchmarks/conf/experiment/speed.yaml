@@ -1,5 +1,6 @@
 about: Each tuned kernel beside what its speed bar compares it with
 stream: true
+timing.budget: 1
 sweep:
   - {kernel: [sort_8, sort_8_cub, sort_8_pairs, sort_8_pairs_cub], size: 128M}
   - {kernel: [histogram, histogram_cub], size: 128M, init: [uniform, zeros, skewed]}
