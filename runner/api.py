@@ -37,7 +37,7 @@ def sweep(**keys: Any) -> pd.DataFrame:
 def tune(budget: float = tuning.DEFAULT_BUDGET_S, **keys: Any) -> pd.DataFrame:
     """Searches a sweep for `budget` seconds and stores every trial. Returns the finalists, each problem's winner first.
 
-    A finalist's row is its last one, with `rank`, `tied` and `final_ms`, its median over the final's rounds.
+    A finalist's row is its last one, with `rank`, `tied`, `default` and `final_ms`, its median over the final's rounds.
     """
     request = build_request(Overrides.from_arguments(keys, sweeping=True))
     _, contests = _drain(tuning.tune(request, tuning.parse_budget(budget)))
@@ -45,6 +45,7 @@ def tune(budget: float = tuning.DEFAULT_BUDGET_S, **keys: Any) -> pd.DataFrame:
     return _frame([finalist.row for _, finalist in ranked]).assign(
         rank=[rank for rank, _ in ranked],
         tied=[finalist.tied for _, finalist in ranked],
+        default=[finalist.default for _, finalist in ranked],
         final_ms=[finalist.time.median for _, finalist in ranked],
     )
 

@@ -12,7 +12,7 @@ from runner.cli.progress import Progress
 from runner.config import saving
 from runner.config.overrides import Overrides
 from runner.config.request import build_request
-from runner.execute.contest import Standings
+from runner.execute.contest import Finalist, Standings
 from runner.execute.tune import DEFAULT_BUDGET_S, parse_budget, tune
 from runner.spec.points import Request
 
@@ -65,13 +65,24 @@ def _show(standings: Standings) -> None:
                 wording.point(finalist.row),
                 f"{wording.figure(finalist.time.median, 4)} ms",
                 f"± {finalist.time.relative_error:.1%}",
-                ", ".join(filter(None, ["" if rank else "winner", "tied" if finalist.tied else ""])),
+                _remarks(finalist, standings.finalists[0]),
             ]
-            for rank, finalist in enumerate(standings.finalists)
+            for finalist in standings.finalists
         ],
         right=[1],
         indent="  ",
     )
+
+
+def _remarks(finalist: Finalist, winner: Finalist) -> str:
+    behind = f"{finalist.time.median / winner.time.median - 1:.1%} slower"
+    remarks = {
+        "winner": finalist is winner,
+        "tied": finalist.tied,
+        "default": finalist.default,
+        behind: finalist.default and finalist is not winner and not finalist.tied,
+    }
+    return ", ".join(remark for remark, holds in remarks.items() if holds)
 
 
 def _save(contests: Sequence[Standings], name: str | None, request: Request) -> None:

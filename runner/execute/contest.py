@@ -22,12 +22,13 @@ Measure = Callable[[Sequence[Settings]], Iterable[Event]]
 
 @dataclass(frozen=True)
 class Finalist:
-    """`time` is over the final's rounds; `tied`: its range overlaps the winner's."""
+    """`time` is over the final's rounds; `tied`: its range overlaps the winner's; `default`: it is untuned."""
 
     point: Settings
     row: Row
     time: Estimate
     tied: bool
+    default: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,21 @@ class Standings:
 
 
 class Contest:
-    """`batch` points are asked for at a time, so that they compile side by side."""
+    """`batch` points are asked for at a time, so that they compile side by side.
+
+    Those in `defaults` are tried first and always reach the final, which then shows what tuning has gained.
+    """
 
     def __init__(
-        self, points: Sequence[Settings], measure: Measure, batch: int, clock: Callable[[], float] = time.monotonic
+        self,
+        points: Sequence[Settings],
+        measure: Measure,
+        batch: int,
+        clock: Callable[[], float] = time.monotonic,
+        defaults: Sequence[Settings] = (),
     ) -> None:
         self._points, self._measure, self._batch, self._clock = points, measure, batch, clock
+        self._defaults = defaults
         self._rows: dict[Settings, list[Row]] = {}
         self._stopped = False
 
@@ -65,7 +75,7 @@ class Contest:
         from runner.execute.search import Search
 
         search = Search(self._points, self._points[0].seed)
-        points = search.take_any(self._batch)
+        points = search.take(self._defaults) + search.take_any(self._batch - len(self._defaults))
         while points and not self._stopped:
             started = self._clock()
             yield from self._run(points)
@@ -93,7 +103,8 @@ class Contest:
         times = {point: rows[0]["time_ms"] for point, rows in self._rows.items() if self._is_ok(point)}
         fastest = sorted(times, key=times.__getitem__)[:_FINALISTS]
         # A runner-up always takes part, in case the leader fails when it is run again.
-        return fastest[:2] + [point for point in fastest[2:] if times[point] <= _FINALISTS_WITHIN * times[fastest[0]]]
+        close = [point for point in fastest[2:] if times[point] <= _FINALISTS_WITHIN * times[fastest[0]]]
+        return list(dict.fromkeys([*fastest[:2], *close, *filter(times.__contains__, self._defaults)]))
 
     def _ranked(self, finalists: Sequence[Settings]) -> list[Finalist]:
         # The search's own row is left out: it was picked for being low.
@@ -101,7 +112,10 @@ class Contest:
         order = sorted(times, key=lambda point: times[point].median)
         tied = [point for point in order if times[point].low <= times[order[0]].high]
         return [
-            Finalist(point, self._rows[point][-1], times[point], point in tied and len(tied) > 1) for point in order
+            Finalist(
+                point, self._rows[point][-1], times[point], point in tied and len(tied) > 1, point in self._defaults
+            )
+            for point in order
         ]
 
 

@@ -32,11 +32,13 @@ class Search:
     def untried_count(self) -> int:
         return len(self._untried)
 
-    def take_any(self, count: int) -> list[Settings]:
-        points = [point for point, _ in zip(self._untried, range(count), strict=False)]
+    def take(self, points: Sequence[Settings]) -> list[Settings]:
         for point in points:
             del self._untried[point]
-        return points
+        return list(points)
+
+    def take_any(self, count: int) -> list[Settings]:
+        return self.take([point for point, _ in zip(self._untried, range(count), strict=False)])
 
     def take_promising(self, count: int) -> list[Settings]:
         points = []

@@ -12,7 +12,7 @@ from runner.execute.events import Event, Notice, Started, Stored
 from runner.execute.sweep import new_sweep_id
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.planner import is_ruled_out
-from runner.spec.points import Request, resolve_points
+from runner.spec.points import Request, is_untuned, resolve_points
 from runner.spec.settings import Settings, parse_seconds
 
 DEFAULT_BUDGET_S = 60
@@ -71,7 +71,8 @@ def hold_contests(request: Request, crew: Crew, budget: float) -> Iterator[Event
     batch = min(max(usable_cores() - 1, _LEAST_BATCH), _MOST_BATCH) * len(crew.devices)
     deadline, measure = time.monotonic() + budget, _Measurer(crew)
     for done, rivals in enumerate(problems.values()):
-        standings = yield from Contest(rivals, measure, batch).run(
+        defaults = [point for point in rivals if is_untuned(request.kernels[point.kernel], point)]
+        standings = yield from Contest(rivals, measure, batch, defaults=defaults).run(
             (deadline - time.monotonic()) / (len(problems) - done)
         )
         yield standings

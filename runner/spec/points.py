@@ -79,6 +79,11 @@ def with_defaults(kernel: Kernel, asked: Settings) -> Settings:
     )
 
 
+def is_untuned(kernel: Kernel, point: Settings) -> bool:
+    """Whether a resolved point has the kernel's own block, grid, cache config and params."""
+    return point == with_defaults(kernel, replace(point, block=None, grid=None, cache=None, params=()))
+
+
 def _fallback_size(dims: list[str] | None) -> Shape:
     """About a million elements in all."""
     return (2 ** (20 // len(dims or "n")),)

@@ -94,6 +94,15 @@ def test_each_problem_has_its_winner_and_ruled_out_points_never_run():
     assert [winner.size for winner in winners] == [(1024,), (2048,)]
 
 
+def test_the_kernels_default_is_tried_first_and_reaches_the_final_however_slow():
+    landscape = Landscape()
+    *_, standings = hold_contests(request("-m", "kernel=k", "params.a=range(15)", "params.b=0,5"), landscape, 60)
+    assert landscape.batches[0][0] == (0, 0)
+    *others, last = standings.finalists
+    assert last.default and last.time.median == bowl(0, 0, 1)
+    assert others and not any(finalist.default for finalist in others)
+
+
 @pytest.mark.parametrize("sizes", ["1K", "1K,64x2"])
 def test_the_saved_experiment_gives_the_same_points_and_overwrites_nothing(project, sizes):
     words = ("-m", "kernel=k", f"size={sizes}", "block=32x4", "params.a=7", "timing.l2=warm", "stream=on")
@@ -111,8 +120,9 @@ def test_tune_on_a_gpu(on_gpu):
         f"{SIGNATURE} {{ {INDEX} {waiting} if (i < n && A) y[i] = 2 * x[i]; }}", params={"a": 1}, defines={"A": "a"}
     )
     printed = on_gpu.cli("tune", "kernel=k", "params.a=0,1,2,3", "budget=100", "timing.samples=9")
-    assert printed.code == 1 and "winner" in printed.out and "experiment=k_tuned" in printed.out
+    assert printed.code == 1 and "winner, default" in printed.out and "experiment=k_tuned" in printed.out
     assert set(runner.load().param_a) == {0, 1, 2, 3}
     assert runner.run(experiment="k_tuned").param_a[0] == 1
     finalists = runner.tune(kernel="k", params={"a": [3, 1]}, timing={"samples": 9}, resume=True)
+    assert list(finalists.default) == [True, False]
     assert list(zip(finalists["rank"], finalists.param_a, strict=True)) == [(1, 1), (2, 3)]
