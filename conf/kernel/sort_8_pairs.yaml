@@ -9,7 +9,7 @@ let:
   shared: 4 * segment + 4 * max(segment + 2048, 8 * block) + 2128
   blocks_per_sm: max(min(228 * 1024 // (shared + 1024), 1536 // block), 1) if cc == 90 else 1
   segments: ceil_div(n, segment)
-  group_size: ceil_div(segments, 1024)
+  group_size: ceil_div(segments, min(4 * sm_count, 1024))
   groups: ceil_div(segments, group_size)
 defines: {SEGMENT_KEYS: segment}
 require:
@@ -22,7 +22,7 @@ buffers:
   totals: {role: scratch, shape: [256], dtype: uint32}
 steps:
   - name: count
-    launch: count_segments
+    launch: count_segments_by_lane
     block: 256
     grid: groups
     args: [keys, within_group, by_group, group_size, n]

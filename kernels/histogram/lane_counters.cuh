@@ -3,11 +3,10 @@
 // Lane l only ever touches bank l, so a warp's 32 atomics never conflict, whatever the keys are.
 #pragma once
 
+#include "../common/bins.cuh"
 #include "../common/warp.cuh"
 
-constexpr int BINS = 256;
-
-struct LaneCounters {
+struct alignas(16) LaneCounters {
   unsigned counts[BINS][WARP];
 
   __device__ void clear() {
@@ -23,13 +22,21 @@ struct LaneCounters {
   }
 
   template <class Count>
+  __device__ Count total(int bin) const {
+    Count sum = 0;
+    // Each bin starts at other lanes, which keeps these reads free of conflicts too.
+#pragma unroll
+    for (int step = 0; step < WARP / 4; ++step) {
+      const uint4 four = reinterpret_cast<const uint4*>(counts[bin])[(bin + step) % (WARP / 4)];
+      sum += Count(four.x) + four.y + four.z + four.w;
+    }
+    return sum;
+  }
+
+  template <class Count>
   __device__ void flush(Count* totals) const {
     for (int bin = threadIdx.x; bin < BINS; bin += blockDim.x) {
-      Count total = 0;
-      // Each thread starts at its own lane, which keeps these reads free of conflicts too.
-#pragma unroll
-      for (int step = 0; step < WARP; ++step) total += counts[bin][(bin + step) % WARP];
-      if (total) atomicAdd(&totals[bin], total);
+      if (const Count count = total<Count>(bin)) atomicAdd(&totals[bin], count);
     }
   }
 };

@@ -4,12 +4,13 @@
 // over the earlier segments of the group. Splitting it so keeps every scan short.
 #pragma once
 
+#include "../common/bins.cuh"
 #include "../common/block.cuh"
 
 #ifndef SEGMENT_KEYS
 #define SEGMENT_KEYS 8192
 #endif
-constexpr int BINS = 256, SEGMENT = SEGMENT_KEYS;
+constexpr int SEGMENT = SEGMENT_KEYS;
 
 // A block takes one group. Its counters are never cleared, so before each segment they hold that prefix sum.
 __global__ void count_segments(const unsigned char* __restrict__ keys, unsigned* __restrict__ within_group,

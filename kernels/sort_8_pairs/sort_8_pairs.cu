@@ -7,7 +7,7 @@
 // What costs most is a write to part of a 32-byte sector. So no key is scattered, and each key's run of tags
 // starts at the same offset within a sector as its values will, which leaves only the run's two ends partial.
 #include "../common/async_copy.cuh"
-#include "../sort_8/segments.cuh"
+#include "counting.cuh"
 #include "ranking.cuh"
 
 constexpr int SECTOR = 32 / sizeof(unsigned);
