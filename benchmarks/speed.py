@@ -77,8 +77,8 @@ MATCHES = [
     Match("transpose", "3000x5000", "float32", "copy", rival_size="15000000"),
     Match("gemm", "1024x2048x512", "float64", "gemm_cublas"),
     *(
-        Match("gemm", f"{side}x{side}x{side}", dtype, "gemm_cublas")
-        for side in (256, 1000, 1001)
+        Match("gemm", size, dtype, "gemm_cublas")
+        for size in (*(f"{side}x{side}x{side}" for side in (256, 1000, 1001, 3000)), "128x128x4096", "8192x64x1024")
         for dtype in ("float32", "float64")
     ),
 ]

@@ -1,123 +1,142 @@
 // The product on Hopper's FP64 tensor cores, for doubles and for floats alike.
 //
-// They match the FP32 units' peak, but one instruction does 512 multiply-adds, so loads and loop counters no
+// They match the FP32 units' peak, but one instruction does 1,024 multiply-adds, so loads and loop counters no
 // longer compete with the arithmetic for issue slots. Floats are widened as they leave shared memory and
 // rounded once at the end, which is more accurate than summing in float32.
 #pragma once
 
-#include "../common/async_copy.cuh"
+#include <type_traits>
+
 #include "../common/tiles.cuh"
 #include "../common/warp.cuh"
+#include "swizzled_tile.cuh"
 
-constexpr int MMA_M = 16, MMA_N = 8, MMA_K = 4, WARP_M = 32, WARP_N = 32;
+constexpr int MMA_M = 8, MMA_N = 16, MMA_K = 8;
 
-// Lane 4g + t holds A[g][t] and A[g + 8][t], B[t][g], and columns 2t and 2t + 1 of rows g and g + 8 of C.
-__device__ inline void multiply_add(double (&c)[4], double a_upper, double a_lower, double b) {
-  asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-      : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
-      : "d"(a_upper), "d"(a_lower), "d"(b));
+// Two elements side by side in a row, moved as one.
+template <class T>
+using Neighbours = std::conditional_t<sizeof(T) == sizeof(float), float2, double2>;
+
+// The instruction is given the transposed product, with its k and its rows renumbered, which makes every operand a
+// pair of neighbours. Lane 4g + t holds A[g][2t..], and rows 2t and 2t + 1 of B[..][2g..] and of C[..][2g..].
+template <class Pair>
+__device__ void multiply_add(double2 (&c)[2], Pair a, const Pair (&b)[2]) {
+  asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+d"(c[0].x), "+d"(c[1].x), "+d"(c[0].y), "+d"(c[1].y)
+      : "d"(double(b[0].x)), "d"(double(b[0].y)), "d"(double(b[1].x)), "d"(double(b[1].y)), "d"(double(a.x)),
+        "d"(double(a.y)));
 }
 
-// `corner` has `rows` and `cols` of the matrix left from there on. What lies outside is 0, and so adds nothing.
-template <int THREADS, int WIDTH, bool PACKED, class T, int HEIGHT, int PITCH>
-__device__ void fetch_slice(T (&tile)[HEIGHT][PITCH], const T* corner, size_t pitch, int rows, int cols) {
-  constexpr int SIZE = PACKED ? Pack<T>::SIZE : 1, ACROSS = WIDTH / SIZE, DOWN = THREADS / ACROSS;
-  static_assert(THREADS % ACROSS == 0 && HEIGHT % DOWN == 0, "the threads must tile the slice");
-  const int top = threadIdx.x / ACROSS, col = threadIdx.x % ACROSS * SIZE;
-  const T* from = corner + top * pitch + col;
-#pragma unroll
-  for (int down = 0; down < HEIGHT; down += DOWN, from += DOWN * pitch) {
-    const bool inside = top + down < rows && col < cols;
-    if constexpr (PACKED) {
-      copy_async(as_packs(&tile[top + down][col]), as_packs(from), inside);
-    } else {
-      copy_async(&tile[top + down][col], from, inside);
-    }
+template <class T, int TILE_M, int TILE_N, int TILE_K>
+struct Stage {
+  SwizzledTile<T, TILE_M, TILE_K, TILE_K * sizeof(T) < LINE_BYTES ? 2 : 1, MMA_K> a;
+  SwizzledTile<T, TILE_K, TILE_N, 2, LINE_BYTES / 4 / sizeof(T)> b;
+};
+
+template <bool PACKED, class T>
+__device__ void write_pair(double2 sums, T* to, int cols) {
+  const Neighbours<T> pair = {T(sums.x), T(sums.y)};
+  if constexpr (PACKED) {
+    // nvcc splits a plain assignment into two stores.
+    __stwb(reinterpret_cast<Neighbours<T>*>(to), pair);
+  } else {
+    to[0] = pair.x;
+    if (cols > 1) to[1] = pair.y;
   }
 }
 
-// The padding gives each lane of a fragment a bank of its own.
-template <class T, int TILE_M, int TILE_N, int TILE_K>
-struct Stage {
-  T a[TILE_M][TILE_K + 4];
-  T b[TILE_K][TILE_N + 32 / sizeof(T)];
-};
+// How many threads an SM's registers can hold, if each warp owns so many elements of C.
+constexpr int resident_threads(int elements) { return elements <= 512 ? 512 : elements <= 1024 ? 384 : 256; }
 
-template <class T>
-struct alignas(2 * sizeof(T)) Neighbours { T left, right; };
-
-template <class T, int TILE_M, int TILE_N, int TILE_K, int STAGES, bool PACKED,
-          int THREADS = TILE_M / WARP_M * TILE_N / WARP_N * WARP>
-__global__ void __launch_bounds__(THREADS, 512 / THREADS)
-    gemm_tensor(const T* __restrict__ a, const T* __restrict__ b, T* __restrict__ c, int m, int n, int k) {
+// Each row of the grid takes `span` of k, and writes a C of its own.
+template <class T, class Out, int TILE_M, int TILE_N, int TILE_K, int WARP_M, int WARP_N, int STAGES, bool PACKED,
+          int THREADS = TILE_M / WARP_M * TILE_N / WARP_N * WARP,
+          int BLOCKS_PER_SM = resident_threads(WARP_M * WARP_N) / THREADS>
+__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
+    gemm_tensor(const T* __restrict__ a, const T* __restrict__ b, Out* __restrict__ c, int m, int n, int k, int span) {
   constexpr int DOWN = WARP_M / MMA_M, ACROSS = WARP_N / MMA_N, STEPS = TILE_K / MMA_K;
-  extern __shared__ uint4 memory[];
-  auto* stages = reinterpret_cast<Stage<T, TILE_M, TILE_N, TILE_K>*>(memory);
+  static_assert(DOWN * ACROSS > 1, "nvcc 13.0 lets a lone accumulator go round the loop before it is ready");
+  extern __shared__ __align__(LINE_BYTES) uint4 lines[];
+  auto* stages = reinterpret_cast<Stage<T, TILE_M, TILE_N, TILE_K>*>(lines);
 
   const Corner corner = tile_corner<TILE_M, TILE_N>(n);
   const int rows = m - corner.row, cols = n - corner.col, g = lane_id() / 4, t = lane_id() % 4;
   const int warp_row = warp_id() / (TILE_N / WARP_N) * WARP_M, warp_col = warp_id() % (TILE_N / WARP_N) * WARP_N;
-  a += corner.row * k;
-  b += corner.col;
+  const int skipped = blockIdx.y * span, own_k = min(span, k - skipped);
+  a += corner.row * k + skipped;
+  b += size_t(skipped) * n + corner.col;
+  c += (size_t(blockIdx.y) * m + corner.row) * n + corner.col;
 
-  int unfetched = k;
-  const auto fetch = [&](int stage) {
-    if (unfetched > 0) {
-      fetch_slice<THREADS, TILE_K, PACKED>(stages[stage].a, a, k, rows, unfetched);
-      fetch_slice<THREADS, TILE_N, PACKED>(stages[stage].b, b, n, unfetched, cols);
-      unfetched -= TILE_K, a += TILE_K, b += size_t(TILE_K) * n;
-    }
+  // A slice is fetched a part with each step, and with no branch, so that the copies hide between the multiplications.
+  int unfetched = own_k;
+  const auto fetch = [&](int stage, int step) {
+    stages[stage].a.template fetch<THREADS, STEPS, PACKED>(step, a, k, rows, unfetched);
+    stages[stage].b.template fetch<THREADS, STEPS, PACKED>(step, b, n, unfetched, cols);
+    if (step < STEPS - 1) return;
     commit_copies();
+    unfetched -= TILE_K, a += TILE_K, b += size_t(TILE_K) * n;
   };
-  for (int stage = 0; stage < STAGES - 1; ++stage) fetch(stage);
+  for (int stage = 0; stage < STAGES - 1; ++stage) {
+#pragma unroll
+    for (int step = 0; step < STEPS; ++step) fetch(stage, step);
+  }
 
   // Operands are read a step ahead, across the barrier too, so the tensor cores never wait for shared memory.
-  T from_a[2][2 * DOWN], from_b[2][ACROSS];
+  struct Operands { Neighbours<T> a[DOWN], b[ACROSS][2]; };
+  const unsigned in_a = stages->a.place(warp_row + g, 2 * t), in_b = stages->b.place(2 * t, warp_col + 2 * g);
   const auto read = [&](int stage, int step) {
+    Operands own;
 #pragma unroll
-    for (int i = 0; i < 2 * DOWN; ++i) from_a[step % 2][i] = stages[stage].a[warp_row + 8 * i + g][step * MMA_K + t];
+    for (int j = 0; j < 2 * ACROSS; ++j) {
+      own.b[j / 2][j % 2] = stages[stage].b.template at<Neighbours<T>>(in_b, step * MMA_K + j % 2, j / 2 * MMA_N);
+    }
 #pragma unroll
-    for (int j = 0; j < ACROSS; ++j) from_b[step % 2][j] = stages[stage].b[step * MMA_K + t][warp_col + j * MMA_N + g];
+    for (int i = 0; i < DOWN; ++i) own.a[i] = stages[stage].a.template at<Neighbours<T>>(in_a, i * MMA_M, step * MMA_K);
+    return own;
   };
   wait_for_copies<STAGES - 2>();
   __syncthreads();
-  read(0, 0);
+  Operands next = read(0, 0);
 
-  double sums[DOWN][ACROSS][4] = {};
-  for (int left = k, stage = 0; left > 0; left -= TILE_K) {
+  double2 sums[DOWN][ACROSS][2] = {};
+  for (int left = own_k, stage = 0, spent = STAGES - 1; left > 0; left -= TILE_K) {
 #pragma unroll
     for (int step = 0; step < STEPS; ++step) {
+      fetch(spent, step);
       if (step == STEPS - 1) {
         wait_for_copies<STAGES - 2>();
         __syncthreads();
+        spent = stage;
         stage = stage + 1 == STAGES ? 0 : stage + 1;
       }
-      read(stage, (step + 1) % STEPS);
+      const Operands now = next;
+      next = read(stage, (step + 1) % STEPS);
 #pragma unroll
       for (int i = 0; i < DOWN; ++i) {
 #pragma unroll
-        for (int j = 0; j < ACROSS; ++j) {
-          multiply_add(sums[i][j], from_a[step % 2][2 * i], from_a[step % 2][2 * i + 1], from_b[step % 2][j]);
-        }
+        for (int j = 0; j < ACROSS; ++j) multiply_add(sums[i][j], now.a[i], now.b[j]);
       }
-      if (step == 0) fetch(stage ? stage - 1 : STAGES - 1);
     }
   }
+  wait_for_copies<0>();
 
 #pragma unroll
   for (int i = 0; i < 2 * DOWN; ++i) {
 #pragma unroll
     for (int j = 0; j < ACROSS; ++j) {
-      const int row = warp_row + 8 * i + g, col = warp_col + j * MMA_N + 2 * t;
+      const int row = warp_row + i / 2 * MMA_M + 2 * t + i % 2, col = warp_col + j * MMA_N + 2 * g;
       if (row >= rows || col >= cols) continue;
-      const Neighbours<T> pair = {T(sums[i / 2][j][i % 2 * 2]), T(sums[i / 2][j][i % 2 * 2 + 1])};
-      T* to = c + (corner.row + row) * n + corner.col + col;
-      if constexpr (PACKED) {
-        *reinterpret_cast<Neighbours<T>*>(to) = pair;
-      } else {
-        to[0] = pair.left;
-        if (col + 1 < cols) to[1] = pair.right;
-      }
+      write_pair<PACKED>(sums[i / 2][j][i % 2], c + size_t(row) * n + col, cols - col);
     }
   }
+}
+
+template <class T>
+__global__ void add_spans(const double* __restrict__ partials, T* __restrict__ c, int count, int spans) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= count) return;
+  double sum = 0;
+#pragma unroll 16
+  for (int span = 0; span < spans; ++span) sum += partials[size_t(span) * count + i];
+  c[i] = sum;
 }

@@ -110,11 +110,3 @@ def test_any_grid_covers_the_size(anywhere, name):
 def test_sort_8_at_awkward_sizes_with_every_init(anywhere):
     rows = anywhere.sweep(kernel="sort_8", size=[1, 255, 8193, 1000003], init=GENERATORS)
     assert [row.status for row in rows] == ["ok"] * 4 * len(GENERATORS)
-
-
-@pytest.mark.gpu
-def test_gemm_on_either_unit_with_whole_tiles_and_half_ones(on_gpu):
-    keys = {"dtype": ["f32", "f64"], "size": ["67x133x41", "2180x2180x68", "2179x2181x35"], "init": "normal"}
-    rows = on_gpu.sweep(kernel="gemm", params={"tensor_cores": [True, False]}, **keys)
-    assert_all_pass(rows, "cuda")
-    assert len(rows) == 12

@@ -19,5 +19,7 @@ sweep:
   - {kernel: [histogram, histogram_cub, sum, sum_cub], size: 1M}
   - {kernel: transpose, size: 3000x5000}
   - {kernel: copy, size: 15000000}
-  - {kernel: [gemm, gemm_cublas], size: [1000x1000x1000, 1001x1001x1001, 256x256x256], dtype: [float32, float64]}
+  - kernel: [gemm, gemm_cublas]
+    size: [256x256x256, 1000x1000x1000, 1001x1001x1001, 3000x3000x3000, 128x128x4096, 8192x64x1024]
+    dtype: [float32, float64]
   - {kernel: [gemm, gemm_cublas], size: 1024x2048x512, dtype: float64}
