@@ -2,7 +2,7 @@ defaults: [family: histogram]
 about: Conflict-free counters, fed by several 16-byte loads in flight
 source: histogram/histogram.cu
 default: {block: 1024}
-params: {loads: 4, threads_per_sm: 1024}
+params: {loads: 4, threads_per_sm: 2048}
 require:
   block % 32 == 0: it works in whole warps
 steps:

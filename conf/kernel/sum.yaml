@@ -1,7 +1,7 @@
 defaults: [family: sum]
 about: Wide loads in flight, and the last block to finish adds the partial sums
 source: sum/sum.cu
-default: {block: 512}
+default: {block: 1024}
 params: {loads: 4, threads_per_sm: 2048}
 let:
   per_round: 16 // itemsize * loads
@@ -12,6 +12,6 @@ buffers:
   partials: {role: scratch, shape: [grid], dtype: acc}
 steps:
   - launch: sum<dtype, acc, block, loads>
-    grid: min(ceil_div(n, block * per_round), sm_count * ceil_div(threads_per_sm, block))
+    grid: min(ceil_div(2 * n, block * per_round), sm_count * ceil_div(threads_per_sm, block))
     grid_stride: true
     args: [x, partials, total, n]
