@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Self
 
 from runner.execute import process
-from runner.execute.messages import Deadline, Job, Outcome
+from runner.measure.messages import Deadline, Job, Outcome
 from runner.spec.device import Device
 from runner.spec.errors import ConfigError, Status
 

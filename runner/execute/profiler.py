@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from runner.execute.client import Worker
-from runner.execute.messages import Job
+from runner.measure.messages import Job
 from runner.results.row import Row
 from runner.spec.errors import PASSED, ConfigError
 from runner.toolchain.compilers import find_cuda_tool

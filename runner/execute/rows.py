@@ -8,8 +8,8 @@ from functools import cache
 
 from runner.execute import provenance
 from runner.execute.cautions import cautions
-from runner.execute.messages import Outcome, Timing
 from runner.execute.preparation import Prepared
+from runner.measure.messages import Outcome, Timing
 from runner.results.row import PARAM_PREFIX, SCHEMA_VERSION, Row, point_id
 from runner.results.statistics import estimate
 from runner.spec.device import Device

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from runner.execute.client import Worker
-from runner.execute.messages import Job, Outcome
+from runner.measure.messages import Job, Outcome
 from runner.spec.errors import PASSED, ConfigError, Status
 from runner.toolchain.compilers import find_cuda_tool
 

@@ -13,9 +13,9 @@ from typing import Any, NoReturn
 
 from runner.backends.protocol import Backend
 from runner.backends.selection import open_backend
-from runner.execute.messages import Deadline, Job, Outcome
-from runner.execute.point import run_point
-from runner.execute.workspace import Workspace
+from runner.measure.messages import Deadline, Job, Outcome
+from runner.measure.point import run_point
+from runner.measure.workspace import Workspace
 from runner.spec.errors import ConfigError, PointFailure, Status
 
 # Under a sanitizer or a profiler.

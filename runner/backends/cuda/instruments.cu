@@ -79,7 +79,7 @@ __device__ double2 widened(double2 value) { return value; }
 __device__ bool is_nan(double2 z) { return isnan(z.x) || isnan(z.y); }
 __device__ double magnitude(double x, double y) { return y == 0 ? fabs(x) : hypot(x, y); }
 
-// The rule of execute/compare.py, which has the last word whenever this one finds a mismatch.
+// The rule of measure/verify/compare.py, which has the last word whenever this one finds a mismatch.
 template <class Got, class Expected>
 __device__ void compare_floats(const Got* got, const Expected* expected, u64 count, double rtol, double atol,
                                Tally* tally) {

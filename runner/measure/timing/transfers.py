@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from runner.backends.protocol import Array, Instruments, Operation
-from runner.execute.rig import Rig
+from runner.measure.rig import Rig
 from runner.spec.plan import Buffer, Plan
 
 _REPEAT_WITHIN_S = 0.002

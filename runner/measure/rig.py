@@ -5,9 +5,9 @@ from contextlib import AbstractContextManager
 from functools import partial
 
 from runner.backends.protocol import Backend, Operation, Program, Region
-from runner.execute.inputs import Inputs
-from runner.execute.messages import Job
-from runner.execute.workspace import Workspace
+from runner.measure.data.inputs import Inputs
+from runner.measure.messages import Job
+from runner.measure.workspace import Workspace
 from runner.spec.errors import Invalid
 from runner.spec.plan import Buffer, Call, Copy, Launch, Pointer, Step, Zero
 from runner.toolchain.arguments import takes_stream, type_arguments

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from runner.execute.sampler import Sampler
+from runner.measure.timing.sampler import Sampler
 from tests.support import plans
 
 SECONDS_A_SAMPLE = 0.001
@@ -24,7 +24,7 @@ def sample_count(monkeypatch, times_ms, *words):
         return taken[-1:]
 
     clock = SimpleNamespace(perf_counter=lambda: len(taken) * SECONDS_A_SAMPLE)
-    monkeypatch.setattr("runner.execute.sampler.time", clock)
+    monkeypatch.setattr("runner.measure.timing.sampler.time", clock)
     rig = SimpleNamespace(plan=plan, steps=[nothing], regions={}, reset=nothing, streamless_calls=list)
     rig.watch, rig.backend = lambda _: nullcontext(), SimpleNamespace(wait=nothing)
     instruments = SimpleNamespace(time=time, condition_l2=nothing, take_clock_mhz=nothing)

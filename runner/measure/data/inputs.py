@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from runner.backends.protocol import Array
-from runner.execute import user_code
-from runner.execute.generators import generate, random_stream
-from runner.execute.workspace import Workspace
+from runner.measure.data import user_code
+from runner.measure.data.generators import generate, random_stream
+from runner.measure.workspace import Workspace
 from runner.spec.errors import Invalid
 from runner.spec.plan import Buffer, Function, Generator, Plan
 from runner.spec.units import format_shape

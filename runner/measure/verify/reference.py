@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from runner.backends.protocol import Array
-from runner.execute import user_code
-from runner.execute.compare import Target, peak_and_rms
-from runner.execute.inputs import Inputs, numeric_array
-from runner.execute.workspace import Workspace
+from runner.measure.data import user_code
+from runner.measure.data.inputs import Inputs, numeric_array
+from runner.measure.verify.compare import Target, peak_and_rms
+from runner.measure.workspace import Workspace
 from runner.spec.errors import Invalid, suggestion
 from runner.spec.plan import Buffer, Function, Plan, Tolerance
 from runner.spec.units import format_shape

@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from runner.backends.protocol import Backend, Instruments
-from runner.execute.inputs import Inputs
-from runner.execute.messages import Job, Outcome, Timing
-from runner.execute.reference import Reference
-from runner.execute.rig import POISONS, Rig, Watch, memory_key
-from runner.execute.sampler import Sampler
-from runner.execute.transfers import Transfers, transfers_key
-from runner.execute.verifier import Verifier
-from runner.execute.workspace import Workspace
+from runner.measure.data.inputs import Inputs
+from runner.measure.messages import Job, Outcome, Timing
+from runner.measure.rig import POISONS, Rig, Watch, memory_key
+from runner.measure.timing.sampler import Sampler
+from runner.measure.timing.transfers import Transfers, transfers_key
+from runner.measure.verify.reference import Reference
+from runner.measure.verify.verifier import Verifier
+from runner.measure.workspace import Workspace
 from runner.spec.errors import Invalid, PointFailure, Status, Wrong
 from runner.spec.plan import Launch
 

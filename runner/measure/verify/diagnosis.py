@@ -3,7 +3,7 @@
 import numpy as np
 
 from runner.backends.protocol import Array
-from runner.execute.compare import Mismatch
+from runner.measure.verify.compare import Mismatch
 from runner.spec.units import Shape
 
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from runner.backends.protocol import Instruments, Operation
-from runner.execute.rig import Rig
+from runner.measure.rig import Rig
 from runner.results.statistics import estimate
 
 LEAST_SAMPLES = 20

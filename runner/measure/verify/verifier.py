@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from runner.backends.protocol import Array, Comparison, Errors
-from runner.execute import diagnosis, user_code
-from runner.execute.compare import Target, combined, compare
-from runner.execute.reference import Reference, named_arrays
-from runner.execute.rig import Rig
+from runner.measure.data import user_code
+from runner.measure.rig import Rig
+from runner.measure.verify import diagnosis
+from runner.measure.verify.compare import Target, combined, compare
+from runner.measure.verify.reference import Reference, named_arrays
 from runner.spec.dtypes import DTYPE_NAMES, DType
 from runner.spec.errors import Invalid, Wrong
 from runner.spec.plan import Function

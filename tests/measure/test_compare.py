@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from runner.execute.compare import Target, compare, peak_and_rms
+from runner.measure.verify.compare import Target, compare, peak_and_rms
 from runner.spec.dtypes import DType
 from runner.spec.plan import Tolerance
 

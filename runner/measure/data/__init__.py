@@ -1,0 +1,1 @@
+"""A point's inputs, and the user's Python."""

@@ -1,0 +1,1 @@
+"""Whether what a pass left in memory is right."""
