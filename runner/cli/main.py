@@ -8,9 +8,9 @@ from contextlib import nullcontext
 from importlib import import_module
 
 from runner.cli.parser import Parser
-from runner.execute.process import head_start
 from runner.spec.errors import ConfigError, suggestion
 from runner.spec.layout import with_relative_paths
+from runner.worker.process import head_start
 
 # Each is a module of this package, NAME_command, imported only if it is asked for.
 COMMANDS = {

@@ -8,19 +8,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from runner.execute.client import Worker
 from runner.execute.events import Event, Notice
 from runner.execute.lane import Lane
 from runner.execute.preparation import Preparation
-from runner.execute.profiler import require_profiler
 from runner.execute.recorder import Recorder, check_writable
 from runner.execute.rows import RowMaker
-from runner.execute.sanitizer import require_sanitizer
 from runner.results.row import Row
 from runner.spec.device import Device
 from runner.spec.plan import Plan
 from runner.spec.points import Request
 from runner.spec.settings import Settings
+from runner.worker.handle import Worker
+from runner.worker.profiler import require_profiler
+from runner.worker.sanitizer import require_sanitizer
 
 if TYPE_CHECKING:
     from runner.execute.history import History

@@ -6,18 +6,18 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from runner.execute.client import Worker
 from runner.execute.events import Notice, Stored
 from runner.execute.preparation import Preparation, Prepared
-from runner.execute.profiler import NoCounters, profile
 from runner.execute.rows import RowMaker
-from runner.execute.sanitizer import sanitize
-from runner.execute.turns import turn
 from runner.measure.messages import Job, Outcome
 from runner.results.row import Row
 from runner.spec.errors import FAILED, PASSED, Invalid, PointFailure
 from runner.spec.layout import with_relative_paths
 from runner.toolchain.binary import Binary
+from runner.worker.handle import Worker
+from runner.worker.profiler import NoCounters, profile
+from runner.worker.sanitizer import sanitize
+from runner.worker.turns import turn
 
 KEEP_FOLDER = "_keep"
 

@@ -10,7 +10,7 @@ import pytest
 
 import runner
 from runner.execute.crew import Session
-from runner.execute.turns import turn
+from runner.worker.turns import turn
 from tests.support import DOUBLE, INDEX, SIGNATURE, is_gone, points, request, wait_until
 
 WRONG_AT_SIZE_3 = f"{SIGNATURE} {{ {INDEX} if (i < n) y[i] = (n == 3 ? 3 : 2) * x[i]; }}"
@@ -96,7 +96,7 @@ def test_two_runs_share_a_folder(anywhere):
 
 
 def test_whoever_waits_has_the_next_turn(monkeypatch):
-    monkeypatch.setattr("runner.execute.turns._PATIENCE_S", 0.05)
+    monkeypatch.setattr("runner.worker.turns._PATIENCE_S", 0.05)
     order, waiting = [], threading.Event()
 
     def other():

@@ -4,7 +4,7 @@ import pytest
 
 from runner.backends.cuda.occupancy import occupancy
 from runner.execute.cautions import cautions
-from runner.execute.profiler import NoCounters, counters
+from runner.worker.profiler import NoCounters, counters
 from tests.support import H100, INDEX, SIGNATURE, stored_row
 
 CALM = {"throttled": False, "other_processes": 0, "timing_method": "events, held", "sm_clock_mhz": 1200}

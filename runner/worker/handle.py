@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Self
 
-from runner.execute import process
 from runner.measure.messages import Deadline, Job, Outcome
 from runner.spec.device import Device
 from runner.spec.errors import ConfigError, Status
+from runner.worker import process
 
 _START_LIMIT_S = 300
 # poll cannot wait for longer than about 24 days.

@@ -34,7 +34,7 @@ def main() -> NoReturn:
     # The driver starts while the rest is imported.
     threading.Thread(target=driver.count_gpus, daemon=True).start()
 
-    from runner.execute.serve import serve
+    from runner.worker.serve import serve
 
     serve(sweep, inbox.get)
 

@@ -24,7 +24,7 @@ class WorkerProcess:
         with ours, theirs:
             # Not multiprocessing, which would run the user's script again. A session of its own keeps Ctrl-C away.
             self._process = subprocess.Popen(
-                [*wrapper, sys.executable, "-m", "runner.execute.worker"],
+                [*wrapper, sys.executable, "-m", "runner.worker"],
                 stdin=theirs.fileno(),
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
                 start_new_session=True,

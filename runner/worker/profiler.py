@@ -5,11 +5,11 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from runner.execute.client import Worker
 from runner.measure.messages import Job
 from runner.results.row import Row
 from runner.spec.errors import PASSED, ConfigError
 from runner.toolchain.compilers import find_cuda_tool
+from runner.worker.handle import Worker
 
 _DURATION = "gpu__time_duration.sum"
 _BANK_CONFLICTS = "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum"

@@ -6,10 +6,10 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from runner.execute.client import Worker
 from runner.measure.messages import Job, Outcome
 from runner.spec.errors import PASSED, ConfigError, Status
 from runner.toolchain.compilers import find_cuda_tool
+from runner.worker.handle import Worker
 
 _TOOLS = {"memcheck": ["--padding", "256", "--report-api-errors", "no"], "racecheck": [], "synccheck": []}
 _SUMMARY = re.compile(r"(?:ERROR|RACECHECK) SUMMARY: (\d+)")
