@@ -1,11 +1,16 @@
 """Declarative GPU experiments: `run`, `sweep`, `tune` and `load` each return a pandas DataFrame."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from runner.api import ConfigError, load, run, sweep, tune
 
 __all__ = ["ConfigError", "load", "run", "sweep", "tune"]
+
+# The first import of the package sweep/ binds its name here, where it would hide the function. Later ones do not.
+import_module("runner.sweep")
+del globals()["sweep"]
 
 
 def __getattr__(name: str) -> Any:

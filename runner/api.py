@@ -11,13 +11,13 @@ import pandas as pd
 
 from runner.config.overrides import Overrides
 from runner.config.request import build_request
-from runner.execute import tune as tuning
-from runner.execute.contest import Standings
-from runner.execute.events import Notice, Stored
-from runner.execute.sweep import execute
 from runner.results import schema, store
 from runner.results.row import Row
 from runner.spec.errors import ConfigError
+from runner.studies import tune as tuning
+from runner.studies.contest import Standings
+from runner.sweep.events import Notice, Stored
+from runner.sweep.execution import execute
 
 __all__ = ["ConfigError", "load", "run", "sweep", "tune"]
 

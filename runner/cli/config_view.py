@@ -6,7 +6,7 @@ from runner.config.composer import Composer, choice
 from runner.config.display import composed_config
 from runner.config.overrides import Overrides
 from runner.config.request import build_request
-from runner.execute.provenance import to_yaml
+from runner.sweep.provenance import to_yaml
 
 
 def show_config(overrides: Overrides, part: str, package: str | None) -> None:

@@ -9,9 +9,9 @@ from rich.progress import BarColumn, TaskID, TextColumn, TimeRemainingColumn
 from rich.progress import Progress as Bar
 
 from runner.cli import result_view, terminal
-from runner.execute.events import Event, Lost, Notice, Started, Stored
 from runner.results.row import BULKY_COLUMNS, Row
 from runner.spec.errors import FAILED, Status
+from runner.sweep.events import Event, Lost, Notice, Started, Stored
 
 _TIME_LEFT_EVERY_S = 10
 

@@ -12,9 +12,9 @@ from runner.cli.progress import Progress
 from runner.config import saving
 from runner.config.overrides import Overrides
 from runner.config.request import build_request
-from runner.execute.contest import Finalist, Standings
-from runner.execute.tune import DEFAULT_BUDGET_S, parse_budget, tune
 from runner.spec.points import Request
+from runner.studies.contest import Finalist, Standings
+from runner.studies.tune import DEFAULT_BUDGET_S, parse_budget, tune
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from runner.execute.provenance import chosen_keys, to_yaml
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.points import Request
 from runner.spec.settings import Settings, nested
+from runner.sweep.provenance import chosen_keys, to_yaml
 
 _FOLDER = Path("experiments")
 # Of the run that found a point, not of the point.

@@ -3,7 +3,7 @@
 import pytest
 
 from runner.backends.cuda.occupancy import occupancy
-from runner.execute.cautions import cautions
+from runner.sweep.cautions import cautions
 from runner.worker.profiler import NoCounters, counters
 from tests.support import H100, INDEX, SIGNATURE, stored_row
 

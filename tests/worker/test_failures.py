@@ -154,7 +154,7 @@ def test_a_faulty_reference_is_an_error(project, python, complaint):
     project.kernel(python=python)
     row = project.run()
     assert row.status == "error" and complaint in row.message
-    assert "runner/execute" not in row.message
+    assert "runner/measure" not in row.message
 
 
 def test_an_output_that_the_reference_leaves_out(project):

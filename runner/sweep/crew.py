@@ -8,22 +8,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from runner.execute.events import Event, Notice
-from runner.execute.lane import Lane
-from runner.execute.preparation import Preparation
-from runner.execute.recorder import Recorder, check_writable
-from runner.execute.rows import RowMaker
 from runner.results.row import Row
 from runner.spec.device import Device
 from runner.spec.plan import Plan
 from runner.spec.points import Request
 from runner.spec.settings import Settings
+from runner.sweep.events import Event, Notice
+from runner.sweep.lane import Lane
+from runner.sweep.preparation import Preparation
+from runner.sweep.recorder import Recorder, check_writable
+from runner.sweep.rows import RowMaker
 from runner.worker.handle import Worker
 from runner.worker.profiler import require_profiler
 from runner.worker.sanitizer import require_sanitizer
 
 if TYPE_CHECKING:
-    from runner.execute.history import History
+    from runner.sweep.history import History
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Session:
     def read_history(self) -> list[Notice]:
         if not any(point.resume for point in self._request.points):
             return []
-        from runner.execute.history import History
+        from runner.sweep.history import History
 
         damage: list[str] = []
         self._history = History(self._folder, list(self._rows.source_hashes.values()), damage.append)

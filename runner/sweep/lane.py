@@ -6,13 +6,13 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from runner.execute.events import Notice, Stored
-from runner.execute.preparation import Preparation, Prepared
-from runner.execute.rows import RowMaker
 from runner.measure.messages import Job, Outcome
 from runner.results.row import Row
 from runner.spec.errors import FAILED, PASSED, Invalid, PointFailure
 from runner.spec.layout import with_relative_paths
+from runner.sweep.events import Notice, Stored
+from runner.sweep.preparation import Preparation, Prepared
+from runner.sweep.rows import RowMaker
 from runner.toolchain.binary import Binary
 from runner.worker.handle import Worker
 from runner.worker.profiler import NoCounters, profile

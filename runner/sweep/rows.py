@@ -6,9 +6,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 
-from runner.execute import provenance
-from runner.execute.cautions import cautions
-from runner.execute.preparation import Prepared
 from runner.measure.messages import Outcome, Timing
 from runner.results.row import PARAM_PREFIX, SCHEMA_VERSION, Row, point_id
 from runner.results.statistics import estimate
@@ -21,6 +18,9 @@ from runner.spec.plan import Launch, Plan
 from runner.spec.points import Request
 from runner.spec.settings import Settings
 from runner.spec.units import MAX_COUNT, Shape, format_shape
+from runner.sweep import provenance
+from runner.sweep.cautions import cautions
+from runner.sweep.preparation import Prepared
 from runner.toolchain.binary import Binary
 
 _THROTTLED_BELOW = 0.9

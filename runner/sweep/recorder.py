@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from runner.execute.events import Event, Notice, Stored
-from runner.execute.lane import Lane
 from runner.spec.errors import FAILED, ConfigError
+from runner.sweep.events import Event, Notice, Stored
+from runner.sweep.lane import Lane
 
 if TYPE_CHECKING:
     from runner.results.store import Writer

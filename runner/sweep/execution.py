@@ -3,12 +3,12 @@
 import uuid
 from collections.abc import Generator, Iterator
 
-from runner.execute.crew import Session
-from runner.execute.events import Event, Notice, Started, Stored
-from runner.execute.preparation import sharing_order
 from runner.spec.errors import FAILED
 from runner.spec.points import Request, resolve_points
 from runner.spec.settings import Settings
+from runner.sweep.crew import Session
+from runner.sweep.events import Event, Notice, Started, Stored
+from runner.sweep.preparation import sharing_order
 
 _NO_GPU = "no NVIDIA GPU found, so this runs on the CPU emulator: it gives verdicts, but no times"
 
@@ -22,7 +22,7 @@ def execute(request: Request) -> Generator[Event, None, None]:
     if request.slurm is None:
         yield from execute_here(request, new_sweep_id())
     else:
-        from runner.execute.slurm import execute_as_array
+        from runner.sweep.slurm import execute_as_array
 
         yield from execute_as_array(request, new_sweep_id(), execute_here)
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import runner
-from runner.execute.crew import Session
+from runner.sweep.crew import Session
 from runner.worker.turns import turn
 from tests.support import DOUBLE, INDEX, SIGNATURE, is_gone, points, request, wait_until
 

@@ -8,9 +8,9 @@ import pytest
 
 import runner
 from runner.config.saving import save_experiment
-from runner.execute.contest import Contest, Standings
-from runner.execute.events import Notice, Stored
-from runner.execute.tune import hold_contests
+from runner.studies.contest import Contest, Standings
+from runner.studies.tune import hold_contests
+from runner.sweep.events import Notice, Stored
 from tests.support import H100, INDEX, SIGNATURE, points, request, stored_row
 
 GRID = ("-m", "kernel=k", "params.a=range(20)", "params.b=range(20)")

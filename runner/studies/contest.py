@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 
-from runner.execute.events import Event, Stored
 from runner.results.row import Row
 from runner.results.statistics import Estimate
 from runner.spec.errors import FAILED, Status
 from runner.spec.settings import Settings
+from runner.sweep.events import Event, Stored
 
 _SEARCH_SHARE = 0.85
 _FINALISTS = 5
@@ -72,7 +72,7 @@ class Contest:
 
     def _search(self, deadline: float) -> Generator[Event, None, None]:
         # Optuna is optional, and slow to import.
-        from runner.execute.search import Search
+        from runner.studies.search import Search
 
         search = Search(self._points, self._points[0].seed)
         points = search.take(self._defaults) + search.take_any(self._batch - len(self._defaults))

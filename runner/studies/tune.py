@@ -6,14 +6,14 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
 from runner.backends.host import usable_cores
-from runner.execute.contest import Contest, Standings
-from runner.execute.crew import Crew, Session
-from runner.execute.events import Event, Notice, Started, Stored
-from runner.execute.sweep import new_sweep_id
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.planner import is_ruled_out
 from runner.spec.points import Request, is_untuned, resolve_points
 from runner.spec.settings import Settings, parse_seconds
+from runner.studies.contest import Contest, Standings
+from runner.sweep.crew import Crew, Session
+from runner.sweep.events import Event, Notice, Started, Stored
+from runner.sweep.execution import new_sweep_id
 
 DEFAULT_BUDGET_S = 60
 _LEAST_BATCH, _MOST_BATCH = 4, 16

@@ -121,8 +121,9 @@ def test_ctrl_c_cancels_the_array(project):
 
 
 def test_a_task_that_is_killed_is_reported(project, monkeypatch):
-    monkeypatch.setattr("runner.execute.slurm._ASK_SLURM_EVERY_S", 0)
-    monkeypatch.setattr("runner.execute.slurm._LATE_FILES_S", 0)
+    array = pytest.importorskip("runner.sweep.slurm")
+    monkeypatch.setattr(array, "_ASK_SLURM_EVERY_S", 0)
+    monkeypatch.setattr(array, "_LATE_FILES_S", 0)
     project.kernel(python="import os\ndef reference(x, n):\n    n == 2 and os.kill(os.getppid(), 9)\n    return 2 * x")
     printed = project.cli(*ON_SLURM, "size=1,2", "points_per_task=1")
     assert printed.code == 1 and "_1 was cancelled or killed" in printed.err

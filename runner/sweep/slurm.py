@@ -12,14 +12,14 @@ from typing import Any
 import submitit
 from submitit.core.utils import FailedJobError, UncompletedJobError
 
-from runner.execute.events import Event, Lost, Notice, Started, Stored
-from runner.execute.preparation import sharing_order
-from runner.execute.recorder import check_writable
 from runner.results import store
 from runner.results.row import PARAM_PREFIX
 from runner.spec.errors import FAILED, ConfigError
 from runner.spec.points import Request, resolve_points
 from runner.spec.settings import Settings
+from runner.sweep.events import Event, Lost, Notice, Started, Stored
+from runner.sweep.preparation import sharing_order
+from runner.sweep.recorder import check_writable
 
 LOG_FOLDER = "_slurm"
 _LOOK_EVERY_S = 1.0

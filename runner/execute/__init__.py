@@ -1,1 +1,0 @@
-"""Inputs, verification, measurement, the worker and the sweep. This part yields events and never prints."""

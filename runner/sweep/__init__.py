@@ -1,0 +1,1 @@
+"""Many points: preparing, evaluating and recording them. This part yields events and never prints."""
