@@ -8,11 +8,11 @@ from contextlib import nullcontext
 from importlib import import_module
 
 from runner.cli.parser import Parser
+from runner.files.paths import with_relative_paths
 from runner.spec.errors import ConfigError, suggestion
-from runner.spec.layout import with_relative_paths
 from runner.worker.process import head_start
 
-# Each is a module of this package, NAME_command, imported only if it is asked for.
+# Each is a module of commands/.
 COMMANDS = {
     "list": "the kernels and the experiments",
     "devices": "the GPUs and the tools",
@@ -92,7 +92,7 @@ def _version() -> str:
 
 def _dispatch(arguments: Sequence[str]) -> int:
     if arguments and arguments[0] in COMMANDS:
-        code: int = import_module(f"runner.cli.{arguments[0]}_command").main(arguments[1:])
+        code: int = import_module(f"runner.cli.commands.{arguments[0]}").main(arguments[1:])
         return code
     options = _parser().parse_intermixed_args(arguments)
     if options.version:
@@ -103,7 +103,8 @@ def _dispatch(arguments: Sequence[str]) -> int:
         raise ConfigError(f"'{word}' is neither key=value nor a command; {suggestion(word, COMMANDS)}")
 
     with nullcontext() if options.cfg or options.info else head_start():
-        from runner.cli import config_view, run_command
+        from runner.cli import config_view
+        from runner.cli.commands import run
         from runner.config.overrides import Overrides
 
         overrides = Overrides.from_words(options.words, options.multirun, options.config_dir)
@@ -112,7 +113,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
         elif options.info:
             config_view.show_info(overrides, options.info)
         else:
-            return run_command.run(overrides)
+            return run.run(overrides)
     return 0
 
 

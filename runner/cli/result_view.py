@@ -3,7 +3,8 @@
 import textwrap
 from collections.abc import Sequence
 
-from runner.analysis import tables, wording
+from runner.analysis import wording
+from runner.analysis.tables import ranking
 from runner.cli import terminal
 from runner.cli.terminal import status_style, text
 from runner.results.row import Row
@@ -43,9 +44,9 @@ def show_in_a_line(row: Row, position: str) -> None:
 
 
 def show_table(rows: Sequence[Row]) -> None:
-    terminal.show(tables.results_table(rows, _MOST_TABLE_ROWS))
+    terminal.show(ranking.results_table(rows, _MOST_TABLE_ROWS))
 
 
 def show_warnings(rows: Sequence[Row]) -> None:
-    for warning in tables.warnings_of(rows):
+    for warning in ranking.warnings_of(rows):
         terminal.note(warning)

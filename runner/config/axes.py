@@ -10,7 +10,7 @@ from hydra.core.override_parser.types import Glob, Override, QuotedString, Range
 from hydra.errors import HydraException
 
 from runner.spec.errors import ConfigError, abbreviated
-from runner.spec.text import split_outside_brackets
+from runner.spec.language.brackets import split_outside_brackets
 from runner.spec.units import parse_count, parse_integer
 
 MAX_POINTS = 100_000

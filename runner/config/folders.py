@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from runner.files.paths import BUILT_IN
 from runner.spec.errors import ConfigError, abbreviated, suggestion
-from runner.spec.layout import BUILT_IN
 
 BUILT_IN_CONF = BUILT_IN / "conf"
 _SUFFIXES = (".yaml", ".yml")

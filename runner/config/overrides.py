@@ -9,8 +9,8 @@ from hydra.errors import HydraException
 from runner.config import axes
 from runner.config.composer import flattened
 from runner.spec.errors import ConfigError, abbreviated
+from runner.spec.language.brackets import split_outside_brackets
 from runner.spec.settings import check_key
-from runner.spec.text import split_outside_brackets
 
 _FREE_TEXT = ("tag", "output")
 _SHAPES = ("size", "block", "grid")

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from runner.spec import expressions, snippets
 from runner.spec.dtypes import DTYPE_NAMES
 from runner.spec.errors import ConfigError, suggestion
-from runner.spec.expressions import Expression, ExpressionError
+from runner.spec.language import expressions, snippets
+from runner.spec.language.expressions import Expression, ExpressionError
 from runner.spec.plan import Function
 from runner.spec.schema import StepSpec, ToleranceSpec, parse_kernel_spec
 from runner.spec.settings import GENERATORS

@@ -4,17 +4,18 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from runner.spec import limits, snippets
+from runner.spec import limits
 from runner.spec.device import Device
 from runner.spec.dtypes import DTYPE_NAMES, DType
 from runner.spec.errors import Invalid, Skipped
-from runner.spec.expressions import ExpressionError, Value
 from runner.spec.kernel import GRID_NAMES, Kernel
+from runner.spec.language import snippets
+from runner.spec.language.expressions import ExpressionError, Value
+from runner.spec.language.scope import Scope, launch_names, point_names
 from runner.spec.plan import Buffer, Build, Call, Function, Generator, Launch, Plan, Step, Tolerance
 from runner.spec.schema import BufferSpec, ToleranceSpec
-from runner.spec.scope import Scope, launch_names, point_names
 from runner.spec.settings import Settings
-from runner.spec.steps import StepPlanner, first_grid
+from runner.spec.steps.unrolling import StepPlanner, first_grid
 from runner.spec.units import format_shape
 
 

@@ -16,7 +16,7 @@ from pydantic import (
 
 from runner.spec.dtypes import DType, parse_dtype
 from runner.spec.errors import ConfigError, abbreviated, suggestion
-from runner.spec.expressions import Expression
+from runner.spec.language.expressions import Expression
 from runner.spec.plan import Role
 from runner.spec.settings import GENERATORS, ParamValue, parse_cache, parse_param
 from runner.spec.units import Shape, parse_launch_shape, parse_shape

@@ -6,10 +6,10 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+from runner.files.paths import with_relative_paths
 from runner.measure.messages import Job, Outcome
 from runner.results.row import Row
 from runner.spec.errors import FAILED, PASSED, Invalid, PointFailure
-from runner.spec.layout import with_relative_paths
 from runner.sweep.events import Notice, Stored
 from runner.sweep.preparation import Preparation, Prepared
 from runner.sweep.rows import RowMaker

@@ -9,8 +9,8 @@ from typing import Any
 
 import yaml
 
+from runner.files.paths import with_relative_paths
 from runner.spec.kernel import Kernel
-from runner.spec.layout import with_relative_paths
 from runner.spec.plan import Function
 from runner.spec.points import Request
 from runner.spec.settings import Settings, nested

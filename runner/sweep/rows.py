@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 
+from runner.files.paths import with_relative_paths
 from runner.measure.messages import Outcome, Timing
 from runner.results.row import PARAM_PREFIX, SCHEMA_VERSION, Row, point_id
 from runner.results.statistics import estimate
@@ -13,7 +14,6 @@ from runner.spec.device import Device
 from runner.spec.dtypes import DType
 from runner.spec.errors import PASSED
 from runner.spec.kernel import Kernel
-from runner.spec.layout import with_relative_paths
 from runner.spec.plan import Launch, Plan
 from runner.spec.points import Request
 from runner.spec.settings import Settings

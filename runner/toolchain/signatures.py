@@ -8,7 +8,7 @@ from pathlib import Path
 
 from runner.spec.dtypes import DType
 from runner.spec.errors import ConfigError
-from runner.spec.text import split_outside_brackets
+from runner.spec.language.brackets import split_outside_brackets
 
 _MANGLED = re.compile(rb"_ZN12runner_probe9signatureI\w+")
 _DEMANGLED = re.compile(r"signature<(\d+), runner_probe::List<(.*)> ?>\(\)")

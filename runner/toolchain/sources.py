@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from runner.spec.errors import Invalid
-from runner.spec.snippets import bare_name
-from runner.spec.text import split_outside_brackets
+from runner.spec.language.brackets import split_outside_brackets
+from runner.spec.language.snippets import bare_name
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+)[>"]', re.MULTILINE)
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)

@@ -10,9 +10,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 import runner
-from runner.analysis import plots, selection
-from runner.analysis.charts import Bars, HeatMap, Lines
-from runner.analysis.dips import find_dips
+from runner.analysis import selection
+from runner.analysis.plots import choice
+from runner.analysis.plots.charts import Bars, HeatMap, Lines
+from runner.analysis.tables.dips import find_dips
 from runner.results.schema import to_table
 from tests.support import ROOT, find_browser, store_rows, stored_row
 
@@ -133,7 +134,7 @@ def test_dips_are_low_against_both_sides(project):
 
 def test_plots_follow_from_what_was_varied():
     def charts(rows):
-        return {chart.title.partition(": ")[2]: chart for chart in plots.family_charts(frame_of(rows))}
+        return {chart.title.partition(": ")[2]: chart for chart in choice.family_charts(frame_of(rows))}
 
     vendor = {"kernel": "v", "baseline": True, "block": None}
     by_size = charts([stored_row(size=size, **more) for size in (1024, 4096) for more in ({}, vendor)])

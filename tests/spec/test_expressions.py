@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runner.spec.dtypes import DType
-from runner.spec.expressions import MAX_BITS, ExpressionError, evaluate, evaluate_integer
+from runner.spec.language.expressions import MAX_BITS, ExpressionError, evaluate, evaluate_integer
 
 NAMES = {"n": 1000, "block": 256, "dtype": DType.FLOAT64, "float64": DType.FLOAT64}
 OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "&": operator.and_, "|": operator.or_}

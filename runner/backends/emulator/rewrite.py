@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from itertools import count
 
-from runner.spec.text import split_outside_brackets
+from runner.spec.language.brackets import split_outside_brackets
 
 _LINE_MARKER = re.compile(r'^# \d+ "(?:[^"\\]|\\.)*"([ \d]*)$', re.MULTILINE)
 _NOT_CODE = re.compile(

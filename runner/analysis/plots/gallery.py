@@ -12,8 +12,8 @@ from functools import cache, partial
 
 import pandas as pd
 
-from runner.analysis import plots
-from runner.analysis.charts import Chart, png_of
+from runner.analysis.plots import choice
+from runner.analysis.plots.charts import Chart, png_of
 from runner.backends.host import usable_cores
 
 MOST_PLOTS = 48
@@ -37,9 +37,9 @@ class Plot:
 
 def _charts(frame: pd.DataFrame) -> Iterator[tuple[str, str | None, Chart]]:
     for device, rows in frame[frame.time_ms > 0].groupby("device"):
-        yield from ((str(device), None, chart) for chart in plots.device_charts(rows))
+        yield from ((str(device), None, chart) for chart in choice.device_charts(rows))
         for family, own in rows.groupby("family"):
-            yield from ((str(device), str(family), chart) for chart in plots.family_charts(own))
+            yield from ((str(device), str(family), chart) for chart in choice.family_charts(own))
 
 
 @contextmanager

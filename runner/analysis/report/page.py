@@ -7,8 +7,8 @@ from pathlib import Path
 import jinja2
 
 from runner.analysis import wording
-from runner.analysis.gallery import MOST_PLOTS, Plot
-from runner.analysis.report import Report
+from runner.analysis.plots.gallery import MOST_PLOTS, Plot
+from runner.analysis.report.contents import Report
 from runner.spec.errors import ConfigError
 
 PAGE = "index.html"

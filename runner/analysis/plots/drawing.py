@@ -16,7 +16,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from runner.analysis import wording
-from runner.analysis.charts import Bars, Chart, HeatMap, Lines
+from runner.analysis.plots.charts import Bars, Chart, HeatMap, Lines
 from runner.spec.errors import abbreviated
 from runner.spec.units import format_count
 

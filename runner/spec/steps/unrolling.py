@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from runner.spec import snippets
-from runner.spec.expressions import Expression, ExpressionError
 from runner.spec.kernel import Kernel
+from runner.spec.language import snippets
+from runner.spec.language.expressions import Expression, ExpressionError
+from runner.spec.language.scope import Scope, launch_names
 from runner.spec.plan import Argument, Buffer, Call, Copy, Launch, Pointer, Step, Zero
 from runner.spec.schema import StepSpec
-from runner.spec.scope import Scope, launch_names
 from runner.spec.settings import Settings
 from runner.spec.units import Shape, trimmed
 

@@ -56,6 +56,6 @@ Chart = Lines | Bars | HeatMap
 
 def png_of(chart: Chart, device: str) -> bytes:
     # Only a process that draws pays for importing Matplotlib.
-    from runner.analysis.drawing import draw
+    from runner.analysis.plots.drawing import draw
 
     return draw(chart, device)

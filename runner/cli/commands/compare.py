@@ -9,8 +9,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from runner.analysis import formats
 from runner.analysis.comparison import Threshold, compare
+from runner.analysis.tables import formats
 from runner.cli import terminal
 from runner.cli.parser import Parser
 from runner.results import store

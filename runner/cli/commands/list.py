@@ -8,9 +8,9 @@ from runner.cli import terminal
 from runner.cli.parser import Parser
 from runner.cli.terminal import text
 from runner.config.composer import Composer
+from runner.files.paths import with_relative_paths
 from runner.spec.errors import ConfigError
 from runner.spec.kernel import Kernel
-from runner.spec.layout import with_relative_paths
 
 
 def _tunables(kernel: Kernel) -> str:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from runner.analysis import formats, selection
-from runner.analysis.gallery import gallery
-from runner.analysis.page import PAGE, write_page
-from runner.analysis.report import Report, build_report
+from runner.analysis import selection
+from runner.analysis.plots.gallery import gallery
+from runner.analysis.report.contents import Report, build_report
+from runner.analysis.report.page import PAGE, write_page
+from runner.analysis.tables import formats
 from runner.cli import terminal
 from runner.cli.parser import Parser
 from runner.results import store

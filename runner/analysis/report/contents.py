@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from runner.analysis import tables, wording
-from runner.analysis.dips import dips_table
+from runner.analysis import wording
 from runner.analysis.selection import rows_of
-from runner.analysis.tables import Table
+from runner.analysis.tables import ranking
+from runner.analysis.tables.dips import dips_table
+from runner.analysis.tables.ranking import Table
 from runner.results.row import Row
 
 _MOST_ROWS = 600
@@ -38,7 +39,7 @@ def build_report(frame: pd.DataFrame) -> Report:
         families.setdefault((row["device"], row["family"]), []).append(row)
     most = min(_MOST_ROWS, max(_MOST_ROWS_IN_ALL // len(families), 10)) if len(rows) > _MOST_ROWS_IN_ALL else _MOST_ROWS
     results = {
-        (device, family): tables.results_table(families[device, family], most, f"{family} on {device}")
+        (device, family): ranking.results_table(families[device, family], most, f"{family} on {device}")
         for device, family in sorted(families)
     }
     findings = [
@@ -49,7 +50,7 @@ def build_report(frame: pd.DataFrame) -> Report:
     ]
     notes = [_EMULATED] if (frame.backend == "emulator").any() else []
     return Report(
-        _summary(frame), results, [table for table in findings if table.cells], notes + tables.warnings_of(rows)
+        _summary(frame), results, [table for table in findings if table.cells], notes + ranking.warnings_of(rows)
     )
 
 

@@ -5,10 +5,10 @@ import math
 import re
 from collections.abc import Callable, Container
 
-from runner.spec import expressions
 from runner.spec.dtypes import DType
-from runner.spec.expressions import Expression, ExpressionError, Value
-from runner.spec.text import split_outside_brackets
+from runner.spec.language import expressions
+from runner.spec.language.brackets import split_outside_brackets
+from runner.spec.language.expressions import Expression, ExpressionError, Value
 
 _ENTRY = re.compile(r"\s*((?:::)?[A-Za-z_]\w*(?:::[A-Za-z_]\w*)*)\s*(?:<(.*)>)?\s*", re.DOTALL | re.ASCII)
 _FLAG_FIELD = re.compile(r"\{([^{}]+)\}")

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 
-from runner.spec import expressions
 from runner.spec.device import Device
 from runner.spec.dtypes import DTYPE_NAMES
-from runner.spec.expressions import Expression, ExpressionError, Value
 from runner.spec.kernel import ANY_DIMS, Kernel
+from runner.spec.language import expressions
+from runner.spec.language.expressions import Expression, ExpressionError, Value
 from runner.spec.settings import Settings
 from runner.spec.units import Shape, padded
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from runner.analysis import axes, wording
-from runner.analysis.charts import Bars, Chart, HeatMap, Lines, Series
+from runner.analysis.plots.charts import Bars, Chart, HeatMap, Lines, Series
 
 _MOST_SERIES = 8
 _MOST_BARS = 12

@@ -1,0 +1,1 @@
+"""Choosing a report's plots, and drawing them."""

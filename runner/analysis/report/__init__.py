@@ -1,0 +1,1 @@
+"""What a report says, and its page."""
