@@ -1,4 +1,4 @@
-"""What the runner asks of a backend."""
+"""What the runner asks of a backend, one small part at a time."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from runner.spec.device import Device
 from runner.spec.dtypes import DType
-from runner.spec.plan import Launch
+from runner.spec.plan import LaunchConfig
 from runner.toolchain.binary import Binary
 
 Array = NDArray[Any]
@@ -39,7 +39,7 @@ class Resources:
 
 
 @dataclass(frozen=True)
-class Errors:
+class Deviation:
     """How far an output lies from the reference. Relative errors leave out the places where it is 0."""
 
     max_abs: float = 0.0
@@ -72,61 +72,32 @@ class Comparison:
 class Program(Protocol):
     """A loaded binary. Arguments are the bytes of each value."""
 
-    def launcher(self, launch: Launch, arguments: Sequence[bytes]) -> Operation: ...
+    def launcher(self, launch: LaunchConfig, arguments: Sequence[bytes]) -> Operation: ...
 
     def caller(self, entry: str, arguments: Sequence[bytes]) -> Operation: ...
 
     def symbol(self, name: str) -> list[Region]:
         """Each copy of a device variable: launches and calls may have one each."""
 
-    def resources(self, launch: Launch) -> Resources | None: ...
+    def resources(self, launch: LaunchConfig) -> Resources | None: ...
 
     def label(self, regions: Mapping[str, Region]) -> None:
         """Names the buffers, for messages about accesses near them."""
 
-    def reverse_threads(self) -> None:
-        """From now on, runs threads in the opposite order, if the backend chooses the order."""
+    def reverse_threads(self) -> bool:
+        """From now on, runs threads in the opposite order. False if the order is not the backend's to choose."""
 
 
-class Instruments(Protocol):
-    """What only a GPU has."""
-
-    def compare(self, comparisons: Sequence[Comparison]) -> list[Errors] | None:
-        """None if any value does not match."""
-
-    def condition_l2(self, state: str, buffers: Sequence[Region]) -> None: ...
-
-    def time(self, spans: Sequence[Sequence[Operation]], held: bool) -> list[float] | None:
-        """Milliseconds for each span, run one after another. None if the hold ran out before all were queued."""
-
-    def take_clock_mhz(self) -> float | None:
-        """The SM clock during the held runs since the last call."""
-
-    def conditions(self) -> Conditions: ...
-
-    def profiled(self) -> AbstractContextManager[None]:
-        """Marks the work that a profiler, if one is watching, is to count."""
-
-    def host_array(self, nbytes: int) -> Array:
-        """Bytes to copy to and from: pinned when there is a stream, else pageable."""
-
-
-class Backend(Protocol):
-    device: Device
-
-    @property
-    def instruments(self) -> Instruments | None: ...
-
-    @property
-    def stream_handle(self) -> int: ...
-
-    def load(self, binary: Binary, stream: bool) -> AbstractContextManager[Program]:
-        """Within this, work goes to the chosen stream and a device's faults are raised as PointFailures."""
+class Memory(Protocol):
+    """Copies and fills are queued, like steps."""
 
     def allocate(self, nbytes: int) -> Region: ...
 
     def mirror(self, array: Array) -> Region:
         """The array's bytes where the device can read them."""
+
+    def host_array(self, nbytes: int) -> Array:
+        """Bytes to copy to and from: pinned when there is a stream, else pageable."""
 
     def upload(self, target: Region, array: Array) -> None: ...
 
@@ -139,4 +110,60 @@ class Backend(Protocol):
 
     def fill(self, target: Region, byte: int) -> None: ...
 
+
+class Comparer(Protocol):
+    def compare(self, comparisons: Sequence[Comparison]) -> list[Deviation] | None:
+        """None if any value does not match."""
+
+
+class Timer(Protocol):
+    def time(self, spans: Sequence[Sequence[Operation]], held: bool) -> list[float] | None:
+        """Milliseconds for each span, run one after another. None if the hold ran out before all were queued."""
+
+    def take_clock_mhz(self) -> float | None:
+        """The SM clock during the held runs since the last call."""
+
+
+class L2(Protocol):
+    def condition(self, state: str, buffers: Sequence[Region]) -> None:
+        """Makes it cold, dirty, or warm with the buffers."""
+
+
+class Sensors(Protocol):
+    def read(self) -> Conditions: ...
+
+
+@dataclass(frozen=True)
+class Meters:
+    """What taking a time needs."""
+
+    timer: Timer
+    l2: L2
+    sensors: Sensors
+
+
+class Backend(Protocol):
+    @property
+    def device(self) -> Device: ...
+
+    @property
+    def memory(self) -> Memory: ...
+
+    @property
+    def comparer(self) -> Comparer | None:
+        """None if comparing is as well done by the host."""
+
+    @property
+    def meters(self) -> Meters | None:
+        """None if it gives no times."""
+
+    @property
+    def stream_handle(self) -> int: ...
+
+    def load(self, binary: Binary, stream: bool) -> AbstractContextManager[Program]:
+        """Within this, work goes to the chosen stream and a device's faults are raised as PointFailures."""
+
     def wait(self) -> None: ...
+
+    def profiled(self) -> AbstractContextManager[None]:
+        """Marks the work that a profiler, if one is watching, is to count."""

@@ -23,7 +23,7 @@ def open_backend(name: str, index: int) -> Backend:
 def compile_support(device: Device) -> None:
     """What a worker would otherwise compile for itself, at its first point."""
     if device.is_gpu:
-        from runner.backends.cuda.support import compile_instruments
+        from runner.backends.cuda.instruments.source import compile_instruments
 
         compile_instruments(device.cc)
 

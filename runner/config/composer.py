@@ -7,6 +7,7 @@ and a sweep composes once for each kernel instead of twice for each point.
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
@@ -23,7 +24,7 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from runner.config.folders import Folders
+from runner.config.folders import Folders, locate_in
 from runner.config.source import SCHEME, RunnerSource
 from runner.spec.errors import ConfigError
 from runner.spec.kernel import Kernel
@@ -115,6 +116,6 @@ class Composer:
         places = [self.folders.locate(part) for part in parts]
         folders = [folder for conf, file in places for folder in (file.parent, conf.parent / "kernels")]
         try:
-            return Kernel(name, fields["kernel"] or {}, folders)
+            return Kernel(name, fields["kernel"] or {}, partial(locate_in, folders))
         except ConfigError as error:
             raise ConfigError(f"{path}: {error}") from None

@@ -1,10 +1,11 @@
-"""What passes between the sweep and its worker."""
+"""What a point is measured from, and what comes of it."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from runner.backends.protocol import Conditions, Errors, Resources
-from runner.spec.errors import PointFailure, Status
+from runner.backends.protocol import Conditions, Deviation, Resources
+from runner.results.cautions import Caution
+from runner.spec.errors import Finding, PointFailure, Status
 from runner.spec.plan import Plan
 from runner.toolchain.binary import Binary
 
@@ -15,14 +16,7 @@ class Job:
     binary: Binary
     keep_in: Path | None = None
     # One pass, unchecked and with no guard bands, for a tool that watches the worker.
-    rehearsal: bool = False
-
-
-@dataclass(frozen=True)
-class Deadline:
-    """The worker is to be stopped unless it sends something else within `seconds`. None lifts it."""
-
-    seconds: float | None
+    for_a_tool: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,7 +24,8 @@ class Timing:
     samples_ms: list[float]
     # One for each of the plan's steps; None for one that is not timed.
     steps_ms: list[float | None]
-    method: str
+    # Why the stream was not held, if it was not.
+    unheld: str | None
     sm_clock_mhz: float | None
     conditions: Conditions
     h2d_ms: float
@@ -42,15 +37,15 @@ class Timing:
 @dataclass(frozen=True)
 class Outcome:
     status: Status
-    message: str | None = None
-    errors: Errors | None = None
+    findings: tuple[Finding, ...] = ()
+    deviation: Deviation | None = None
     timing: Timing | None = None
     cpu_ms: float | None = None
     resources: list[Resources | None] = field(default_factory=list)
     # By column, from the profiler.
     counters: dict[str, float] = field(default_factory=dict)
-    warnings: tuple[str, ...] = ()
+    cautions: tuple[Caution, ...] = ()
 
     @classmethod
     def of(cls, failure: PointFailure) -> "Outcome":
-        return cls(failure.status, str(failure))
+        return cls(failure.status, failure.findings)

@@ -1,161 +1,152 @@
 """Runs one point in the worker: verifies, times, and verifies again."""
 
-import ctypes
-import os
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from pathlib import Path
 
-import numpy as np
-
-from runner.backends.protocol import Backend, Instruments
+from runner.backends.protocol import Backend, Meters, Program
+from runner.measure.bind.binder import Binder
 from runner.measure.data.inputs import Inputs
+from runner.measure.data.workspace import Workspace
+from runner.measure.dispatch import Dispatch, Watch
+from runner.measure.keeping import save_arrays
 from runner.measure.messages import Job, Outcome, Timing
-from runner.measure.rig import POISONS, Rig, Watch, memory_key
+from runner.measure.muting import printf_muted
+from runner.measure.placement import GUARD_BYTES, Placement, memory_key
+from runner.measure.refill import POISONS, Refill
 from runner.measure.timing.sampler import Sampler
 from runner.measure.timing.transfers import Transfers, transfers_key
+from runner.measure.verify import trespass
+from runner.measure.verify.findings import OnlyLater
 from runner.measure.verify.reference import Reference
 from runner.measure.verify.verifier import Verifier
-from runner.measure.workspace import Workspace
-from runner.spec.errors import Invalid, PointFailure, Status, Wrong
-from runner.spec.plan import Launch
-
-_LATER_ON_A_GPU = "the first run was right and a later one was not: is there a race, or state that outlives a run?"
-_LATER_ON_THE_EMULATOR = (
-    "the first run was right; the second, with threads in reverse order, was not: "
-    "is a __syncthreads or __syncwarp missing, or is there state that outlives a run?"
-)
+from runner.spec.errors import PointFailure, Status, Wrong
 
 
 def run_point(job: Job, backend: Backend, workspace: Workspace, watch: Watch) -> Outcome:
     """Raises a PointFailure for any verdict but ok, unverified and wrong."""
     plan = job.plan
-    inputs = Inputs(plan, workspace)
+    inputs = Inputs(plan, workspace, backend.memory)
     reference = Reference(plan, inputs, workspace) if plan.reference and plan.settings.verify else None
     memory = map(memory_key, plan.buffers.values())
     workspace.retain([*inputs.keys.values(), *memory, transfers_key(plan), reference and reference.key])
-
     with backend.load(job.binary, plan.settings.stream) as program:
-        rig = Rig(job, backend, program, inputs, workspace, watch)
-        if job.rehearsal:
-            _rehearse(rig)
-            return Outcome(Status.UNVERIFIED)
-        verifier = Verifier(rig, reference)
-        resources = [program.resources(step) if isinstance(step, Launch) else None for step in plan.steps]
+        passes = _Passes(job, backend, program, inputs, workspace, watch)
+        return passes.run_for_a_tool() if job.for_a_tool else passes.run(reference)
+
+
+class _Passes:
+    """The order of a point's passes."""
+
+    def __init__(
+        self, job: Job, backend: Backend, program: Program, inputs: Inputs, workspace: Workspace, watch: Watch
+    ) -> None:
+        self._job, self._plan, self._backend, self._program = job, (plan := job.plan), backend, program
+        self._inputs, self._workspace = inputs, workspace
+        self._placement = Placement(plan, backend.memory, program, workspace, 0 if job.for_a_tool else GUARD_BYTES)
+        self._refill = Refill(plan, backend.memory, self._placement, inputs)
+        self._dispatch = Dispatch(plan.settings.stream, backend.wait, watch)
+        binder = Binder(backend, job.binary, program, self._placement, plan.buffers)
+        self._setup, self._steps, self._teardown = map(binder.bind, (plan.setup, plan.steps, plan.teardown))
+
+    def run_for_a_tool(self) -> Outcome:
+        with printf_muted(), self._set_up():
+            for bound in self._steps:
+                with self._backend.profiled() if bound.step.timed else nullcontext():
+                    self._dispatch.run([bound])
+        return Outcome(Status.UNVERIFIED)
+
+    def run(self, reference: Reference | None) -> Outcome:
+        verifier = Verifier(self._plan, self._backend, self._placement, self._inputs, reference)
+        resources = [bound.resources for bound in self._steps]
         try:
-            with _set_up(rig) as setup_ms, _kept(job.keep_in, verifier, reference):
-                rig.run(rig.steps)
-                verifier.check_all()
-                timing = _run_again(rig, verifier, setup_ms)
+            with self._set_up() as setup_ms, self._kept(reference):
+                self._dispatch.run(self._steps)
+                self._check_all(verifier)
+                timing = self._run_again(verifier, setup_ms)
         except Wrong as wrong:
-            backend.wait()
-            return Outcome(Status.WRONG, str(wrong), verifier.errors, resources=resources)
-        status = Status.UNVERIFIED if verifier.doubt else Status.OK
+            self._backend.wait()
+            return Outcome(Status.WRONG, wrong.findings, verifier.deviation, resources=resources)
+        status, findings = (Status.UNVERIFIED, (verifier.doubt,)) if verifier.doubt else (Status.OK, ())
         cpu_ms = reference.cpu_ms if reference else None
-        return Outcome(status, verifier.doubt, verifier.errors, timing, cpu_ms, resources)
+        return Outcome(status, findings, verifier.deviation, timing, cpu_ms, resources)
 
+    @contextmanager
+    def _set_up(self) -> Iterator[float | None]:
+        """Leaves the buffers ready for a pass, and gives the milliseconds that the setup steps took."""
+        self._refill.arm(POISONS[0])
+        self._refill.reset()
+        self._backend.wait()
+        started = time.perf_counter()
+        self._dispatch.run(self._setup)
+        setup_ms = 1e3 * (time.perf_counter() - started)
+        if self._setup:
+            self._refill.reset()
+        try:
+            yield setup_ms if self._setup else None
+        except PointFailure:
+            # What setup allocated would be lost to the points that follow. The first failure is the one to report.
+            with suppress(PointFailure):
+                self._dispatch.run(self._teardown)
+            raise
+        self._dispatch.run(self._teardown)
 
-@contextmanager
-def _set_up(rig: Rig) -> Iterator[float | None]:
-    """Leaves the rig ready for a pass, and gives the milliseconds that the setup steps took."""
-    rig.arm(POISONS[0])
-    rig.reset()
-    rig.backend.wait()
-    started = time.perf_counter()
-    rig.run(rig.setup)
-    setup_ms = 1e3 * (time.perf_counter() - started)
-    if rig.setup:
-        rig.reset()
-    try:
-        yield setup_ms if rig.setup else None
-    except PointFailure:
-        # What setup allocated would be lost to the points that follow. The first failure is the one to report.
-        with suppress(PointFailure):
-            rig.run(rig.teardown)
-        raise
-    rig.run(rig.teardown)
+    def _check_all(self, verifier: Verifier) -> None:
+        if self._plan.settings.verify:
+            trespass.check_guards(self._plan, self._backend.memory, self._placement, self._refill.guard_byte)
+            trespass.check_inputs(self._plan, self._backend, self._placement, self._inputs)
+            verifier.check(self._refill.poison)
 
+    def _run_again(self, verifier: Verifier, setup_ms: float | None) -> Timing | None:
+        meters, timing = self._backend.meters, None
+        self._refill.arm(POISONS[1])
+        threads_reversed = self._program.reverse_threads()
+        try:
+            with printf_muted():
+                if meters:
+                    timing = self._time(meters, verifier, setup_ms)
+                else:
+                    self._run_once()
+                self._check_all(verifier)
+        except Wrong as wrong:
+            raise Wrong(*wrong.findings, OnlyLater(threads_reversed)) from None
+        return timing
 
-def _rehearse(rig: Rig) -> None:
-    instruments = rig.backend.instruments
-    assert instruments
-    with _printf_muted(), _set_up(rig):
-        for step, operation in zip(rig.plan.steps, rig.steps, strict=True):
-            with instruments.profiled() if step.timed else nullcontext():
-                rig.run([operation])
+    def _run_once(self) -> None:
+        self._refill.reset()
+        self._dispatch.run(self._steps)
 
+    def _time(self, meters: Meters, verifier: Verifier, setup_ms: float | None) -> Timing:
+        def prepare() -> None:
+            self._refill.reset()
+            meters.l2.condition(self._plan.settings.l2, list(self._placement.regions.values()))
 
-def _run_again(rig: Rig, verifier: Verifier, setup_ms: float | None) -> Timing | None:
-    instruments, timing = rig.backend.instruments, None
-    rig.arm(POISONS[1])
-    rig.program.reverse_threads()
-    try:
-        with _printf_muted():
-            if instruments:
-                timing = _time(rig, instruments, verifier, setup_ms)
-            else:
-                _run_once(rig)
-            verifier.check_all()
-    except Wrong as wrong:
-        raise Wrong(f"{wrong}\n{_LATER_ON_A_GPU if instruments else _LATER_ON_THE_EMULATOR}") from None
-    return timing
+        def check() -> None:
+            if verifier.is_quick:
+                verifier.check(self._refill.poison)
 
+        memory = self._backend.memory
+        transfers = Transfers(self._plan, memory, self._placement, self._inputs, self._workspace, self._dispatch)
+        h2d_ms, d2h_ms = transfers.copy_ms()
+        end_to_end_ms = transfers.end_to_end_ms(self._steps, self._refill.reset, check)
+        sampler = Sampler(self._plan, self._steps, self._dispatch, meters.timer, prepare, check)
+        samples, steps_ms = sampler.measure()
+        if not sampler.leaves_checkable_outputs:
+            self._run_once()
+        clock, conditions = meters.timer.take_clock_mhz(), meters.sensors.read()
+        return Timing(samples, steps_ms, sampler.unheld, clock, conditions, h2d_ms, d2h_ms, end_to_end_ms, setup_ms)
 
-def _run_once(rig: Rig) -> None:
-    rig.reset()
-    rig.run(rig.steps)
+    @contextmanager
+    def _kept(self, reference: Reference | None) -> Iterator[None]:
+        """Saves the arrays as the last check saw them, whether or not it passed."""
 
+        def save() -> None:
+            if self._job.keep_in:
+                save_arrays(self._job.keep_in, self._placement.read_outputs(), reference.arrays if reference else {})
 
-def _time(rig: Rig, instruments: Instruments, verifier: Verifier, setup_ms: float | None) -> Timing:
-    transfers = Transfers(rig, instruments)
-    h2d_ms, d2h_ms = transfers.copy_ms()
-    end_to_end_ms = transfers.end_to_end_ms(verifier.check_sample)
-    sampler = Sampler(rig, instruments, verifier.check_sample)
-    samples, steps_ms = sampler.measure()
-    if not sampler.leaves_checkable_outputs:
-        _run_once(rig)
-    clock, conditions = instruments.take_clock_mhz(), instruments.conditions()
-    return Timing(samples, steps_ms, sampler.method, clock, conditions, h2d_ms, d2h_ms, end_to_end_ms, setup_ms)
-
-
-@contextmanager
-def _printf_muted() -> Iterator[None]:
-    """A kernel's printf is shown for its first run, not once more for each sample."""
-    flush_all = ctypes.CDLL(None).fflush
-    sys.stdout.flush()
-    flush_all(None)
-    shown, nowhere = os.dup(1), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, 1)
-    try:
-        yield
-    finally:
-        flush_all(None)
-        os.dup2(shown, 1)
-        os.close(shown)
-        os.close(nowhere)
-
-
-@contextmanager
-def _kept(folder: Path | None, verifier: Verifier, reference: Reference | None) -> Iterator[None]:
-    """Saves the arrays as the last check saw them, whether or not it passed."""
-
-    def save() -> None:
-        if folder is None:
-            return
-        for kind, arrays in (("got", verifier.outputs()), ("expected", reference.arrays if reference else {})):
-            for name, array in arrays.items():
-                path = folder / f"{name.replace('/', '_')}.{kind}.npy"
-                try:
-                    # The format has no bfloat16; float32 holds each one exactly.
-                    np.save(path, array.astype(np.float32) if array.dtype.name == "bfloat16" else array)
-                except OSError as error:
-                    raise Invalid(f"keep=true: cannot write {path}: {error}") from None
-
-    try:
-        yield
-    except Wrong:
+        try:
+            yield
+        except Wrong:
+            save()
+            raise
         save()
-        raise
-    save()

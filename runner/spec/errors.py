@@ -1,6 +1,7 @@
 """The two ways to fail: a ConfigError stops the command, a PointFailure ends one point and becomes its row."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import StrEnum
 from typing import ClassVar
@@ -24,8 +25,42 @@ class ConfigError(ValueError):
     """Bad usage, a bad config, or a machine that lacks what was asked for."""
 
 
+@dataclass(frozen=True)
+class Finding:
+    """Why a point is not ok. Each kind is a class, and `str` puts it into words."""
+
+
+@dataclass(frozen=True)
+class Reason(Finding):
+    """Why a point could not be run or judged."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Reported(Finding):
+    """A fault in the words of whatever watched the kernel. `heading` is the tool or the step."""
+
+    heading: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.heading}: {self.text}"
+
+
+def in_words(findings: Iterable[Finding]) -> str:
+    return "\n".join(map(str, findings))
+
+
 class PointFailure(Exception):
     status: ClassVar[Status]
+
+    def __init__(self, *findings: Finding | str) -> None:
+        self.findings = tuple(Reason(each) if isinstance(each, str) else each for each in findings)
+        super().__init__(in_words(self.findings))
 
 
 class Skipped(PointFailure):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from runner.spec.device import Device
 from runner.spec.errors import Skipped
-from runner.spec.plan import Buffer, Launch
+from runner.spec.plan import Buffer, LaunchConfig
 from runner.spec.settings import Settings
 from runner.spec.units import Shape, format_bytes, format_shape, padded
 
@@ -21,13 +21,13 @@ def check_block(block: Shape, device: Device) -> None:
     _check_extents("block", block, device.max_block)
 
 
-def check_launch(launch: Launch, device: Device) -> None:
+def check_launch(launch: LaunchConfig, device: Device) -> None:
     check_block(launch.block, device)
     _check_extents("grid", launch.grid, device.max_grid)
     check_shared(launch, 0, device)
 
 
-def check_shared(launch: Launch, static_bytes: int, device: Device) -> None:
+def check_shared(launch: LaunchConfig, static_bytes: int, device: Device) -> None:
     if (needed := launch.shared + static_bytes) > device.max_shared_bytes:
         raise Skipped(
             f"{launch.name} needs {format_bytes(needed)} of shared memory ({needed:,} bytes), "

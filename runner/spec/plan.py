@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from runner.spec.device import Device
 from runner.spec.dtypes import DType
 from runner.spec.settings import Settings
 from runner.spec.units import Shape
@@ -86,43 +87,15 @@ Argument = Pointer | bool | int | float | None
 
 
 @dataclass(frozen=True)
-class Launch:
+class LaunchConfig:
+    """What a device must know to launch a function."""
+
     name: str
-    timed: bool
     entry: str
-    args: tuple[Argument, ...]
     grid: Shape
     block: Shape
     shared: int
     cache: str
-    grid_stride: bool
-
-
-@dataclass(frozen=True)
-class Call:
-    name: str
-    timed: bool
-    entry: str
-    args: tuple[Argument, ...]
-
-
-@dataclass(frozen=True)
-class Zero:
-    name: str
-    timed: bool
-    buffer: str
-
-
-@dataclass(frozen=True)
-class Copy:
-    name: str
-    timed: bool
-    source: str
-    target: str
-    nbytes: int
-
-
-Step = Launch | Call | Zero | Copy
 
 
 @dataclass(frozen=True)
@@ -137,6 +110,35 @@ class Build:
     kernels: tuple[str, ...] = ()
     calls: tuple[str, ...] = ()
     symbols: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Step:
+    """A planned step. Each kind is in steps/, and has its namesake in measure/bind/."""
+
+    name: str
+    timed: bool
+
+    @property
+    def kind(self) -> str:
+        return type(self).__module__.rpartition(".")[2]
+
+    def check_limits(self, device: Device) -> None:
+        """Raises Skipped if the device cannot take it."""
+
+    def added_to(self, build: Build) -> Build:
+        """With whatever must be compiled for it."""
+        return build
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """What a row's `steps` records of it, besides its name and its time."""
+        return {}
+
+    @property
+    def tunable_grid(self) -> Shape | None:
+        """Its grid, if grid= would replace that."""
+        return None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Resolves one point of a kernel to a Plan, or refuses it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -8,14 +9,16 @@ from runner.spec import limits
 from runner.spec.device import Device
 from runner.spec.dtypes import DTYPE_NAMES, DType
 from runner.spec.errors import Invalid, Skipped
-from runner.spec.kernel import GRID_NAMES, Kernel
+from runner.spec.kernel import Kernel
 from runner.spec.language import snippets
 from runner.spec.language.expressions import ExpressionError, Value
-from runner.spec.language.scope import Scope, launch_names, point_names
-from runner.spec.plan import Buffer, Build, Call, Function, Generator, Launch, Plan, Step, Tolerance
+from runner.spec.language.names import ANY_DIMS, GRID_NAMES
+from runner.spec.language.scope import Scope, launch_names
+from runner.spec.plan import Buffer, Build, Function, Generator, Plan, Step, Tolerance
 from runner.spec.schema import BufferSpec, ToleranceSpec
 from runner.spec.settings import Settings
-from runner.spec.steps.unrolling import StepPlanner, first_grid
+from runner.spec.steps.base import first_grid, plan_steps
+from runner.spec.steps.context import Context
 from runner.spec.units import format_shape
 
 
@@ -64,16 +67,15 @@ def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
 
     buffers = {name: _buffer(name, kernel, settings, scope) for name in spec.buffers}
     limits.check_memory(buffers.values(), settings, device)
-    planner = StepPlanner(kernel, settings, buffers)
-    setup, steps = tuple(planner.unroll(spec.setup, scope)), tuple(planner.unroll(spec.steps, scope))
-    result_in = _result_homes(buffers, planner.memory_of)
-    teardown = tuple(planner.unroll(spec.teardown, scope))
+    context = Context(settings, buffers, kernel.known)
+    setup, steps = tuple(plan_steps(spec.setup, context, scope)), tuple(plan_steps(spec.steps, context, scope))
+    result_in = _result_homes(buffers, context.memory_of)
+    teardown = tuple(plan_steps(spec.teardown, context, scope))
     if not any(step.timed for step in steps):
         raise Invalid("no timed step is left to run at this point")
     every_step = (*setup, *steps, *teardown)
     for step in every_step:
-        if isinstance(step, Launch):
-            limits.check_launch(step, device)
+        step.check_limits(device)
 
     return Plan(
         settings=settings,
@@ -94,8 +96,25 @@ def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
     )
 
 
+def _point_names(kernel: Kernel, settings: Settings, device: Device) -> dict[str, Value]:
+    """The names whose values need no evaluation."""
+    size = settings.size or ()
+    names: dict[str, Value] = {"size": math.prod(size), "sm_count": device.sm_count, "cc": device.cc}
+    if kernel.spec.dims is None:
+        names |= {"shape": size, "ndim": len(size), **dict(zip(ANY_DIMS, (1, 1, *size)[-3:], strict=True))}
+    else:
+        names |= zip(kernel.spec.dims, size, strict=True)
+    if settings.dtype:
+        names |= {"dtype": settings.dtype, "itemsize": settings.dtype.itemsize}
+    if settings.block:
+        names |= launch_names("block", settings.block)
+    for name, value in settings.params:
+        names[name] = DTYPE_NAMES.get(value, value) if isinstance(value, str) else value
+    return names
+
+
 def _scope(kernel: Kernel, settings: Settings, device: Device) -> Scope:
-    scope = Scope(point_names(kernel, settings, device))
+    scope = Scope(_point_names(kernel, settings, device))
     for name, expression in kernel.spec.let.items():
         scope.defer(name, partial(scope.value, expression))
 
@@ -145,8 +164,8 @@ def _tolerance(spec: ToleranceSpec | None, scope: Scope) -> Tolerance | None:
     return Tolerance(*parts)
 
 
-def _result_homes(buffers: Mapping[str, Buffer], memory_of: Mapping[str, str]) -> dict[str, str]:
-    homes = {name: memory_of[name] for name, buffer in buffers.items() if buffer.is_output}
+def _result_homes(buffers: Mapping[str, Buffer], memory_of: Mapping[str, Buffer]) -> dict[str, str]:
+    homes = {name: memory_of[name].name for name, buffer in buffers.items() if buffer.is_output}
     for name, home in homes.items():
         if (buffers[name].dtype, buffers[name].count) != (buffers[home].dtype, buffers[home].count):
             raise Invalid(f"the output {name} ends up swapped with {home}, which has another size or dtype")
@@ -161,13 +180,14 @@ def _build(kernel: Kernel, steps: Sequence[Step], scope: Scope) -> Build:
         return snippets.c_text(int(value) if isinstance(value, bool) else value)
 
     spec = kernel.spec
-    return Build(
+    build = Build(
         sources=kernel.sources,
         include=kernel.include,
         defines=tuple((name, macro(scope.value(expression))) for name, expression in spec.defines.items()),
         flags=tuple(snippets.fill_flag(flag, text) for flag in kernel.flags),
         link=tuple(spec.link),
-        kernels=tuple(dict.fromkeys(step.entry for step in steps if isinstance(step, Launch))),
-        calls=tuple(dict.fromkeys(step.entry for step in steps if isinstance(step, Call))),
         symbols=tuple(dict.fromkeys(buffer.symbol for buffer in spec.buffers.values() if buffer.symbol)),
     )
+    for step in steps:
+        build = step.added_to(build)
+    return build

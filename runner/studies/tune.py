@@ -4,16 +4,20 @@ import importlib.util
 import time
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from runner.backends.host import usable_cores
+from runner.spec.device import Device
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.planner import is_ruled_out
 from runner.spec.points import Request, is_untuned, resolve_points
 from runner.spec.settings import Settings, parse_seconds
-from runner.studies.contest import Contest, Standings
-from runner.sweep.crew import Crew, Session
+from runner.studies.contest import Contest, Measure, Standings
 from runner.sweep.events import Event, Notice, Started, Stored
 from runner.sweep.execution import new_sweep_id
+from runner.sweep.history import History
+from runner.sweep.pool import DevicePool, place_of
+from runner.sweep.recorder import Recorder
 
 DEFAULT_BUDGET_S = 60
 _LEAST_BATCH, _MOST_BATCH = 4, 16
@@ -32,14 +36,16 @@ def parse_budget(value: object) -> float:
 def tune(request: Request, budget: float) -> Generator[Event | Standings, None, None]:
     _check_tunable(request)
     yield from map(Notice, request.notices)
-    session = Session(request, new_sweep_id())
-    yield from session.read_history()
-    with session.crew(request.points) as crew:
-        if not crew.devices[0].is_gpu:
+    history, sweep_id = History(request), new_sweep_id()
+    yield from history.notices
+    with DevicePool(request, request.points, sweep_id, history) as pool:
+        recorder = Recorder(Path(request.points[0].output), sweep_id)
+        if not pool.devices[0].is_gpu:
             raise ConfigError(_NO_TIMES)
-        if len({device.model for device in crew.devices}) > 1:
-            raise ConfigError(f"times on different GPUs ({crew.place}) cannot be ranked: choose one with device=")
-        yield from hold_contests(request, crew, budget)
+        if len({device.model for device in pool.devices}) > 1:
+            place = place_of(pool.devices)
+            raise ConfigError(f"times on different GPUs ({place}) cannot be ranked: choose one with device=")
+        yield from hold_contests(request, pool.devices, lambda points: recorder.record(pool.evaluate(points)), budget)
 
 
 def _check_tunable(request: Request) -> None:
@@ -53,13 +59,15 @@ def _check_tunable(request: Request) -> None:
         raise ConfigError("only a verified point can win, so tune cannot take verify=false")
 
 
-def hold_contests(request: Request, crew: Crew, budget: float) -> Iterator[Event | Standings]:
+def hold_contests(
+    request: Request, devices: Sequence[Device], measure: Measure, budget: float
+) -> Iterator[Event | Standings]:
     points, notices = resolve_points(request, request.points, emulated=False)
     yield from map(Notice, notices)
     problems: dict[object, list[Settings]] = {}
     for point in points:
         kernel = request.kernels[point.kernel]
-        if not is_ruled_out(kernel, point, crew.devices[0]):
+        if not is_ruled_out(kernel, point, devices[0]):
             problem = point.dtype, point.size, point.init, point.seed, point.l2, point.batch
             problems.setdefault((kernel.spec.family or kernel.name, *problem), []).append(point)
     admitted = sum(map(len, problems.values()))
@@ -67,9 +75,9 @@ def hold_contests(request: Request, crew: Crew, budget: float) -> Iterator[Event
         raise ConfigError("the kernel's require, its dtypes or the GPU's limits rule out every point: -m says which")
     if admitted < len(points):
         yield Notice(f"{len(points) - admitted:,} of {len(points):,} points are ruled out, and cost no budget")
-    yield Started(crew.place, admitted, budget)
-    batch = min(max(usable_cores() - 1, _LEAST_BATCH), _MOST_BATCH) * len(crew.devices)
-    deadline, measure = time.monotonic() + budget, _Measurer(crew)
+    yield Started(place_of(devices), admitted, budget)
+    batch = min(max(usable_cores() - 1, _LEAST_BATCH), _MOST_BATCH) * len(devices)
+    deadline, measure = time.monotonic() + budget, _FinalsAfresh(measure)
     for done, rivals in enumerate(problems.values()):
         defaults = [point for point in rivals if is_untuned(request.kernels[point.kernel], point)]
         standings = yield from Contest(rivals, measure, batch, defaults=defaults).run(
@@ -78,15 +86,15 @@ def hold_contests(request: Request, crew: Crew, budget: float) -> Iterator[Event
         yield standings
 
 
-class _Measurer:
+class _FinalsAfresh:
     """resume=true may spare a point its trial, but a final is always measured."""
 
-    def __init__(self, crew: Crew) -> None:
-        self._crew = crew
+    def __init__(self, measure: Measure) -> None:
+        self._measure = measure
         self._tried: set[Settings] = set()
 
     def __call__(self, points: Sequence[Settings]) -> Iterator[Event]:
         asked = {replace(point, resume=False) if point in self._tried else point: point for point in points}
         self._tried.update(points)
-        for event in self._crew.run(list(asked)):
+        for event in self._measure(list(asked)):
             yield replace(event, point=asked[event.point]) if isinstance(event, Stored) and event.point else event

@@ -1,7 +1,8 @@
-"""Reasons to doubt a time or to expect a better one, each with its remedy. The words before the colon are its kind."""
+"""Finds a timed row's reasons to doubt its time or to expect a better one."""
 
 from collections.abc import Iterator
 
+from runner.results.cautions import Caution, Concern
 from runner.results.row import Row
 from runner.results.statistics import estimate_of
 from runner.spec.device import Device
@@ -11,33 +12,36 @@ _NOISY_ABOVE = 0.02
 _SHORT_BELOW_MS = 0.01
 
 
-def cautions(row: Row, device: Device) -> Iterator[str]:
-    """`row` has a time."""
+def cautions(row: Row, device: Device, unheld: str | None) -> Iterator[Caution]:
     time = estimate_of(row)
     if not time.is_known_to(_NOISY_ABOVE):
-        yield (
-            f"noisy samples: the median is known only to {time.relative_error:.0%}; "
-            "give it longer with timing.budget=1 (seconds) or timing.samples=500"
+        yield Caution(
+            Concern.NOISY,
+            f"the median is known only to {time.relative_error:.0%}; "
+            "give it longer with timing.budget=1 (seconds) or timing.samples=500",
         )
     if row["throttled"]:
-        yield (
-            f"throttled clock: {row['sm_clock_mhz']:.0f} of {device.sm_clock_mhz:.0f} MHz; let the GPU cool, "
-            "or see what limits it with nvidia-smi -q -d PERFORMANCE"
+        yield Caution(
+            Concern.THROTTLED,
+            f"{row['sm_clock_mhz']:.0f} of {device.sm_clock_mhz:.0f} MHz; let the GPU cool, "
+            "or see what limits it with nvidia-smi -q -d PERFORMANCE",
         )
     if row.get("spilled_bytes"):
-        yield (
-            f"spills: {row['spilled_bytes']:,} bytes a thread go to local memory; "
-            "hold less in each thread, or loosen __launch_bounds__ or -maxrregcount"
+        yield Caution(
+            Concern.SPILLS,
+            f"{row['spilled_bytes']:,} bytes a thread go to local memory; "
+            "hold less in each thread, or loosen __launch_bounds__ or -maxrregcount",
         )
     if row["other_processes"]:
-        yield (
-            f"shared GPU: {row['other_processes']} more process(es) have it open; other runs of this tool wait "
-            "their turn, but stop anything else that nvidia-smi lists, or choose another device="
+        yield Caution(
+            Concern.SHARED_GPU,
+            f"{row['other_processes']} more process(es) have it open; other runs of this tool wait "
+            "their turn, but stop anything else that nvidia-smi lists, or choose another device=",
         )
     if time.median * row["batch"] < _SHORT_BELOW_MS:
-        yield "too short to time well: under 10 us, the events' own cost shows; raise size, or set timing.batch=100"
-    if "no hold" in row["timing_method"]:
-        yield (
-            f"launch cost included: {row['timing_method'].partition(': ')[2]}; "
-            "give calls a cudaStream_t as their first parameter, and let none synchronise"
+        yield Caution(Concern.TOO_SHORT, "under 10 us, the events' own cost shows; raise size, or set timing.batch=100")
+    if unheld:
+        yield Caution(
+            Concern.LAUNCH_COST,
+            f"{unheld}; give calls a cudaStream_t as their first parameter, and let none synchronise",
         )

@@ -21,6 +21,15 @@ class Started:
 
 
 @dataclass(frozen=True)
+class Evaluated:
+    """The point has its row, which is not stored unless it is `resumed` from an earlier run."""
+
+    row: Row
+    point: Settings
+    resumed: bool = False
+
+
+@dataclass(frozen=True)
 class Stored:
     """The row is on disk. `resumed`: an earlier run put it there. `point` is None for a row from another process."""
 

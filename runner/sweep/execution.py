@@ -2,13 +2,16 @@
 
 import uuid
 from collections.abc import Generator, Iterator
+from pathlib import Path
 
 from runner.spec.errors import FAILED
 from runner.spec.points import Request, resolve_points
 from runner.spec.settings import Settings
-from runner.sweep.crew import Session
 from runner.sweep.events import Event, Notice, Started, Stored
+from runner.sweep.history import History
+from runner.sweep.pool import DevicePool, place_of
 from runner.sweep.preparation import sharing_order
+from runner.sweep.recorder import Recorder
 
 _NO_GPU = "no NVIDIA GPU found, so this runs on the CPU emulator: it gives verdicts, but no times"
 
@@ -28,21 +31,22 @@ def execute(request: Request) -> Generator[Event, None, None]:
 
 
 def execute_here(request: Request, sweep_id: str) -> Iterator[Event]:
-    session = Session(request, sweep_id)
-    yield from session.read_history()
+    history = History(request)
+    yield from history.notices
     by_device: dict[tuple[str, int | str], list[Settings]] = {}
     for point in request.points:
         by_device.setdefault((point.backend, point.device), []).append(point)
     for (backend, _), asked in by_device.items():
         stopped = False
-        with session.crew(asked) as crew:
-            emulated = not crew.devices[0].is_gpu
+        with DevicePool(request, asked, sweep_id, history) as pool:
+            recorder = Recorder(Path(asked[0].output), sweep_id)
+            emulated = not pool.devices[0].is_gpu
             if backend == "auto" and emulated:
                 yield Notice(_NO_GPU)
             points, notices = resolve_points(request, asked, emulated)
             yield from map(Notice, notices)
-            yield Started(crew.place, len(points))
-            for event in crew.run(sharing_order(points, request.kernels)):
+            yield Started(place_of(pool.devices), len(points))
+            for event in recorder.record(pool.evaluate(sharing_order(points, request.kernels))):
                 yield event
                 if isinstance(event, Stored) and event.point and event.point.fail_fast:
                     stopped |= event.row["status"] in FAILED

@@ -3,7 +3,7 @@
 import threading
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -16,12 +16,10 @@ from runner.spec.kernel import Kernel
 from runner.spec.plan import Build, Plan
 from runner.spec.planner import plan
 from runner.spec.settings import Settings
+from runner.sweep.history import History
 from runner.toolchain.binary import Binary
 
 _POINTS_AHEAD = 256
-
-# Gives the row of an earlier run that makes this point needless, if there is one.
-Earlier = Callable[[Plan, Device], Row | None]
 
 
 @dataclass(frozen=True)
@@ -45,11 +43,11 @@ def sharing_order(points: Iterable[Settings], kernels: Mapping[str, Kernel]) -> 
     return [point for problems in groups.values() for alike in problems.values() for point in alike]
 
 
-class Preparation:
+class PointQueue:
     """One queue for all the devices. Any of them may take a point, so it is prepared for each model among them."""
 
-    def __init__(self, kernels: Mapping[str, Kernel], devices: Iterable[Device], earlier: Earlier) -> None:
-        self._kernels, self._earlier = kernels, earlier
+    def __init__(self, kernels: Mapping[str, Kernel], devices: Iterable[Device], history: History) -> None:
+        self._kernels, self._history = kernels, history
         self._models = {device.model: device for device in devices}
         # One core is left to the worker of a GPU, which times the CPU's version.
         spared = any(device.is_gpu for device in self._models.values())
@@ -80,7 +78,7 @@ class Preparation:
             planned = plan(self._kernels[settings.kernel], settings, device)
         except PointFailure as refusal:
             return Prepared(settings, refusal=refusal)
-        if earlier := self._earlier(planned, device):
+        if earlier := self._history.ok_row(planned, device):
             return Prepared(settings, earlier=earlier)
         sanitized = settings.sanitize and not device.is_gpu
         recipe = device.cc, planned.build, sanitized

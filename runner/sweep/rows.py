@@ -1,6 +1,5 @@
 """Makes a point's row."""
 
-import math
 import socket
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -8,18 +7,16 @@ from functools import cache
 
 from runner.files.paths import with_relative_paths
 from runner.measure.messages import Outcome, Timing
-from runner.results.row import PARAM_PREFIX, SCHEMA_VERSION, Row, point_id
+from runner.results.row import SCHEMA_VERSION, Row, point_id
 from runner.results.statistics import estimate
 from runner.spec.device import Device
 from runner.spec.dtypes import DType
-from runner.spec.errors import PASSED
-from runner.spec.kernel import Kernel
-from runner.spec.plan import Launch, Plan
+from runner.spec.errors import PASSED, in_words
+from runner.spec.plan import Plan
 from runner.spec.points import Request
-from runner.spec.settings import Settings
-from runner.spec.units import MAX_COUNT, Shape, format_shape
 from runner.sweep import provenance
 from runner.sweep.cautions import cautions
+from runner.sweep.identity import point_columns
 from runner.sweep.preparation import Prepared
 from runner.toolchain.binary import Binary
 
@@ -31,12 +28,8 @@ class RowMaker:
         self._request = request
         self._origin = {"host": socket.gethostname(), "git_commit": provenance.git_commit()}
         self._sweep_id = sweep_id
-        self.source_hashes = {name: provenance.source_hash(kernel) for name, kernel in request.kernels.items()}
+        self._source_hashes = {name: provenance.source_hash(kernel) for name, kernel in request.kernels.items()}
         self._kernel_yaml = cache(provenance.kernel_yaml)
-
-    def point_id(self, plan: Plan, device: Device) -> str:
-        point = _point(self._request.kernels[plan.settings.kernel], plan.settings, plan)
-        return point_id(point | {"backend": device.backend, "device": device.name})
 
     def row(self, prepared: Prepared, device: Device, index: int, binary: Binary | None, outcome: Outcome) -> Row:
         settings, plan = replace(prepared.settings, device=index), prepared.plan
@@ -48,15 +41,13 @@ class RowMaker:
             "timestamp": datetime.now(UTC),
             "experiment": settings.experiment,
             "tag": settings.tag,
-            **_point(kernel, settings, plan),
+            **point_columns(kernel, settings, device, plan),
             "status": outcome.status.value,
-            "message": outcome.message and with_relative_paths(outcome.message),
+            "message": with_relative_paths(in_words(outcome.findings)) or None,
             "baseline": kernel.spec.baseline,
-            "backend": device.backend,
-            "device": device.name,
             "device_index": index,
             "driver": device.driver,
-            "source_hash": self.source_hashes[kernel.name],
+            "source_hash": self._source_hashes[kernel.name],
             "config": provenance.settings_yaml(settings) + self._kernel_yaml(kernel),
             "command": provenance.command(settings, self._request),
             **self._origin,
@@ -64,9 +55,9 @@ class RowMaker:
         row["point_id"] = point_id(row)
         if binary:
             row |= {"compiler": binary.compiler, "compile_s": binary.compile_s}
-        if errors := outcome.errors:
-            mean = errors.sum_rel / max(errors.count, 1)
-            row |= {"max_abs_err": errors.max_abs, "max_rel_err": errors.max_rel, "mean_rel_err": mean}
+        if deviation := outcome.deviation:
+            mean = deviation.sum_rel / max(deviation.count, 1)
+            row |= {"max_abs_err": deviation.max_abs, "max_rel_err": deviation.max_rel, "mean_rel_err": mean}
         if plan:
             timing = outcome.timing if outcome.status in PASSED else None
             row |= {"steps": _steps(plan, outcome, timing), "cpu_ms": outcome.cpu_ms}
@@ -78,47 +69,15 @@ class RowMaker:
             if timing:
                 row |= _times(timing, device)
                 row |= _rates(row, plan, device)
-                row["warnings"] = [*cautions(row, device), *map(with_relative_paths, outcome.warnings)]
+                found = (*cautions(row, device, timing.unheld), *outcome.cautions)
+                row["warnings"] = [with_relative_paths(str(caution)) for caution in found]
         return row
-
-
-def _count_and_text(column: str, text_column: str, shape: Shape | None) -> Row:
-    if shape is None:
-        return {column: None, text_column: None}
-    count = math.prod(shape)
-    return {column: count if count <= MAX_COUNT else None, text_column: format_shape(shape)}
-
-
-def _point(kernel: Kernel, settings: Settings, plan: Plan | None) -> Row:
-    strided = (step.grid for step in (plan.steps if plan else ()) if isinstance(step, Launch) and step.grid_stride)
-    own_inits = (
-        buffer.init if isinstance(buffer.init, str) else buffer.init[0]
-        for buffer in kernel.spec.buffers.values()
-        if buffer.role in ("in", "inout")
-    )
-    return {
-        "kernel": kernel.name,
-        "family": kernel.spec.family or kernel.name,
-        "dtype": settings.dtype and settings.dtype.value,
-        **_count_and_text("size", "shape", settings.size),
-        **_count_and_text("block", "block_shape", settings.block),
-        **_count_and_text("grid", "grid_shape", settings.grid or next(strided, None)),
-        "cache": settings.cache,
-        "stream": settings.stream,
-        "init": settings.init or with_relative_paths(",".join(dict.fromkeys(own_inits))) or None,
-        "seed": settings.seed,
-        "l2": settings.l2,
-        "batch": settings.batch,
-        **{PARAM_PREFIX + name: value for name, value in settings.params},
-    }
 
 
 def _steps(plan: Plan, outcome: Outcome, timing: Timing | None) -> list[Row]:
     steps = []
     for index, step in enumerate(plan.steps):
-        entry: Row = {"name": step.name, "time_ms": timing and timing.steps_ms[index]}
-        if isinstance(step, Launch):
-            entry |= {"grid": format_shape(step.grid), "block": format_shape(step.block), "cache": step.cache}
+        entry: Row = {"name": step.name, "time_ms": timing and timing.steps_ms[index], **step.columns}
         if outcome.resources and (resources := outcome.resources[index]):
             entry |= vars(resources)
         steps.append(entry)
@@ -142,7 +101,7 @@ def _times(timing: Timing, device: Device) -> Row:
         "time_low_ms": time.low,
         "time_high_ms": time.high,
         "samples_ms": timing.samples_ms,
-        "timing_method": timing.method,
+        "timing_method": f"events, no hold: {timing.unheld}" if timing.unheld else "events, held",
         "h2d_ms": timing.h2d_ms,
         "d2h_ms": timing.d2h_ms,
         "end_to_end_ms": timing.end_to_end_ms,

@@ -7,7 +7,7 @@ import numpy as np
 
 from runner.spec.dtypes import DType
 from runner.spec.errors import Invalid
-from runner.spec.plan import Argument, Buffer, Call, Launch, Pointer
+from runner.spec.plan import Argument, Buffer, Pointer
 from runner.toolchain.signatures import Parameter
 
 # A buffer's address, which is not known yet, or the bytes of a value.
@@ -16,27 +16,24 @@ Typed = Pointer | bytes
 _NULL = bytes(8)
 
 
-def takes_stream(step: Launch | Call, parameters: Sequence[Parameter]) -> bool:
-    return isinstance(step, Call) and bool(parameters) and parameters[0].is_stream
-
-
-def type_arguments(step: Launch | Call, parameters: Sequence[Parameter], buffers: Mapping[str, Buffer]) -> list[Typed]:
-    """One value for each parameter but a call's leading stream."""
-    first = int(takes_stream(step, parameters))
+def type_arguments(
+    entry: str, args: Sequence[Argument], parameters: Sequence[Parameter], buffers: Mapping[str, Buffer], first: int = 0
+) -> list[Typed]:
+    """One value for each parameter from the `first` on."""
     wanted = parameters[first:]
-    if len(step.args) != len(wanted):
-        missing = [_label(parameters[at], at) for at in range(first + len(step.args), len(parameters))]
+    if len(args) != len(wanted):
+        missing = [_label(parameters[at], at) for at in range(first + len(args), len(parameters))]
         declared = ", ".join(f"{parameter.c_type} {parameter.name}".strip() for parameter in wanted)
         raise Invalid(
-            f"{step.entry}({declared}) takes {len(wanted)} arguments but args has {len(step.args)}"
+            f"{entry}({declared}) takes {len(wanted)} arguments but args has {len(args)}"
             + (f": nothing for {', '.join(missing)}" if missing else "")
         )
     typed = []
-    for position, (argument, parameter) in enumerate(zip(step.args, wanted, strict=True), first):
+    for position, (argument, parameter) in enumerate(zip(args, wanted, strict=True), first):
         try:
             typed.append(_typed(argument, parameter, buffers))
         except ValueError as error:
-            raise Invalid(f"{step.entry}: {_label(parameter, position)} {error}") from None
+            raise Invalid(f"{entry}: {_label(parameter, position)} {error}") from None
     return typed
 
 

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Self
 
-from runner.measure.messages import Deadline, Job, Outcome
+from runner.measure.messages import Job, Outcome
 from runner.spec.device import Device
-from runner.spec.errors import ConfigError, Status
+from runner.spec.errors import ConfigError, Crashed, Status, TimedOut
 from runner.worker import process
+from runner.worker.deadline import Deadline
 
 _START_LIMIT_S = 300
 # poll cannot wait for longer than about 24 days.
 _LONGEST_WAIT_S = 1e6
 
 
-class Worker:
+class WorkerHandle:
     """Starts at once, and again after each job that ends it. `wrapper` is a tool to run it under."""
 
     def __init__(self, backend: str, index: int, wrapper: Sequence[str] = ()) -> None:
@@ -60,7 +61,7 @@ class Worker:
             self._process.connection.send(job)
             outcome = self._await_outcome()
         except (EOFError, OSError):
-            outcome = Outcome(Status.CRASHED, f"the worker {self._process.ending()}")
+            outcome = Outcome.of(Crashed(f"the worker {self._process.ending()}"))
         if outcome.status in (Status.CRASHED, Status.TIMEOUT) and not self._wrapper:
             self._process.kill()
         return outcome
@@ -74,7 +75,7 @@ class Worker:
             if isinstance(message, Outcome):
                 return message
             seconds = message.seconds and min(message.seconds, _LONGEST_WAIT_S)
-        return Outcome(Status.TIMEOUT, f"still running after {seconds:g} s; if it only needs longer, raise timeout=")
+        return Outcome.of(TimedOut(f"still running after {seconds:g} s; if it only needs longer, raise timeout="))
 
     def finish(self) -> None:
         """Lets the worker end by itself, so that a wrapper can write its report."""

@@ -57,7 +57,7 @@ class WorkerProcess:
 
 
 _started_early: list[WorkerProcess] = []
-# Linux ends a worker with the thread that started it, not the process. This thread lasts; a lane's does not.
+# Linux ends a worker with the thread that started it, not the process. This thread lasts; a pool's do not.
 _starter = ThreadPoolExecutor(1)
 
 

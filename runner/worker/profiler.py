@@ -7,9 +7,9 @@ from pathlib import Path
 
 from runner.measure.messages import Job
 from runner.results.row import Row
-from runner.spec.errors import PASSED, ConfigError
+from runner.spec.errors import PASSED, ConfigError, in_words
 from runner.toolchain.compilers import find_cuda_tool
-from runner.worker.handle import Worker
+from runner.worker.handle import WorkerHandle
 
 _DURATION = "gpu__time_duration.sum"
 _BANK_CONFLICTS = "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum"
@@ -40,11 +40,11 @@ def profile(job: Job, device_index: int) -> Row:
         log.touch()
         wrapper = [str(require_profiler()), *_OPTIONS.split(), "--cache-control", flush]
         try:
-            with Worker("cuda", device_index, [*wrapper, "--metrics", metrics, "--log-file", str(log)]) as worker:
-                outcome = worker.run(replace(job, rehearsal=True))
+            with WorkerHandle("cuda", device_index, [*wrapper, "--metrics", metrics, "--log-file", str(log)]) as worker:
+                outcome = worker.run(replace(job, for_a_tool=True))
                 if outcome.status in PASSED:
                     worker.finish()
-            failure = None if outcome.status in PASSED else outcome.message
+            failure = None if outcome.status in PASSED else in_words(outcome.findings)
         except ConfigError as error:
             failure = str(error)
         return counters(log.read_text(errors="replace"), failure)

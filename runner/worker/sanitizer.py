@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from runner.measure.messages import Job, Outcome
-from runner.spec.errors import PASSED, ConfigError, Status
+from runner.spec.errors import PASSED, ConfigError, Invalid, Reported, Status, Wrong
 from runner.toolchain.compilers import find_cuda_tool
-from runner.worker.handle import Worker
+from runner.worker.handle import WorkerHandle
 
 _TOOLS = {"memcheck": ["--padding", "256", "--report-api-errors", "no"], "racecheck": [], "synccheck": []}
 _SUMMARY = re.compile(r"(?:ERROR|RACECHECK) SUMMARY: (\d+)")
@@ -29,9 +29,9 @@ def sanitize(job: Job, device_index: int) -> Outcome | None:
         for tool, options in _TOOLS.items():
             wrapper = [str(require_sanitizer()), "--tool", tool, *options, "--print-limit", "2"]
             wrapper += ["--show-backtrace", "no", "--log-file", f"{folder}/{tool}"]
-            workers[tool] = running.enter_context(Worker("cuda", device_index, wrapper))
+            workers[tool] = running.enter_context(WorkerHandle("cuda", device_index, wrapper))
         for tool, worker in workers.items():
-            outcome = worker.run(replace(job, rehearsal=True))
+            outcome = worker.run(replace(job, for_a_tool=True))
             if outcome.status is Status.TIMEOUT:
                 return outcome
             worker.finish()
@@ -45,7 +45,7 @@ def judge(tool: str, log: str, outcome: Outcome) -> Outcome | None:
     report = "\n".join([line for line in lines if line and line != "COMPUTE-SANITIZER"][:_FINDING_LINES])
     summary = _SUMMARY.search(log)
     if summary is None or "not supported" in log:
-        return Outcome(Status.ERROR, f"compute-sanitizer's {tool} could not check this point: {report}")
+        return Outcome.of(Invalid(f"compute-sanitizer's {tool} could not check this point: {report}"))
     if int(summary[1]):
-        return Outcome(Status.WRONG, f"{tool}: {report}")
+        return Outcome.of(Wrong(Reported(tool, report)))
     return None if outcome.status in PASSED else outcome

@@ -13,10 +13,11 @@ from typing import Any, NoReturn
 
 from runner.backends.protocol import Backend
 from runner.backends.selection import open_backend
-from runner.measure.messages import Deadline, Job, Outcome
+from runner.measure.data.workspace import Workspace
+from runner.measure.messages import Job, Outcome
 from runner.measure.point import run_point
-from runner.measure.workspace import Workspace
-from runner.spec.errors import ConfigError, PointFailure, Status
+from runner.spec.errors import ConfigError, Crashed, PointFailure, Skipped, Status
+from runner.worker.deadline import Deadline
 
 # Under a sanitizer or a profiler.
 WATCHED_SLOWDOWN = 20
@@ -31,7 +32,7 @@ def _watch(sweep: Connection, seconds: float, passes: int) -> Iterator[None]:
 
 def _outcome(job: Job, backend: Backend, workspace: Workspace, sweep: Connection) -> Outcome:
     settings = job.plan.settings
-    watch = partial(_watch, sweep, settings.timeout * (WATCHED_SLOWDOWN if settings.sanitize or job.rehearsal else 1))
+    watch = partial(_watch, sweep, settings.timeout * (WATCHED_SLOWDOWN if settings.sanitize or job.for_a_tool else 1))
     try:
         return run_point(job, backend, workspace, watch)
     except PointFailure as failure:
@@ -39,13 +40,13 @@ def _outcome(job: Job, backend: Backend, workspace: Workspace, sweep: Connection
             _last_words(sweep, Outcome.of(failure))
         return Outcome.of(failure)
     except MemoryError as error:
-        return Outcome(Status.SKIPPED, f"out of host memory: {error}")
+        return Outcome.of(Skipped(f"out of host memory: {error}"))
     except ConfigError as error:
         _last_words(sweep, error)
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         where = f"{Path(frame.filename).name}:{frame.lineno}"
-        _last_words(sweep, Outcome(Status.CRASHED, f"the runner itself failed at {where}: {error!r}"))
+        _last_words(sweep, Outcome.of(Crashed(f"the runner itself failed at {where}: {error!r}")))
 
 
 def _flush() -> None:

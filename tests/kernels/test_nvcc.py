@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from runner.backends.cuda.support import compile_instruments
+from runner.backends.cuda.instruments.source import compile_instruments
 from runner.config.folders import BUILT_IN_CONF, names_in
 from runner.spec.errors import Skipped
-from runner.spec.plan import Call, Launch
+from runner.spec.steps.call import Call
+from runner.spec.steps.launch import Launch
 from runner.toolchain.arguments import type_arguments
 from runner.toolchain.nvcc import compile_for_gpu
 from tests.support import H100, plans
@@ -25,7 +26,9 @@ def test_kernel_compiles_cleanly_and_takes_its_arguments(name, cc):
     assert [module.warnings for module in binary.modules if module.warnings] == []
     for step in (*plan.setup, *plan.steps, *plan.teardown):
         if isinstance(step, Launch | Call):
-            assert len(type_arguments(step, binary.entry(step.entry).parameters, plan.buffers)) == len(step.args)
+            parameters = binary.entry(step.entry).parameters
+            streams = sum(parameter.is_stream for parameter in parameters)
+            assert len(type_arguments(step.entry, step.args, parameters, plan.buffers, streams)) == len(step.args)
 
 
 def test_the_runners_own_kernels_compile(cc):

@@ -6,6 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from runner.measure.bind.binder import Bound
+from runner.measure.dispatch import Dispatch
 from runner.measure.timing.sampler import Sampler
 from tests.support import plans
 
@@ -25,10 +27,9 @@ def sample_count(monkeypatch, times_ms, *words):
 
     clock = SimpleNamespace(perf_counter=lambda: len(taken) * SECONDS_A_SAMPLE)
     monkeypatch.setattr("runner.measure.timing.sampler.time", clock)
-    rig = SimpleNamespace(plan=plan, steps=[nothing], regions={}, reset=nothing, streamless_calls=list)
-    rig.watch, rig.backend = lambda _: nullcontext(), SimpleNamespace(wait=nothing)
-    instruments = SimpleNamespace(time=time, condition_l2=nothing, take_clock_mhz=nothing)
-    return len(Sampler(rig, instruments, nothing).measure()[0])
+    dispatch = Dispatch(True, nothing, lambda _: nullcontext())
+    timer = SimpleNamespace(time=time, take_clock_mhz=nothing)
+    return len(Sampler(plan, [Bound(*plan.steps, nothing)], dispatch, timer, nothing, nothing).measure()[0])
 
 
 @pytest.mark.parametrize(

@@ -23,8 +23,6 @@ def bowl(a, b, visit):
 class Landscape:
     """A point takes a second. `ms` gives its time, or its status if it has none."""
 
-    devices, place = (H100,), "H100"
-
     def __init__(self, ms=bowl):
         self.ms, self.batches, self.visits = ms, [], Counter()
 
@@ -87,7 +85,7 @@ def test_only_a_point_that_is_always_ok_wins():
 def test_each_problem_has_its_winner_and_ruled_out_points_never_run():
     landscape = Landscape()
     asked = request("-m", "kernel=k", "params.a=13,19", "params.b=5,19", "size=1K,2K")
-    events = list(hold_contests(asked, landscape, 60))
+    events = list(hold_contests(asked, [H100], landscape.run, 60))
     assert (19, 19) not in landscape.visits
     assert Notice("2 of 8 points are ruled out, and cost no budget") in events
     winners = [event.finalists[0].point for event in events if isinstance(event, Standings)]
@@ -96,7 +94,9 @@ def test_each_problem_has_its_winner_and_ruled_out_points_never_run():
 
 def test_the_kernels_default_is_tried_first_and_reaches_the_final_however_slow():
     landscape = Landscape()
-    *_, standings = hold_contests(request("-m", "kernel=k", "params.a=range(15)", "params.b=0,5"), landscape, 60)
+    *_, standings = hold_contests(
+        request("-m", "kernel=k", "params.a=range(15)", "params.b=0,5"), [H100], landscape.run, 60
+    )
     assert landscape.batches[0][0] == (0, 0)
     *others, last = standings.finalists
     assert last.default and last.time.median == bowl(0, 0, 1)

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 import runner
-from runner.sweep.crew import Session
+from runner.sweep.history import History
+from runner.sweep.pool import DevicePool
 from runner.worker.turns import turn
 from tests.support import DOUBLE, INDEX, SIGNATURE, is_gone, points, request, wait_until
 
@@ -160,7 +161,7 @@ def test_device_all_on_a_gpu_and_an_index_that_is_not_there(on_gpu):
         on_gpu.run(device=99)
 
 
-def test_a_replaced_worker_serves_the_next_batch_too(project):
+def test_a_replaced_worker_serves_the_next_batch_too_and_evaluating_stores_nothing(project):
     noting = """
         import os
         def reference(x, n):
@@ -172,6 +173,7 @@ def test_a_replaced_worker_serves_the_next_batch_too(project):
     project.kernel(python=noting)
     words = ("-m", "kernel=k", "size=1,2,3", "backend=emulator")
     *first, last = points(*words)
-    with Session(request(*words), "5eed").crew(first) as crew:
-        statuses = [event.row["status"] for batch in (first, [last]) for event in crew.run(batch)]
+    with DevicePool(request(*words), first, "5eed", History(request(*words))) as pool:
+        statuses = [event.row["status"] for batch in (first, [last]) for event in pool.evaluate(batch)]
     assert statuses == ["crashed", "ok", "ok"] and len(list(project.root.glob("pid*"))) == 1
+    assert not (project.root / "outputs").exists()

@@ -3,11 +3,12 @@
 import pytest
 
 from runner.backends.cuda.occupancy import occupancy
+from runner.results.cautions import Caution
 from runner.sweep.cautions import cautions
 from runner.worker.profiler import NoCounters, counters
 from tests.support import H100, INDEX, SIGNATURE, stored_row
 
-CALM = {"throttled": False, "other_processes": 0, "timing_method": "events, held", "sm_clock_mhz": 1200}
+CALM = {"throttled": False, "other_processes": 0, "sm_clock_mhz": 1200}
 LOG = """\
 ==PROF== Connected to process 7
 "ID","gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed","gpu__time_duration.sum",\
@@ -40,16 +41,17 @@ def test_occupancy_and_its_limit(threads, registers, shared, expected):
         ({"spilled_bytes": 64}, "spills", "__launch_bounds__"),
         ({"other_processes": 2}, "shared GPU", "device="),
         ({"time_ms": 0.004}, "too short to time well", "timing.batch"),
-        ({"timing_method": "events, no hold: f takes no stream"}, "launch cost included", "cudaStream_t"),
+        ({"unheld": "f takes no stream"}, "launch cost included", "cudaStream_t"),
     ],
 )
 def test_each_warning_names_its_remedy(columns, kind, remedy):
-    [warning] = cautions(stored_row(**CALM | columns), H100)
-    assert warning.startswith(f"{kind}:") and remedy in warning
+    [warning] = cautions(stored_row(**CALM | columns), H100, columns.get("unheld"))
+    assert warning.concern == kind and remedy in warning.detail
+    assert Caution.from_stored(str(warning)) == warning
 
 
 def test_a_good_measurement_has_no_warning():
-    assert not list(cautions(stored_row(**CALM, time_ms=0.004, batch=100), H100))
+    assert not list(cautions(stored_row(**CALM, time_ms=0.004, batch=100), H100, None))
 
 
 def test_counters_are_weighted_by_each_launchs_duration():

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from runner.analysis import wording
+from runner.results.cautions import Caution
 from runner.results.row import PARAM_PREFIX, Row
 
 # Rows that agree on these solve the same problem on the same hardware, and so can be ranked.
@@ -117,10 +118,10 @@ def results_table(rows: Sequence[Row], most: int, title: str = "") -> Table:
 
 def warnings_of(rows: Sequence[Row]) -> list[str]:
     """One for each kind, with the first point that has it."""
-    kinds: dict[str, list[tuple[Row, str]]] = {}
+    kinds: dict[str, list[tuple[Row, Caution]]] = {}
     for row in rows:
-        for warning in row.get("warnings") or ():
-            kinds.setdefault(warning.partition(":")[0], []).append((row, warning))
+        for warning in map(Caution.from_stored, row.get("warnings") or ()):
+            kinds.setdefault(warning.concern, []).append((row, warning))
     return [
         f"{wording.point(row)}{f' (and {len(more):,} more)' if more else ''}: {warning}"
         for (row, warning), *more in kinds.values()

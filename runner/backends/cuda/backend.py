@@ -1,21 +1,24 @@
-"""Context, memory and streams."""
+"""Opens a GPU's context, and puts the backend's parts together."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from functools import cached_property
 
-import numpy as np
 import pycuda.driver as cuda
 
-from runner.backends.cuda.instruments import CudaInstruments
+from runner.backends.cuda.driver import library
+from runner.backends.cuda.instruments.comparer import CudaComparer
+from runner.backends.cuda.instruments.kernels import OwnKernels
+from runner.backends.cuda.instruments.l2 import CudaL2
+from runner.backends.cuda.instruments.sensors import NvmlSensors
+from runner.backends.cuda.instruments.timer import EventTimer
+from runner.backends.cuda.memory import CudaMemory
 from runner.backends.cuda.program import CudaProgram
 from runner.backends.cuda.properties import describe
-from runner.backends.protocol import Array, Program, Region
+from runner.backends.cuda.stream import CurrentStream
+from runner.backends.protocol import Meters, Program
 from runner.spec.errors import ConfigError, Crashed, Invalid, PointFailure, Skipped
 from runner.toolchain.binary import Binary
-
-# Up to this size, asking the driver for memory costs more than filling it.
-_POOLED_BYTES = 16 * 2**20
 
 
 class CudaBackend:
@@ -28,27 +31,28 @@ class CudaBackend:
         except cuda.Error as error:
             raise ConfigError(f"device={index} cannot be opened: {error}") from None
         self.device = describe(index, cuda.mem_get_info()[0])
-        # A blocking stream: work that a call puts on the default stream is ordered with it, and so is timed.
-        self._own_stream = cuda.Stream()
-        self._stream: Any = None
-        self._pool = cuda.DeviceMemoryPool()
-        self._instruments: CudaInstruments | None = None
+        self._stream = CurrentStream()
+        self._kernels = OwnKernels(self.device, self._stream)
+        self.memory = CudaMemory(self._stream)
 
-    @property
-    def instruments(self) -> CudaInstruments:
-        if self._instruments is None:
-            self._instruments = CudaInstruments(self.device, lambda: self._stream)
-        return self._instruments
+    @cached_property
+    def comparer(self) -> CudaComparer:
+        return CudaComparer(self._kernels, self._stream)
+
+    @cached_property
+    def meters(self) -> Meters:
+        l2 = CudaL2(self._kernels, self._stream, self.device.l2_bytes)
+        return Meters(EventTimer(self._kernels, self._stream), l2, NvmlSensors(self.device.uuid))
 
     @property
     def stream_handle(self) -> int:
-        return int(self._stream.handle) if self._stream else 0
+        return self._stream.handle
 
     @contextmanager
     def load(self, binary: Binary, stream: bool) -> Iterator[Program]:
-        self._stream = self._own_stream if stream else None
+        self._stream.choose(own=stream)
         try:
-            yield CudaProgram(binary, self.device, self._stream)
+            yield CudaProgram(binary, self.device, self._stream.chosen)
         except (cuda.Error, PointFailure) as error:
             raise self._explained(error) from None
 
@@ -63,38 +67,13 @@ class CudaBackend:
             return Skipped(f"out of device or pinned memory ({error})")
         return error if isinstance(error, PointFailure) else Invalid(str(error))
 
-    def allocate(self, nbytes: int) -> Region:
-        allocation = cuda.mem_alloc(max(nbytes, 1))
-        return Region(int(allocation), nbytes, allocation)
-
-    def mirror(self, array: Array) -> Region:
-        if 0 < array.nbytes <= _POOLED_BYTES:
-            allocation = self._pool.allocate(array.nbytes)
-            region = Region(int(allocation), array.nbytes, allocation)
-        else:
-            region = self.allocate(array.nbytes)
-        self.upload(region, array)
-        self.wait()
-        return region
-
-    def upload(self, target: Region, array: Array) -> None:
-        cuda.memcpy_htod_async(target.address, array.reshape(-1).view(np.uint8), self._stream)
-
-    def download(self, array: Array, source: Region) -> None:
-        cuda.memcpy_dtoh_async(array, source.address, self._stream)
-
-    def read(self, source: Region) -> Array:
-        array = np.empty(source.nbytes, np.uint8)
-        self.wait()
-        if source.nbytes:
-            cuda.memcpy_dtoh(array, source.address)
-        return array
-
-    def copy(self, target: Region, source: Region) -> None:
-        cuda.memcpy_dtod_async(target.address, source.address, source.nbytes, self._stream)
-
-    def fill(self, target: Region, byte: int) -> None:
-        cuda.memset_d8_async(target.address, byte, target.nbytes, self._stream)
-
     def wait(self) -> None:
         self._context.synchronize()
+
+    @contextmanager
+    def profiled(self) -> Iterator[None]:
+        library().cuProfilerStart()
+        try:
+            yield
+        finally:
+            library().cuProfilerStop()

@@ -12,7 +12,7 @@ from runner.backends.protocol import Operation, Region, Resources
 from runner.spec.device import Device
 from runner.spec.errors import Skipped
 from runner.spec.limits import check_shared
-from runner.spec.plan import Launch
+from runner.spec.plan import LaunchConfig
 from runner.spec.units import padded
 from runner.toolchain.binary import Binary
 
@@ -35,7 +35,7 @@ class CudaProgram:
             self._functions[entry] = self._module.get_function(self._binary.entry(entry).symbol)
         return self._functions[entry]
 
-    def launcher(self, launch: Launch, arguments: Sequence[bytes]) -> Operation:
+    def launcher(self, launch: LaunchConfig, arguments: Sequence[bytes]) -> Operation:
         function = self._function(launch.entry)
         self._admit(launch, function)
         function.prepare("".join(_FORMAT_OF_WIDTH[len(argument)] for argument in arguments))
@@ -51,7 +51,7 @@ class CudaProgram:
 
         return queue
 
-    def _admit(self, launch: Launch, function: Any) -> None:
+    def _admit(self, launch: LaunchConfig, function: Any) -> None:
         if (threads := math.prod(launch.block)) > (limit := function.max_threads_per_block):
             raise Skipped(
                 f"a block of {threads} threads is over {launch.name}'s limit of {limit}, "
@@ -73,7 +73,7 @@ class CudaProgram:
             copies.insert(0, Region(int(address), nbytes, self._module))
         return copies
 
-    def resources(self, launch: Launch) -> Resources:
+    def resources(self, launch: LaunchConfig) -> Resources:
         function = self._function(launch.entry)
         shared = function.shared_size_bytes + launch.shared
         share, limit = occupancy(self._device, math.prod(launch.block), function.num_regs, shared)
@@ -82,5 +82,5 @@ class CudaProgram:
     def label(self, regions: Mapping[str, Region]) -> None:
         """A GPU does not say which address it faulted at."""
 
-    def reverse_threads(self) -> None:
-        """A GPU chooses its own order."""
+    def reverse_threads(self) -> bool:
+        return False

@@ -2,14 +2,12 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 
-import numpy as np
-
-from runner.backends.emulator import memory
+from runner.backends.emulator.memory import EmulatedMemory
 from runner.backends.emulator.program import EmulatedProgram
 from runner.backends.host import free_host_bytes
-from runner.backends.protocol import Array, Program, Region
+from runner.backends.protocol import Program
 from runner.spec.device import Device
 from runner.spec.errors import ConfigError
 from runner.toolchain.binary import Binary
@@ -25,7 +23,9 @@ def _device_count() -> int:
 
 
 class EmulatorBackend:
-    instruments = None
+    memory = EmulatedMemory()
+    comparer = None
+    meters = None
     stream_handle = 0
 
     def __init__(self) -> None:
@@ -50,26 +50,8 @@ class EmulatorBackend:
         with closing(EmulatedProgram(binary.library)) as program:
             yield program
 
-    def allocate(self, nbytes: int) -> Region:
-        return memory.allocate(nbytes)
-
-    def mirror(self, array: Array) -> Region:
-        return Region(array.ctypes.data, array.nbytes, array)
-
-    def upload(self, target: Region, array: Array) -> None:
-        memory.view(target)[:] = array.reshape(-1).view(np.uint8)
-
-    def download(self, array: Array, source: Region) -> None:
-        array[:] = memory.view(source)
-
-    def read(self, source: Region) -> Array:
-        return memory.view(source)
-
-    def copy(self, target: Region, source: Region) -> None:
-        memory.view(target)[: source.nbytes] = memory.view(source)
-
-    def fill(self, target: Region, byte: int) -> None:
-        memory.view(target).fill(byte)
-
     def wait(self) -> None:
         """Nothing is ever pending."""
+
+    def profiled(self) -> AbstractContextManager[None]:
+        return nullcontext()

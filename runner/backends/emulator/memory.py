@@ -13,7 +13,7 @@ _LIBC = ctypes.CDLL(None)
 _LIBC.mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
 
-def allocate(nbytes: int) -> Region:
+def _allocate(nbytes: int) -> Region:
     usable = -(-nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
     try:
         pages = mmap.mmap(-1, usable + 2 * MARGIN_BYTES, flags=mmap.MAP_PRIVATE)
@@ -36,5 +36,31 @@ class _Window:
         self.__array_interface__ = {"data": (region.address, False), "shape": (region.nbytes,), "typestr": "|u1"}
 
 
-def view(region: Region) -> Array:
+def _view(region: Region) -> Array:
     return np.asarray(_Window(region))
+
+
+class EmulatedMemory:
+    def allocate(self, nbytes: int) -> Region:
+        return _allocate(nbytes)
+
+    def mirror(self, array: Array) -> Region:
+        return Region(array.ctypes.data, array.nbytes, array)
+
+    def host_array(self, nbytes: int) -> Array:
+        return np.empty(nbytes, np.uint8)
+
+    def upload(self, target: Region, array: Array) -> None:
+        _view(target)[:] = array.reshape(-1).view(np.uint8)
+
+    def download(self, array: Array, source: Region) -> None:
+        array[:] = _view(source)
+
+    def read(self, source: Region) -> Array:
+        return _view(source)
+
+    def copy(self, target: Region, source: Region) -> None:
+        _view(target)[: source.nbytes] = _view(source)
+
+    def fill(self, target: Region, byte: int) -> None:
+        _view(target).fill(byte)

@@ -9,8 +9,8 @@ from pathlib import Path
 from runner.backends.emulator import features, memory
 from runner.backends.host import Library, pointers_to
 from runner.backends.protocol import Operation, Region
-from runner.spec.errors import Crashed, Wrong
-from runner.spec.plan import Launch
+from runner.spec.errors import Crashed, Reported, Wrong
+from runner.spec.plan import LaunchConfig
 from runner.spec.units import padded
 from runner.toolchain.binary import Module
 
@@ -28,7 +28,7 @@ class EmulatedProgram:
         unload.argtypes = [_ADDRESS]
         unload(self._library.handle._handle)
 
-    def launcher(self, launch: Launch, arguments: Sequence[bytes]) -> Operation:
+    def launcher(self, launch: LaunchConfig, arguments: Sequence[bytes]) -> Operation:
         run = self._library.function("emu_launch", ctypes.c_int, _ADDRESS, _ADDRESS, _ADDRESS, _SIZE)
         kernel, pointers = self._library.entry(launch.entry), pointers_to(arguments)
         shape = (ctypes.c_uint * 6)(*padded(launch.grid), *padded(launch.block))
@@ -52,7 +52,7 @@ class EmulatedProgram:
         if failure == _UNSUPPORTED:
             raise features.lacking(message)
         line = self._source_line(self._library.function("emu_failed_at", _SIZE)())
-        raise (Wrong if failure == _WRONG else Crashed)(f"{step}: {message}" + (f" at {line}" if line else ""))
+        raise (Wrong if failure == _WRONG else Crashed)(Reported(step, message + (f" at {line}" if line else "")))
 
     def _source_line(self, offset: int) -> str | None:
         if not offset or not shutil.which("addr2line"):
@@ -67,7 +67,7 @@ class EmulatedProgram:
     def symbol(self, name: str) -> list[Region]:
         return [self._library.symbol(name)]
 
-    def resources(self, launch: Launch) -> None:
+    def resources(self, launch: LaunchConfig) -> None:
         """Registers and occupancy are a GPU's."""
 
     def label(self, regions: Mapping[str, Region]) -> None:
@@ -75,5 +75,6 @@ class EmulatedProgram:
         for name, region in regions.items():
             label(name.encode(), region.address, region.nbytes, memory.MARGIN_BYTES)
 
-    def reverse_threads(self) -> None:
+    def reverse_threads(self) -> bool:
         self._library.function("emu_reverse_threads", None)()
+        return True

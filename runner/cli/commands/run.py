@@ -6,8 +6,8 @@ from runner.cli import result_view, terminal
 from runner.cli.progress import Progress
 from runner.config.overrides import Overrides
 from runner.config.request import build_request
+from runner.sweep.evaluation import KEEP_FOLDER
 from runner.sweep.execution import execute
-from runner.sweep.lane import KEEP_FOLDER
 
 
 def run(overrides: Overrides) -> int:

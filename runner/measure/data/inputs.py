@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from runner.backends.protocol import Array
+from runner.backends.protocol import Array, Memory, Region
 from runner.measure.data import user_code
 from runner.measure.data.generators import generate, random_stream
-from runner.measure.workspace import Workspace
+from runner.measure.data.workspace import Workspace
 from runner.spec.errors import Invalid
 from runner.spec.plan import Buffer, Function, Generator, Plan
 from runner.spec.units import format_shape
 
 
 class Inputs:
-    def __init__(self, plan: Plan, workspace: Workspace) -> None:
-        self._plan, self._workspace = plan, workspace
+    def __init__(self, plan: Plan, workspace: Workspace, memory: Memory) -> None:
+        self._plan, self._workspace, self._memory = plan, workspace, memory
         self.keys: dict[str, Hashable] = {}
         self._asked: dict[str, list[str]] = {}
         for buffer in plan.inputs:
@@ -35,6 +35,10 @@ class Inputs:
     def array(self, name: str) -> Array:
         """Read-only, since later points share it."""
         return self._workspace.get(self.keys[name], "array", lambda: self._make(self._plan.buffers[name]))
+
+    def on_device(self, name: str) -> Region:
+        """A copy that no kernel is given."""
+        return self._workspace.get(self.keys[name], "mirror", lambda: self._memory.mirror(self.array(name)))
 
     def values(self, names: list[str]) -> dict[str, Any]:
         """For the user's Python, which gets copies and so may work in place."""

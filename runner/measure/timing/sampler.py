@@ -3,11 +3,13 @@
 import itertools
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from runner.backends.protocol import Instruments, Operation
-from runner.measure.rig import Rig
+from runner.backends.protocol import Operation, Timer
+from runner.measure.bind.binder import Bound
+from runner.measure.dispatch import Dispatch
 from runner.results.statistics import estimate
+from runner.spec.plan import Plan
 
 LEAST_SAMPLES = 20
 MOST_AUTO_SAMPLES = 2000
@@ -24,29 +26,34 @@ class _HoldRanOut(Exception):
 
 
 class Sampler:
-    def __init__(self, rig: Rig, instruments: Instruments, check: Callable[[], None]) -> None:
-        self._rig, self._instruments, self._check = rig, instruments, check
-        self._settings = rig.plan.settings
-        streamless = rig.streamless_calls()
-        self._why_unheld = f"{streamless[0]} takes no stream" if streamless else None
+    """`prepare` readies the buffers and L2 for a sample. `unheld` says why the stream is not held, if it is not."""
 
-    @property
-    def method(self) -> str:
-        return f"events, no hold: {self._why_unheld}" if self._why_unheld else "events, held"
+    def __init__(
+        self,
+        plan: Plan,
+        steps: Sequence[Bound],
+        dispatch: Dispatch,
+        timer: Timer,
+        prepare: Callable[[], None],
+        check: Callable[[], None],
+    ) -> None:
+        self._plan, self._settings, self._steps = plan, plan.settings, steps
+        self._dispatch, self._timer, self._prepare, self._check = dispatch, timer, prepare, check
+        self.unheld = next((each.unheld for each in steps if each.unheld and each.step.timed), None)
 
     def measure(self) -> tuple[list[float], list[float | None]]:
         """The samples of one pass, and the median time of each step."""
         try:
             return self._measure()
         except _HoldRanOut:
-            self._why_unheld = "a call synchronises, or more was queued than the driver takes at once"
+            self.unheld = "a call synchronises, or more was queued than the driver takes at once"
             return self._measure()
 
     def _measure(self) -> tuple[list[float], list[float | None]]:
-        steps, batch = self._rig.plan.steps, self._settings.batch
+        steps, batch = self._plan.steps, self._settings.batch
         timed_count = sum(step.timed for step in steps)
         self._sample(1, by_step=False)
-        self._instruments.take_clock_mhz()
+        self._timer.take_clock_mhz()
         # Events between the steps of a stream slow it a little, so they get samples of their own.
         separate = self._settings.stream and timed_count > 1
         by_step = [self._sample(1, by_step=True) for _ in range(_STEP_SAMPLES if separate else 0)]
@@ -78,9 +85,8 @@ class Sampler:
     def _sample(self, passes: int, by_step: bool) -> list[float]:
         # Once may be the host losing its time slice; twice is in the nature of the steps.
         for _ in range(2):
-            with self._rig.watch(passes):
-                self._rig.reset()
-                self._instruments.condition_l2(self._settings.l2, list(self._rig.regions.values()))
+            with self._dispatch.watch(passes):
+                self._prepare()
                 spans = self._timed_passes(passes, by_step)
             if spans is not None:
                 if passes == 1 or self.leaves_checkable_outputs:
@@ -91,22 +97,22 @@ class Sampler:
     @property
     def leaves_checkable_outputs(self) -> bool:
         """In a batch, what works in place is applied many times over, which the reference does not describe."""
-        return self._settings.batch == 1 or all(buffer.role != "inout" for buffer in self._rig.plan.outputs)
+        return self._settings.batch == 1 or all(buffer.role != "inout" for buffer in self._plan.outputs)
 
     def _timed_passes(self, passes: int, by_step: bool) -> list[float] | None:
-        queue = [(step.timed, operation) for step, operation in zip(self._rig.plan.steps, self._rig.steps, strict=True)]
+        queue = [(each.step.timed, each.operation) for each in self._steps]
         spans: list[float] = []
         for timed, group in itertools.groupby(queue * passes, key=lambda entry: entry[0]):
             operations = [operation for _, operation in group]
             if not timed:
-                self._rig.queue(operations)
+                self._dispatch.queue(operations)
                 continue
             for queued_together in self._split(operations, by_step):
-                times = self._instruments.time(queued_together, held=not self._why_unheld)
+                times = self._timer.time(queued_together, held=not self.unheld)
                 if times is None:
                     return None
                 spans += times
-        self._rig.backend.wait()
+        self._dispatch.wait()
         return spans
 
     def _split(self, operations: list[Operation], by_step: bool) -> list[list[list[Operation]]]:

@@ -2,13 +2,16 @@
 
 import statistics
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 
 import numpy as np
 
-from runner.backends.protocol import Array, Instruments, Operation
-from runner.measure.rig import Rig
+from runner.backends.protocol import Array, Memory, Operation
+from runner.measure.data.inputs import Inputs
+from runner.measure.data.workspace import Workspace
+from runner.measure.dispatch import Dispatch
+from runner.measure.placement import Placement
 from runner.spec.plan import Buffer, Plan
 
 _REPEAT_WITHIN_S = 0.002
@@ -21,52 +24,54 @@ def transfers_key(plan: Plan) -> Hashable:
 
 
 class Transfers:
-    def __init__(self, rig: Rig, instruments: Instruments) -> None:
-        self._rig, self._instruments, self._key = rig, instruments, transfers_key(rig.plan)
-        backend, plan = rig.backend, rig.plan
+    def __init__(
+        self, plan: Plan, memory: Memory, placement: Placement, inputs: Inputs, workspace: Workspace, dispatch: Dispatch
+    ) -> None:
+        self._memory, self._inputs, self._workspace, self._dispatch = memory, inputs, workspace, dispatch
+        self._key = transfers_key(plan)
         self._uploads = [
-            partial(backend.upload, rig.regions[each.name], self._source(index, each))
+            partial(memory.upload, placement.regions[each.name], self._source(index, each))
             for index, each in enumerate(plan.inputs)
         ]
         self._downloads = [
-            partial(backend.download, self._landing(index, each), rig.result(each.name))
+            partial(memory.download, self._landing(index, each), placement.result(each.name))
             for index, each in enumerate(plan.outputs)
         ]
 
     def _source(self, index: int, buffer: Buffer) -> Array:
         """Pinning is slow, so the pinned memory outlives the input that it holds."""
-        array, workspace = self._rig.inputs.array(buffer.name), self._rig.workspace
-        if not self._rig.plan.settings.stream:
+        array, workspace = self._inputs.array(buffer.name), self._workspace
+        if not self._dispatch.stream:
             return array
-        staged = workspace.get(self._key, ("staged", index), partial(self._instruments.host_array, buffer.nbytes))
+        staged = workspace.get(self._key, ("staged", index), partial(self._memory.host_array, buffer.nbytes))
         contents: dict[int, Hashable] = workspace.get(self._key, "contents", dict)
-        if contents.get(index) != (key := self._rig.inputs.keys[buffer.name]):
+        if contents.get(index) != (key := self._inputs.keys[buffer.name]):
             staged[:] = array.reshape(-1).view(np.uint8)
             contents[index] = key
         return staged
 
     def _landing(self, index: int, buffer: Buffer) -> Array:
-        return self._rig.workspace.get(self._key, index, partial(self._instruments.host_array, buffer.nbytes))
+        return self._workspace.get(self._key, index, partial(self._memory.host_array, buffer.nbytes))
 
     def copy_ms(self) -> tuple[float, float]:
         """Up and down, measured once for the points that share these buffers."""
-        return self._rig.workspace.get(self._key, "ms", lambda: (self._ms(self._uploads), self._ms(self._downloads)))
+        return self._workspace.get(self._key, "ms", lambda: (self._ms(self._uploads), self._ms(self._downloads)))
 
-    def end_to_end_ms(self, check: Callable[[], None]) -> float:
-        return self._ms([*self._uploads, *self._rig.steps, *self._downloads], self._rig.reset, check)
+    def end_to_end_ms(self, steps: Sequence[Operation], reset: Operation, check: Operation) -> float:
+        return self._ms([*self._uploads, *steps, *self._downloads], reset, check)
 
     def _ms(
         self, operations: Sequence[Operation], before: Operation | None = None, after: Operation | None = None
     ) -> float:
-        rig, seconds = self._rig, list[float]()
+        dispatch, seconds = self._dispatch, list[float]()
         while operations and sum(seconds) < _REPEAT_WITHIN_S and len(seconds) < _MOST_RUNS:
             if before:
                 before()
-            rig.backend.wait()
-            with rig.watch(1):
+            dispatch.wait()
+            with dispatch.watch(1):
                 started = time.perf_counter()
-                rig.queue(operations)
-                rig.backend.wait()
+                dispatch.queue(operations)
+                dispatch.wait()
                 seconds.append(time.perf_counter() - started)
             if after:
                 after()

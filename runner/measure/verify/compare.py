@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runner.backends.protocol import Array, Errors
+from runner.backends.protocol import Array, Deviation
 from runner.spec.plan import Tolerance
 
 # Small enough for the temporaries to stay in the CPU's cache.
@@ -76,8 +76,8 @@ def _distances(got: Array, expected: Array) -> Array:
     return distances
 
 
-def compare(got: Array, target: Target) -> tuple[Errors, Mismatch | None]:
-    """Errors cover the values whose distance is finite; any other is a mismatch."""
+def compare(got: Array, target: Target) -> tuple[Deviation, Mismatch | None]:
+    """The deviation covers the values whose distance is finite; any other is a mismatch."""
     max_abs = max_rel = sum_rel = 0.0
     wrong_count, first, last = 0, -1, -1
     for chunk in _chunks(len(got)):
@@ -96,11 +96,11 @@ def compare(got: Array, target: Target) -> tuple[Errors, Mismatch | None]:
             wrong_count += len(places)
             first = chunk.start + int(places[0]) if first < 0 else first
             last = chunk.start + int(places[-1])
-    return Errors(max_abs, max_rel, sum_rel, len(got)), Mismatch(wrong_count, first, last) if wrong_count else None
+    return Deviation(max_abs, max_rel, sum_rel, len(got)), Mismatch(wrong_count, first, last) if wrong_count else None
 
 
-def combined(parts: list[Errors]) -> Errors:
-    return Errors(
+def combined(parts: list[Deviation]) -> Deviation:
+    return Deviation(
         max_abs=max((part.max_abs for part in parts), default=0.0),
         max_rel=max((part.max_rel for part in parts), default=0.0),
         sum_rel=sum(part.sum_rel for part in parts),

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runner.backends.protocol import Array
+from runner.backends.protocol import Array, Memory, Region
 from runner.measure.data import user_code
 from runner.measure.data.inputs import Inputs, numeric_array
+from runner.measure.data.workspace import Workspace
 from runner.measure.verify.compare import Target, peak_and_rms
-from runner.measure.workspace import Workspace
 from runner.spec.errors import Invalid, suggestion
 from runner.spec.plan import Buffer, Function, Plan, Tolerance
 from runner.spec.units import format_shape
@@ -113,6 +113,10 @@ class Reference:
         return Target.of(
             values, tolerance, *self._workspace.get(self.key, ("scale", name), lambda: peak_and_rms(values))
         )
+
+    def on_device(self, name: str, target: Target, memory: Memory) -> Region:
+        label = "mirror", name, target.values.dtype
+        return self._workspace.get(self.key, label, lambda: memory.mirror(target.values))
 
     def _tolerance(self, name: str, got_dtype: np.dtype) -> Tolerance:
         """What `finish` returns is as precise as the outputs that it was made from, whatever its own type."""

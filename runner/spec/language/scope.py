@@ -1,37 +1,16 @@
 """The values of an expression's names at one point."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 
-from runner.spec.device import Device
 from runner.spec.dtypes import DTYPE_NAMES
-from runner.spec.kernel import ANY_DIMS, Kernel
 from runner.spec.language import expressions
 from runner.spec.language.expressions import Expression, ExpressionError, Value
-from runner.spec.settings import Settings
 from runner.spec.units import Shape, padded
 
 
 def launch_names(name: str, shape: Shape) -> dict[str, Value]:
     x, y, z = padded(shape)
     return {name: x * y * z, f"{name}_x": x, f"{name}_y": y, f"{name}_z": z}
-
-
-def point_names(kernel: Kernel, settings: Settings, device: Device) -> dict[str, Value]:
-    """The names whose values need no evaluation."""
-    size = settings.size or ()
-    names: dict[str, Value] = {"size": math.prod(size), "sm_count": device.sm_count, "cc": device.cc}
-    if kernel.spec.dims is None:
-        names |= {"shape": size, "ndim": len(size), **dict(zip(ANY_DIMS, (1, 1, *size)[-3:], strict=True))}
-    else:
-        names |= zip(kernel.spec.dims, size, strict=True)
-    if settings.dtype:
-        names |= {"dtype": settings.dtype, "itemsize": settings.dtype.itemsize}
-    if settings.block:
-        names |= launch_names("block", settings.block)
-    for name, value in settings.params:
-        names[name] = DTYPE_NAMES.get(value, value) if isinstance(value, str) else value
-    return names
 
 
 class Scope:

@@ -1,4 +1,4 @@
-"""Feeds one worker with points, on a thread of its own."""
+"""Takes one prepared point through one worker, and through any tool that is to watch it, to its row."""
 
 import shutil
 from collections.abc import Callable
@@ -8,36 +8,31 @@ from pathlib import Path
 
 from runner.files.paths import with_relative_paths
 from runner.measure.messages import Job, Outcome
+from runner.results.cautions import Caution, Concern
 from runner.results.row import Row
-from runner.spec.errors import FAILED, PASSED, Invalid, PointFailure
-from runner.sweep.events import Notice, Stored
-from runner.sweep.preparation import Preparation, Prepared
+from runner.spec.errors import PASSED, Invalid, PointFailure
+from runner.sweep.events import Evaluated, Notice
+from runner.sweep.preparation import Prepared
 from runner.sweep.rows import RowMaker
 from runner.toolchain.binary import Binary
-from runner.worker.handle import Worker
+from runner.worker.handle import WorkerHandle
 from runner.worker.profiler import NoCounters, profile
 from runner.worker.sanitizer import sanitize
 from runner.worker.turns import turn
 
 KEEP_FOLDER = "_keep"
 
-# A Stored is passed on only once it is true.
-Send = Callable[[Notice | Stored], None]
 
+class Evaluator:
+    def __init__(self, worker: WorkerHandle, rows: RowMaker) -> None:
+        self._worker, self._rows = worker, rows
+        self.device = worker.device
 
-class Lane:
-    def __init__(self, worker: Worker, preparation: Preparation, rows: RowMaker) -> None:
-        self._worker, self._preparation, self._rows = worker, preparation, rows
-        self._device = worker.device
+    def evaluate(self, prepared: Prepared, send: Callable[[Notice], None]) -> Evaluated:
+        row = prepared.earlier or self._row(prepared, send)
+        return Evaluated(row, prepared.settings, resumed=row is prepared.earlier)
 
-    def run(self, send: Send) -> None:
-        while prepared := self._preparation.take(self._device):
-            row = prepared.earlier or self._row(prepared, send)
-            if prepared.settings.fail_fast and row["status"] in FAILED:
-                self._preparation.clear()
-            send(Stored(row, prepared.settings, resumed=row is prepared.earlier))
-
-    def _row(self, prepared: Prepared, send: Send) -> Row:
+    def _row(self, prepared: Prepared, send: Callable[[Notice], None]) -> Row:
         binary = None
         try:
             if prepared.binary is None:
@@ -48,18 +43,18 @@ class Lane:
                 if module.warnings:
                     send(Notice(with_relative_paths(module.warnings)))
             waiting = Notice(f"waiting for another run to finish a point on GPU {self._worker.index}")
-            with turn(self._device.uuid, lambda: send(waiting)) if self._device.uuid else nullcontext():
+            with turn(self.device.uuid, lambda: send(waiting)) if self.device.uuid else nullcontext():
                 outcome = self._outcome(prepared, binary)
         except PointFailure as failure:
             # Many points may share one failure, and each would lengthen its traceback.
             outcome = Outcome.of(failure.with_traceback(None))
-        return self._rows.row(prepared, self._device, self._worker.index, binary, outcome)
+        return self._rows.row(prepared, self.device, self._worker.index, binary, outcome)
 
     def _outcome(self, prepared: Prepared, binary: Binary) -> Outcome:
         assert prepared.plan
         settings, index = prepared.settings, self._worker.index
         job = Job(prepared.plan, binary, _keep(prepared, binary) if settings.keep else None)
-        if settings.sanitize and self._device.is_gpu and (finding := sanitize(job, index)):
+        if settings.sanitize and self.device.is_gpu and (finding := sanitize(job, index)):
             return finding
         outcome = self._worker.run(job)
         if not (settings.profile and outcome.status in PASSED):
@@ -67,7 +62,7 @@ class Lane:
         try:
             return replace(outcome, counters=profile(job, index))
         except NoCounters as reason:
-            return replace(outcome, warnings=(f"no hardware counters: {reason}",))
+            return replace(outcome, cautions=(Caution(Concern.NO_COUNTERS, str(reason)),))
 
 
 def _keep(prepared: Prepared, binary: Binary) -> Path:

@@ -22,7 +22,7 @@ def _or_none(read: Callable[[], T]) -> T | None:
         return None
 
 
-class Sensors:
+class NvmlSensors:
     def __init__(self, uuid: str | None) -> None:
         _or_none(pynvml.nvmlInit)
         self._gpu: Any = _or_none(lambda: pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{uuid}"))

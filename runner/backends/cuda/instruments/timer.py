@@ -1,0 +1,52 @@
+"""Times work with events, behind a kernel that holds the stream until all of it is queued."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pycuda.driver as cuda
+
+from runner.backends.cuda.instruments.kernels import OwnKernels
+from runner.backends.cuda.stream import CurrentStream
+from runner.backends.protocol import Operation
+
+_OPENED, _EXPIRED, _CYCLES, _NANOSECONDS = range(4)
+_HOLD_LIMIT_NS = 50_000_000
+_HOLD_LIMIT_PER_OPERATION_NS = 100_000
+
+
+class EventTimer:
+    def __init__(self, kernels: OwnKernels, stream: CurrentStream) -> None:
+        self._kernels, self._stream = kernels, stream
+        self._gate = cuda.pagelocked_zeros(4, np.uint64, mem_flags=cuda.host_alloc_flags.DEVICEMAP)
+        self._gate_address = self._gate.base.get_device_pointer()
+        self._tickets = itertools.count(1)
+        self._events: list[Any] = []
+
+    def time(self, spans: Sequence[Sequence[Operation]], held: bool) -> list[float] | None:
+        self._events += [cuda.Event() for _ in range(len(spans) + 1 - len(self._events))]
+        events, stream, ticket = self._events[: len(spans) + 1], self._stream.chosen, next(self._tickets)
+        if held:
+            limit = _HOLD_LIMIT_NS + _HOLD_LIMIT_PER_OPERATION_NS * sum(map(len, spans))
+            self._kernels.launch("hold", "QQQ", 1, self._gate_address, ticket, limit, block=1)
+        else:
+            # What the host does in a span must not hide behind work that was queued before it.
+            cuda.Context.synchronize()
+        try:
+            events[0].record(stream)
+            for span, end in zip(spans, events[1:], strict=True):
+                for operation in span:
+                    operation()
+                end.record(stream)
+        finally:
+            self._gate[_OPENED] = ticket
+        events[-1].synchronize()
+        if self._gate[_EXPIRED] == ticket:
+            return None
+        return [end.time_since(start) for start, end in itertools.pairwise(events)]
+
+    def take_clock_mhz(self) -> float | None:
+        cycles, nanoseconds = int(self._gate[_CYCLES]), int(self._gate[_NANOSECONDS])
+        self._gate[_CYCLES] = self._gate[_NANOSECONDS] = 0
+        return 1e3 * cycles / nanoseconds if nanoseconds else None

@@ -1,0 +1,62 @@
+"""Device memory, and the host memory that is copied to and from it."""
+
+import mmap
+from contextlib import suppress
+
+import numpy as np
+import pycuda.driver as cuda
+
+from runner.backends.cuda.driver import Pin
+from runner.backends.cuda.stream import CurrentStream
+from runner.backends.protocol import Array, Region
+
+# Up to this size, asking the driver for memory costs more than filling it.
+_POOLED_BYTES = 16 * 2**20
+
+
+class CudaMemory:
+    def __init__(self, stream: CurrentStream) -> None:
+        self._stream = stream
+        self._pool = cuda.DeviceMemoryPool()
+
+    def allocate(self, nbytes: int) -> Region:
+        allocation = cuda.mem_alloc(max(nbytes, 1))
+        return Region(int(allocation), nbytes, allocation)
+
+    def mirror(self, array: Array) -> Region:
+        if 0 < array.nbytes <= _POOLED_BYTES:
+            allocation = self._pool.allocate(array.nbytes)
+            region = Region(int(allocation), array.nbytes, allocation)
+        else:
+            region = self.allocate(array.nbytes)
+        self.upload(region, array)
+        cuda.Context.synchronize()
+        return region
+
+    def upload(self, target: Region, array: Array) -> None:
+        cuda.memcpy_htod_async(target.address, array.reshape(-1).view(np.uint8), self._stream.chosen)
+
+    def download(self, array: Array, source: Region) -> None:
+        cuda.memcpy_dtoh_async(array, source.address, self._stream.chosen)
+
+    def read(self, source: Region) -> Array:
+        array = np.empty(source.nbytes, np.uint8)
+        cuda.Context.synchronize()
+        if source.nbytes:
+            cuda.memcpy_dtoh(array, source.address)
+        return array
+
+    def copy(self, target: Region, source: Region) -> None:
+        cuda.memcpy_dtod_async(target.address, source.address, source.nbytes, self._stream.chosen)
+
+    def fill(self, target: Region, byte: int) -> None:
+        cuda.memset_d8_async(target.address, byte, target.nbytes, self._stream.chosen)
+
+    def host_array(self, nbytes: int) -> Array:
+        # Huge pages are pinned, and later released, several times as fast as the driver's own small ones.
+        pages = mmap.mmap(-1, nbytes, flags=mmap.MAP_PRIVATE)
+        with suppress(OSError):
+            pages.madvise(mmap.MADV_HUGEPAGE)
+        array: Array = np.frombuffer(pages, np.uint8)
+        array[:: mmap.PAGESIZE] = 0
+        return np.asarray(Pin(array.ctypes.data, nbytes, array)) if self._stream.chosen else array

@@ -1,0 +1,30 @@
+"""Hands operations to the device, under the point's timeout."""
+
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from runner.backends.protocol import Operation
+
+# The sweep stops the worker if what runs within this outlasts so many passes' timeout.
+Watch = Callable[[int], AbstractContextManager[None]]
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """With no `stream`, the host waits after each operation."""
+
+    stream: bool
+    wait: Callable[[], None]
+    watch: Watch
+
+    def queue(self, operations: Iterable[Operation]) -> None:
+        for operation in operations:
+            operation()
+            if not self.stream:
+                self.wait()
+
+    def run(self, operations: Iterable[Operation]) -> None:
+        with self.watch(1):
+            self.queue(operations)
+            self.wait()

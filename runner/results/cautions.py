@@ -1,0 +1,31 @@
+"""A row's warnings: reasons to doubt a time, or to expect a better one."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Concern(StrEnum):
+    NOISY = "noisy samples"
+    THROTTLED = "throttled clock"
+    SPILLS = "spills"
+    SHARED_GPU = "shared GPU"
+    TOO_SHORT = "too short to time well"
+    LAUNCH_COST = "launch cost included"
+    NO_COUNTERS = "no hardware counters"
+
+
+@dataclass(frozen=True)
+class Caution:
+    """`concern` is a Concern, unless a later release stored it. `detail` ends with the remedy."""
+
+    concern: str
+    detail: str
+
+    def __str__(self) -> str:
+        """As the column `warnings` holds it."""
+        return f"{self.concern}: {self.detail}"
+
+    @classmethod
+    def from_stored(cls, text: str) -> "Caution":
+        concern, _, detail = text.partition(": ")
+        return cls(concern, detail)

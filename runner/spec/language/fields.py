@@ -1,0 +1,71 @@
+"""The kinds of value that the fields of a kernel's YAML hold."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from runner.spec.errors import suggestion
+from runner.spec.language.expressions import Expression
+from runner.spec.settings import parse_cache
+from runner.spec.units import parse_shape
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """pydantic's PlainValidator, or with `then_typed` its BeforeValidator.
+
+    A worker imports the steps to read a plan, and so would otherwise import pydantic for nothing.
+    """
+
+    parse: Callable[[Any], object]
+    then_typed: bool = False
+
+    def __get_pydantic_core_schema__(self, source: type, schema_of: Callable[[type], Any]) -> Any:
+        from pydantic_core import core_schema
+
+        if self.then_typed:
+            return core_schema.no_info_before_validator_function(self.parse, schema_of(source))
+        return core_schema.no_info_plain_validator_function(self.parse)
+
+
+def given_fields(written: object, known: Collection[str]) -> dict[str, Any]:
+    """A field that is null counts as left out."""
+    if not isinstance(written, dict):
+        raise ValueError("must be a mapping of fields")
+    for name in written:
+        if name not in known:
+            raise ValueError(f"unknown field '{name}'; {suggestion(str(name), known)}")
+    return {name: value for name, value in written.items() if value is not None}
+
+
+def expression(value: object) -> Expression:
+    if not isinstance(value, int | float | str):
+        raise ValueError("must be a number or an expression")
+    return value
+
+
+def listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _extents(value: object) -> list[Any]:
+    """One expression, a list of them, or a literal shape such as 32x16."""
+    if isinstance(value, str):
+        try:
+            return list(parse_shape(value)) if "^" not in value else [value]
+        except ValueError:
+            pass
+    return listed(value)
+
+
+def _launch_extents(value: object) -> list[Any]:
+    if not 1 <= len(parts := _extents(value)) <= 3:
+        raise ValueError(f"has {len(parts)} parts; a launch has 1 to 3")
+    return parts
+
+
+Expr = Annotated[Expression, Parsed(expression)]
+Extents = Annotated[list[Expr], Parsed(_extents, then_typed=True)]
+LaunchExtents = Annotated[list[Expr], Parsed(_launch_extents, then_typed=True)]
+Arguments = Annotated[tuple[Expr | None, ...], Parsed(listed, then_typed=True)]
+Cache = Annotated[str, Parsed(parse_cache)]

@@ -1,0 +1,69 @@
+"""Checks that a kernel's expressions use only names that it has, and notes which of a run's keys they depend on."""
+
+from collections.abc import Collection, Iterable
+
+from runner.spec.dtypes import DTYPE_NAMES
+from runner.spec.errors import ConfigError, suggestion
+from runner.spec.language import expressions, snippets
+from runner.spec.language.expressions import Expression, ExpressionError
+
+BLOCK_NAMES = frozenset({"block", "block_x", "block_y", "block_z"})
+GRID_NAMES = frozenset({"grid", "grid_x", "grid_y", "grid_z"})
+BUILT_IN_NAMES = BLOCK_NAMES | GRID_NAMES | {"size", "dtype", "itemsize", "sm_count", "cc", "true", "false"}
+ANY_DIMS = ("nz", "ny", "nx")
+
+# The names that a step has of its own, such as a repeat's `i`.
+Local = frozenset[str]
+
+
+class NameCheck:
+    """`where` is a field's path, for messages. `takes` gathers the keys that have an effect."""
+
+    def __init__(self, known: frozenset[str], buffers: Collection[str], has_launch: bool) -> None:
+        self._known, self._buffers, self._has_launch = known, buffers, has_launch
+        self.takes: set[str] = set()
+
+    def use(self, where: str, *used: Expression | None, local: Local = frozenset()) -> None:
+        for expression in used:
+            if expression is None:
+                continue
+            try:
+                names = expressions.names_in(expression)
+                if not names:
+                    expressions.evaluate(expression, DTYPE_NAMES.__getitem__)
+            except ExpressionError as error:
+                raise ConfigError(f"{where}: {error}") from None
+            for name in sorted(names - local - self._known):
+                hint = suggestion(name, (self._known - set(DTYPE_NAMES)) | local | set(self._buffers))
+                if name in self._buffers:
+                    hint = "a buffer can only be an argument"
+                raise ConfigError(f"{where}: unknown name '{name}' in '{expression}'; {hint}")
+            names -= local
+            if names & BLOCK_NAMES:
+                self.takes.add("block")
+            if names & {"dtype", "itemsize"}:
+                self.takes.add("dtype")
+            if names & GRID_NAMES and not self._has_launch:
+                self.takes.add("grid")
+
+    def use_in_text(self, where: str, local: Local = frozenset()) -> snippets.Substitute:
+        def use(expression: str) -> str:
+            self.use(where, expression, local=local)
+            return expression
+
+        return use
+
+    def use_buffers(self, where: str, *names: str) -> None:
+        for name in names:
+            if name not in self._buffers:
+                raise ConfigError(f"{where}: unknown buffer '{name}'; {suggestion(name, self._buffers)}")
+
+    def use_function(self, where: str, entry: str, arguments: Iterable[Expression | None], local: Local) -> None:
+        """A C++ function's template arguments, and what it is given."""
+        try:
+            snippets.fill_template(entry, self._known | local, self.use_in_text(where, local))
+            for argument in arguments:
+                pointer = None if argument is None else snippets.split_pointer(argument, self._buffers)
+                self.use(f"{where}.args", pointer[1] if pointer else argument, local=local)
+        except ExpressionError as error:
+            raise ConfigError(f"{where}: {error}") from None

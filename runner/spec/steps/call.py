@@ -1,0 +1,34 @@
+"""`call`: runs a host function, which queues work of its own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from runner.spec.language import snippets
+from runner.spec.language.fields import Arguments
+from runner.spec.language.names import Local, NameCheck
+from runner.spec.language.scope import Scope
+from runner.spec.plan import Argument, Build, Step
+from runner.spec.steps.base import StepSpec
+from runner.spec.steps.context import Context
+
+
+@dataclass(frozen=True)
+class Call(Step):
+    entry: str
+    args: tuple[Argument, ...]
+
+    def added_to(self, build: Build) -> Build:
+        return build if self.entry in build.calls else replace(build, calls=(*build.calls, self.entry))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallSpec(StepSpec):
+    call: str
+    args: Arguments = ()
+
+    def check(self, names: NameCheck, where: str, local: Local) -> None:
+        names.use_function(where, self.call, self.args, local)
+
+    def plan(self, context: Context, scope: Scope) -> Iterator[Step]:
+        name = self.name or snippets.bare_name(self.call)
+        yield Call(name, self.timed, context.entry(self.call, scope), context.arguments(self.args, scope))

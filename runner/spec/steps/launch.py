@@ -1,0 +1,90 @@
+"""`launch`: starts a __global__ function."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from runner.spec import limits
+from runner.spec.device import Device
+from runner.spec.language import expressions, snippets
+from runner.spec.language.fields import Arguments, Cache, Expr, LaunchExtents
+from runner.spec.language.names import BLOCK_NAMES, GRID_NAMES, Local, NameCheck
+from runner.spec.language.scope import Scope, launch_names
+from runner.spec.plan import Argument, Build, LaunchConfig, Step
+from runner.spec.settings import Settings
+from runner.spec.steps.base import StepSpec
+from runner.spec.steps.context import Context
+from runner.spec.units import Shape, format_shape, trimmed
+
+
+@dataclass(frozen=True)
+class Launch(LaunchConfig, Step):
+    args: tuple[Argument, ...]
+    grid_stride: bool
+
+    def check_limits(self, device: Device) -> None:
+        limits.check_launch(self, device)
+
+    def added_to(self, build: Build) -> Build:
+        return build if self.entry in build.kernels else replace(build, kernels=(*build.kernels, self.entry))
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {"grid": format_shape(self.grid), "block": format_shape(self.block), "cache": self.cache}
+
+    @property
+    def tunable_grid(self) -> Shape | None:
+        return self.grid if self.grid_stride else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaunchSpec(StepSpec):
+    launch: str
+    args: Arguments = ()
+    grid: LaunchExtents | None = None
+    block: LaunchExtents | None = None
+    shared: Expr = 0
+    cache: Cache | None = None
+    grid_stride: bool = False
+
+    def check(self, names: NameCheck, where: str, local: Local) -> None:
+        names.use(f"{where}.block", *(self.block or ["block"]), local=local)
+        names.use(f"{where}.grid", *(self.grid or ()), local=local | BLOCK_NAMES)
+        if self.grid_stride or any(expressions.names_in(part) & GRID_NAMES for part in self.grid or ()):
+            names.takes.add("grid")
+        if self.cache is None:
+            names.takes.add("cache")
+        own = local | BLOCK_NAMES | GRID_NAMES
+        names.use(f"{where}.shared", self.shared, local=own)
+        names.use_function(where, self.launch, self.args, own)
+
+    def plan(self, context: Context, scope: Scope) -> Iterator[Step]:
+        grid, block = self._shape(scope, context.settings)
+        scope = scope.within(launch_names("grid", grid) | launch_names("block", block))
+        yield Launch(
+            name=self.name or snippets.bare_name(self.launch),
+            timed=self.timed,
+            entry=context.entry(self.launch, scope),
+            args=context.arguments(self.args, scope),
+            grid=grid,
+            block=block,
+            shared=scope.integer(self.shared),
+            cache=self.cache or context.settings.cache or "PREFER_NONE",
+            grid_stride=self.grid_stride,
+        )
+
+    @property
+    def has_grid(self) -> bool:
+        return True
+
+    def first_grid(self, scope: Scope, settings: Settings) -> Shape:
+        return self._shape(scope, settings)[0]
+
+    def _shape(self, scope: Scope, settings: Settings) -> tuple[Shape, Shape]:
+        """The grid and the block. With no `grid`, a launch gets one thread for each element."""
+        block = scope.extents(self.block) if self.block else settings.block or ()
+        scope = scope.within(launch_names("block", block))
+        if settings.grid:
+            if self.grid_stride:
+                return settings.grid, trimmed(block)
+            scope = scope.within(launch_names("grid", settings.grid))
+        return trimmed(scope.extents(self.grid or ["ceil_div(size, block)"])), trimmed(block)

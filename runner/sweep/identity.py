@@ -1,0 +1,44 @@
+"""The columns that say which point a row is of."""
+
+import math
+
+from runner.files.paths import with_relative_paths
+from runner.results.row import PARAM_PREFIX, Row
+from runner.spec.device import Device
+from runner.spec.kernel import Kernel
+from runner.spec.plan import Plan
+from runner.spec.settings import Settings
+from runner.spec.units import MAX_COUNT, Shape, format_shape
+
+
+def _count_and_text(column: str, text_column: str, shape: Shape | None) -> Row:
+    if shape is None:
+        return {column: None, text_column: None}
+    count = math.prod(shape)
+    return {column: count if count <= MAX_COUNT else None, text_column: format_shape(shape)}
+
+
+def point_columns(kernel: Kernel, settings: Settings, device: Device, plan: Plan | None = None) -> Row:
+    strided = filter(None, (step.tunable_grid for step in (plan.steps if plan else ())))
+    own_inits = (
+        buffer.init if isinstance(buffer.init, str) else buffer.init[0]
+        for buffer in kernel.spec.buffers.values()
+        if buffer.role in ("in", "inout")
+    )
+    return {
+        "kernel": kernel.name,
+        "family": kernel.spec.family or kernel.name,
+        "dtype": settings.dtype and settings.dtype.value,
+        **_count_and_text("size", "shape", settings.size),
+        **_count_and_text("block", "block_shape", settings.block),
+        **_count_and_text("grid", "grid_shape", settings.grid or next(strided, None)),
+        "cache": settings.cache,
+        "stream": settings.stream,
+        "init": settings.init or with_relative_paths(",".join(dict.fromkeys(own_inits))) or None,
+        "seed": settings.seed,
+        "l2": settings.l2,
+        "batch": settings.batch,
+        "backend": device.backend,
+        "device": device.name,
+        **{PARAM_PREFIX + name: value for name, value in settings.params},
+    }
