@@ -8,6 +8,7 @@ import pytest
 
 import runner
 from benchmarks import publish
+from docs import update
 from runner.config.folders import BUILT_IN_CONF, names_in
 from runner.results.schema import SCHEMA
 from runner.spec.schema import BufferSpec, KernelSpec
@@ -66,13 +67,17 @@ def test_the_pandas_recipes(monkeypatch):
     ("name", "terms"),
     [
         ("analysis", SCHEMA.names),
-        ("running", KEYS),
         ("kernel-yaml", [*KernelSpec.model_fields, *BufferSpec.model_fields]),
         ("kernels", names_in(BUILT_IN_CONF, "kernel")),
     ],
 )
 def test_every_term_is_explained(name, terms):
     assert [term for term in terms if f"`{term}`" not in page(name)] == []
+
+
+def test_the_table_of_keys_is_current():
+    assert page("running") == update.updated(), "run python -m docs.update"
+    assert all(f"| `{key}` |" in page("running") for key in KEYS)
 
 
 def test_the_published_results_are_whole_and_anonymous():

@@ -12,7 +12,8 @@ from runner.analysis.tables.ranking import PROBLEM
 from runner.results.row import PARAM_PREFIX, Row
 from runner.spec.errors import ConfigError, abbreviated, suggestion
 from runner.spec.language.brackets import split_outside_brackets
-from runner.spec.settings import parse_key, parse_param, parse_switch
+from runner.spec.language.values import parse_param, parse_switch
+from runner.spec.settings import parse_key
 from runner.spec.units import format_shape, parse_integer
 
 _COLUMN_OF_KEY = {"timing.l2": "l2", "timing.batch": "batch", "sweep": "sweep_id"}

@@ -22,40 +22,29 @@ COMMANDS = {
     "compare": "exits 1 if B is slower than A: compare A B",
 }
 _INTERRUPTED, _READER_GONE = 130, 141
-_KEYS_HELP = """\
-keys (default first):
-  kernel=sort_8              a file of conf/kernel/, here or built in
-  experiment=NAME            a saved sweep of experiments/
-  size=128M | 4096x2048      elements or a shape; K, M and G are powers of 1024
-  dtype=float32              NumPy's names, bfloat16, f32, f64, float, double
-  block=256  grid=132        a number or a shape such as 32x16
-  cache=PREFER_NONE          or PREFER_L1, PREFER_SHARED, PREFER_EQUAL
-  stream=false               true: one stream, pinned memory and one wait
-  params.NAME=VALUE          one of the kernel's tunables
-  init=uniform  seed=0       or normal, arange, zeros, ones, sorted, skewed
-  verify=true  sanitize=false  profile=false  keep=false
-  resume=false  fail_fast=false
-  backend=auto               or cuda, emulator
-  device=0                   another index, or all
-  timing.l2=cold             or dirty, warm
-  timing.samples=auto  timing.budget=auto  timing.batch=1  timeout=60
-  output=outputs  tag=TEXT
-  hydra/launcher=submitit_slurm  points_per_task=100
-
+_EXAMPLES = """\
 examples:
   python -m runner kernel=sort_8 size=128M stream=true
   python -m runner -m block=256,512,1024 'size=range(1M,4M,1M)'
 """
 
 
+class _MainParser(Parser):
+    def format_help(self) -> str:
+        # Not at the top: the keys import NumPy, for which the worker's start should not wait.
+        from runner.cli import key_help
+
+        commands = "".join(f"  {name:<27}{about}\n" for name, about in COMMANDS.items())
+        return (
+            f"{super().format_help()}\ncommands:\n{commands}\nkeys, with defaults:\n{key_help.as_text()}\n{_EXAMPLES}"
+        )
+
+
 def _parser() -> Parser:
-    commands = "".join(f"  {name:<27}{about}\n" for name, about in COMMANDS.items())
-    parser = Parser(
+    parser = _MainParser(
         prog="python -m runner",
         usage="%(prog)s [-m] [key=value ...] | COMMAND",
         description="Compiles, verifies and times a CUDA kernel, and stores the result in Parquet.",
-        epilog=f"commands:\n{commands}\n{_KEYS_HELP}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     add = parser.add_argument

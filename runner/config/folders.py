@@ -23,8 +23,8 @@ def has_group(conf: Path, group: str) -> bool:
 
 def find_file(conf: Path, config_path: str) -> Path | None:
     group, _, name = config_path.rpartition("/")
-    # Another program's conf/config.yaml, in the working directory, must not replace ours.
-    if not group and conf != BUILT_IN_CONF:
+    # Another program's conf/config.yaml, in the working directory, must not replace our primary config.
+    if not group:
         return None
     names = [name] if name.endswith(_SUFFIXES) else [name + suffix for suffix in _SUFFIXES]
     try:

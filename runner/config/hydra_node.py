@@ -4,12 +4,10 @@ import importlib.util
 from collections.abc import Sequence
 from typing import Any
 
-from hydra._internal.hydra import Hydra
-from hydra.core.plugins import Plugins
-from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from runner.config.composer import PRIMARY, Composer
+from runner.config.composer import Composer
+from runner.config.hydra_private import hydra_node_alone
 from runner.spec.errors import ConfigError
 
 _SLURM = "submitit_slurm"
@@ -21,13 +19,12 @@ def compose(composer: Composer, overrides: Sequence[str]) -> DictConfig:
             "Slurm needs Hydra's launcher: pip install hydra-submitit-launcher "
             "(in a checkout: pip install -e '.[slurm]')"
         )
-    Plugins.instance()
     with composer.explained(" ".join(overrides)):
-        return Hydra("runner", composer.loader).compose_config(PRIMARY, list(overrides), RunMode.MULTIRUN)
+        return composer.loader.compose_hydra(overrides)
 
 
 def as_dict(composer: Composer, overrides: Sequence[str]) -> dict[str, Any]:
-    tree: Any = OmegaConf.to_container(Hydra.get_sanitized_hydra_cfg(compose(composer, overrides)))
+    tree: Any = OmegaConf.to_container(hydra_node_alone(compose(composer, overrides)))
     return dict(tree)
 
 
@@ -60,6 +57,5 @@ def notices(overrides: Sequence[str]) -> list[str]:
 
 def show_info(composer: Composer, topic: str, overrides: Sequence[str]) -> None:
     """Hydra's --info, which prints through its own logger."""
-    Plugins.instance()
     with composer.explained(f"--info {topic}"):
-        Hydra("runner", composer.loader).show_info(topic, PRIMARY, list(overrides))
+        composer.loader.show_info(topic, overrides)

@@ -10,10 +10,7 @@ from runner.config import axes
 from runner.config.composer import flattened
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.language.brackets import split_outside_brackets
-from runner.spec.settings import check_key
-
-_FREE_TEXT = ("tag", "output")
-_SHAPES = ("size", "block", "grid")
+from runner.spec.settings import GROUPS, key_named
 
 
 @dataclass
@@ -42,11 +39,11 @@ class Overrides:
                 raise ConfigError(
                     f"'{abbreviated(word)}' is not of the form key=value (no spaces around = or after a comma)"
                 )
-            elif key in ("params", "timing"):
+            elif key in GROUPS:
                 for name, value in _mapping(key, text).items():
                     overrides._set(f"{key}.{name}", [value])
             else:
-                overrides._set(key, _axis(key, text, multirun if key in _FREE_TEXT else sweeping))
+                overrides._set(key, _axis(key, text, multirun if key_named(key).is_free_text else sweeping))
         return overrides
 
     @classmethod
@@ -57,15 +54,15 @@ class Overrides:
         return overrides
 
     def _set(self, key: str, axis: list[Any] | str) -> None:
-        check_key(key)
+        key_named(key)
         self.keys[key] = axis
 
 
 def _axis(key: str, text: str, sweeping: bool) -> list[Any] | str:
-    if key in _FREE_TEXT and not sweeping:
+    if key_named(key).is_free_text and not sweeping:
         return [axes.unquoted(text)]
     if not sweeping and len(split_outside_brackets(text)) > 1:
-        shape = f", or write a shape as {abbreviated(text).replace(',', 'x')}" if key in _SHAPES else ""
+        shape = f", or write a shape as {abbreviated(text).replace(',', 'x')}" if key_named(key).is_shape else ""
         raise ConfigError(f"{key}={abbreviated(text)} has several values: add -m to sweep over them{shape}")
     return text
 
@@ -87,8 +84,8 @@ def _plain(value: Any) -> Any:
 def _python_axis(key: str, value: Any) -> list[Any] | str:
     """A tuple is a shape where the key takes one; any other sequence is an axis."""
     if isinstance(value, str):
-        return [value] if key in _FREE_TEXT else value
+        return [value] if key_named(key).is_free_text else value
     if isinstance(value, range) and value[axes.MAX_POINTS :]:
         raise axes.too_many_points((value.stop - value.start) // value.step)
-    is_axis = isinstance(value, Iterable) and not (isinstance(value, tuple) and key in _SHAPES)
+    is_axis = isinstance(value, Iterable) and not (isinstance(value, tuple) and key_named(key).is_shape)
     return list(map(_plain, value)) if is_axis else [_plain(value)]

@@ -14,7 +14,7 @@ from runner.config.overrides import Overrides
 from runner.spec.errors import ConfigError, suggestion
 from runner.spec.kernel import Kernel
 from runner.spec.points import Request
-from runner.spec.settings import Settings, check_key, nested, parse_key
+from runner.spec.settings import Settings, key_named, nested, parse_key
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class _Interpolation:
 
 
 def _parsed(key: str, value: object) -> Any:
-    check_key(key)
+    key_named(key)
     return _Interpolation(value) if isinstance(value, str) and "${" in value else parse_key(key, value)
 
 
@@ -47,11 +47,9 @@ def build_request(overrides: Overrides) -> Request:
     names = dict.fromkeys(point.kernel for point in points)
     kernels = {name: composer.kernel(name, overrides.kernel_fields) for name in names}
     _check_params({name for point in points for name, _ in point.params}, kernels)
-    defaults = {key: parse_key(key, value) for key, value in composer.experiment(None).keys.items()}
     return Request(
         points=tuple(points),
         kernels=kernels,
-        defaults=Settings.from_keys(defaults),
         size_is_explicit="size" in given,
         notices=tuple(hydra_node.notices(overrides.hydra)),
         slurm=slurm,

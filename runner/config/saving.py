@@ -6,13 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from runner.spec.errors import ConfigError, abbreviated
-from runner.spec.points import Request
-from runner.spec.settings import Settings, nested
+from runner.spec.settings import Reach, Settings, nested
 from runner.sweep.provenance import chosen_keys, to_yaml
 
 _FOLDER = Path("experiments")
-# Of the run that found a point, not of the point.
-_LEFT_OUT = ("backend", "device", "tag", "sanitize", "profile", "keep")
 
 
 def check_name(name: str) -> None:
@@ -20,11 +17,9 @@ def check_name(name: str) -> None:
         raise ConfigError(f"'{abbreviated(name)}' cannot name an experiment: use letters, digits, _ and -")
 
 
-def save_experiment(name: str, about: str, points: Sequence[Settings], request: Request) -> Path:
+def save_experiment(name: str, about: str, points: Sequence[Settings]) -> Path:
     """Overwrites nothing: a name that is taken gets a number."""
-    chosen = [
-        {key: value for key, value in chosen_keys(point, request).items() if key not in _LEFT_OUT} for point in points
-    ]
+    chosen = [chosen_keys(point, Reach.POINT) for point in points]
     text = to_yaml({"about": about} | (nested(chosen[0]) if len(chosen) == 1 else {"sweep": chosen}))
     stems = (name if number == 1 else f"{name}_{number}" for number in itertools.count(1))
     try:

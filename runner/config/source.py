@@ -11,8 +11,10 @@ from omegaconf.errors import OmegaConfBaseException
 from runner.config import folders
 from runner.config.yaml_files import read_yaml
 from runner.spec.errors import ConfigError
+from runner.spec.settings import KEYS, nested
 
 SCHEME = "runner"
+PRIMARY = "config"
 _PACKAGE_OF_GROUP = {"kernel": "kernel", "family": "kernel", "experiment": "_global_"}
 
 
@@ -28,7 +30,10 @@ class RunnerSource(ConfigSource):
         return folders.has_group(Path(self.path), config_path)
 
     def is_config(self, config_path: str) -> bool:
-        return folders.find_file(Path(self.path), config_path) is not None
+        return self._is_primary(config_path) or folders.find_file(Path(self.path), config_path) is not None
+
+    def _is_primary(self, config_path: str) -> bool:
+        return config_path.removesuffix(".yaml") == PRIMARY and Path(self.path) == folders.BUILT_IN_CONF
 
     def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
         groups = [group for group in _PACKAGE_OF_GROUP if not config_path and self.is_group(group)]
@@ -36,6 +41,8 @@ class RunnerSource(ConfigSource):
         return {ObjectType.GROUP: groups, ObjectType.CONFIG: configs, None: groups + configs}[results_filter]
 
     def load_config(self, config_path: str) -> ConfigResult:
+        if self._is_primary(config_path):
+            return ConfigResult(self.provider, self.full_path(), OmegaConf.create(primary_config()), {"package": None})
         path = folders.find_file(Path(self.path), config_path)
         assert path
         group, fields = config_path.partition("/")[0], read_yaml(path)
@@ -46,6 +53,13 @@ class RunnerSource(ConfigSource):
         except OmegaConfBaseException as error:
             raise ConfigError(f"{path}: {str(error).splitlines()[0]} (write \\${{ for a literal ${{)") from None
         return ConfigResult(self.provider, self.full_path(), config, {"package": _PACKAGE_OF_GROUP.get(group)})
+
+
+def primary_config() -> dict[str, Any]:
+    """Every key with its default. Those that choose a file are Hydra's config groups."""
+    defaults = {name: key.default for name, key in KEYS.items()}
+    groups = [{group: defaults.pop(group)} for group in ("kernel", "experiment")]
+    return {"defaults": ["_self_", *groups], "params": {}, **nested(defaults)}
 
 
 def _adapted(group: str, path: Path, fields: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 from runner.config.axes import Options, values_of
 from runner.config.composer import flattened
 from runner.spec.errors import ConfigError
-from runner.spec.settings import check_key
+from runner.spec.settings import key_named
 
 # Keys that advance together, each with its values. Only `zip` makes one of several keys.
 Axis = dict[str, list[Any]]
@@ -40,7 +40,7 @@ def _block(written: Mapping[str, Any], options: Options) -> Block:
 
 def _axis(written: Mapping[str, Any], options: Options) -> Axis:
     for key in written:
-        check_key(key)
+        key_named(key)
         if key == "experiment":
             raise ConfigError("an experiment cannot sweep over experiments")
     axis = {key: values_of(key, values, options) for key, values in written.items()}

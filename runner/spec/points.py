@@ -17,7 +17,6 @@ class Request:
 
     points: tuple[Settings, ...]
     kernels: Mapping[str, Kernel]
-    defaults: Settings
     size_is_explicit: bool = False
     notices: tuple[str, ...] = ()
     # What a rerun must repeat besides the keys, such as --config-dir or kernel.flags=[-O1].

@@ -18,8 +18,9 @@ from runner.spec.dtypes import DType, parse_dtype
 from runner.spec.errors import ConfigError, abbreviated, suggestion
 from runner.spec.language.expressions import Expression
 from runner.spec.language.fields import Cache, Expr, Extents, expression, given_fields, listed
+from runner.spec.language.values import ParamValue, parse_param
 from runner.spec.plan import Role
-from runner.spec.settings import GENERATORS, ParamValue, parse_param
+from runner.spec.settings import GENERATORS
 from runner.spec.steps.kinds import AnyStep
 from runner.spec.units import Shape, parse_launch_shape, parse_shape
 

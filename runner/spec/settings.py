@@ -1,55 +1,149 @@
-"""The keys of a run, each parsed from any of the ways in which it may be written."""
+"""The keys of a run. Each is declared here alone: the config, --help and the manual's table are made from this."""
 
-import math
-import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from enum import Enum, auto
 from typing import Any
 
 from runner.spec.dtypes import DType, parse_dtype
 from runner.spec.errors import ConfigError, abbreviated, suggestion
-from runner.spec.units import Shape, format_shape, parse_count, parse_integer, parse_launch_shape, parse_shape
+from runner.spec.language.values import (
+    CACHE_CONFIGS,
+    ParamValue,
+    one_of,
+    parse_cache,
+    parse_file_stem,
+    parse_index,
+    parse_param,
+    parse_repeats,
+    parse_seconds,
+    parse_switch,
+    parse_text,
+    word_or,
+)
+from runner.spec.units import Shape, format_shape, parse_count, parse_launch_shape, parse_shape
 
-ParamValue = bool | int | float | str
-
-CACHE_CONFIGS = ("PREFER_NONE", "PREFER_L1", "PREFER_SHARED", "PREFER_EQUAL")
 GENERATORS = ("uniform", "normal", "arange", "zeros", "ones", "sorted", "skewed")
 PARAM_PREFIX = "params."
-MAX_SAMPLES = 100_000
-_SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
+
+
+class Reach(Enum):
+    """What a key says something about."""
+
+    POINT = auto()
+    # Where and how thoroughly a point is run: its row's command repeats it, but a saved experiment does not.
+    RUN = auto()
+    COMMAND = auto()
+
+
+@dataclass(frozen=True)
+class Key:
+    """`help` is Markdown, with links relative to docs/. `if_null` says what a default of None leaves it to."""
+
+    default: Any
+    parse: Callable[[object], Any]
+    help: str
+    reach: Reach = Reach.POINT
+    group: str = ""
+    if_null: str = ""
+
+    @property
+    def is_shape(self) -> bool:
+        return self.parse in (parse_shape, parse_launch_shape)
+
+    @property
+    def is_free_text(self) -> bool:
+        return self.parse is parse_text
+
+
+def _key(default: Any, parse: Callable[[object], Any], help: str, reach: Reach = Reach.POINT, **more: str) -> Any:
+    return field(default=default, metadata={"key": Key(default, parse, help, reach, **more)})
+
+
+def _kernels_own(parse: Callable[[object], Any], help: str) -> Any:
+    return _key(None, parse, help, if_null="the kernel's")
 
 
 @dataclass(frozen=True)
 class Settings:
     """One point. None means "the kernel's default" until the point is resolved, then "does not apply"."""
 
-    kernel: str
-    experiment: str | None
-    size: Shape | None
-    dtype: DType | None
-    block: Shape | None
-    grid: Shape | None
-    cache: str | None
-    stream: bool
-    params: tuple[tuple[str, ParamValue], ...]
-    init: str | None
-    seed: int
-    verify: bool
-    backend: str
-    device: int | str
-    l2: str
-    samples: int | str
-    budget: float | str
-    batch: int
-    timeout: float
-    output: str
-    tag: str | None
-    resume: bool
-    fail_fast: bool
-    sanitize: bool
-    profile: bool
-    keep: bool
-    points_per_task: int
+    kernel: str = _key(
+        "sort_8", parse_file_stem, "a file of `conf/kernel/`. `kernel.FIELD=value` overrides one of its fields"
+    )
+    experiment: str | None = _key(None, parse_file_stem, "a file of `experiments/`")
+    size: Shape | None = _kernels_own(
+        parse_shape,
+        "elements or a shape: `128M` or `128Mi` (powers of 1024), `1e6`, `2**20`, `2^20`, `4096x2048`, "
+        "`[4096,2048]`. One number fills every dim",
+    )
+    dtype: DType | None = _kernels_own(
+        parse_dtype, "NumPy's names, `bfloat16`, `f32`, `f64`, `float` (float32), `double`"
+    )
+    block: Shape | None = _kernels_own(
+        parse_launch_shape, "`256`, `32x16`, `[32,16,1]`; serves each launch with none of its own"
+    )
+    grid: Shape | None = _kernels_own(
+        parse_launch_shape, "written as `block` is; replaces the grid of launches marked `grid_stride`"
+    )
+    cache: str | None = _kernels_own(parse_cache, f"`{'`, `'.join(CACHE_CONFIGS)}`, in any case")
+    stream: bool = _key(
+        False,
+        parse_switch,
+        "`false`: the default stream, pageable memory, a wait after each step, and the time is the steps' sum. "
+        "`true`: one stream, pinned memory, one wait, one span. Also on/off, yes/no",
+    )
+    params: tuple[tuple[str, ParamValue], ...] = field(
+        default=(),
+        metadata={"key": Key(None, parse_param, "a tunable: a number, a switch or one word", if_null="the kernel's")},
+    )
+    init: str | None = _key(
+        None,
+        one_of(GENERATORS),
+        f"`{'`, `'.join(GENERATORS)}`: replaces each input's [generator](kernel-yaml.md#buffers), "
+        "but not its range, a file or a function",
+        if_null="each buffer's",
+    )
+    seed: int = _key(0, parse_index, "the same seed gives the same inputs on either backend")
+    verify: bool = _key(True, parse_switch, "`false` makes rows `unverified`")
+    backend: str = _key(
+        "auto",
+        one_of(("auto", "cuda", "emulator")),
+        "`cuda`, `emulator`. `auto` takes [the emulator](emulator.md) only where there is no NVIDIA GPU",
+        Reach.RUN,
+    )
+    device: int | str = _key(0, word_or("all", parse_index), "another index, or [`all`](cluster.md)", Reach.RUN)
+    l2: str = _key(
+        "cold",
+        one_of(("cold", "dirty", "warm")),
+        "`dirty`, `warm`: [the state of L2](timing.md#the-time) before each sample",
+        group="timing",
+    )
+    samples: int | str = _key("auto", word_or("auto", parse_repeats), "or a count", group="timing")
+    budget: float | str = _key(
+        "auto", word_or("auto", parse_seconds), "the most seconds that `timing.samples=auto` may take", group="timing"
+    )
+    batch: int = _key(
+        1, parse_repeats, "passes back to back in each sample; the time is still that of one", group="timing"
+    )
+    timeout: float = _key(
+        60, parse_seconds, "seconds for one pass; twenty times as long under a sanitizer or the profiler"
+    )
+    output: str = _key("outputs", parse_text, "the results folder", Reach.COMMAND)
+    tag: str | None = _key(None, parse_text, "a free label", Reach.RUN)
+    resume: bool = _key(False, parse_switch, "[skips what is already `ok`](running.md#nothing-is-lost)", Reach.COMMAND)
+    fail_fast: bool = _key(False, parse_switch, "stops at the first failure", Reach.COMMAND)
+    sanitize: bool = _key(False, parse_switch, "also runs [the slow checks](timing.md#the-verdict)", Reach.RUN)
+    profile: bool = _key(False, parse_switch, "adds [hardware counters](timing.md#why-a-kernel-is-slow)", Reach.RUN)
+    keep: bool = _key(
+        False,
+        parse_switch,
+        "saves the binary, and the got and expected arrays, under `OUTPUT/_keep/RUN_ID/`",
+        Reach.RUN,
+    )
+    points_per_task: int = _key(
+        100, parse_count, "for [Slurm](cluster.md#slurm), with `hydra/launcher=submitit_slurm`", Reach.COMMAND
+    )
 
     @classmethod
     def from_keys(cls, keys: Mapping[str, Any]) -> "Settings":
@@ -57,11 +151,21 @@ class Settings:
         params = {key.removeprefix(PARAM_PREFIX): keys[key] for key in keys if key.startswith(PARAM_PREFIX)}
         return cls(params=tuple(sorted(params.items())), **{_field(key): keys[key] for key in KEYS})
 
-    def to_keys(self) -> dict[str, Any]:
-        """Plain values under dotted names, which parse back to these settings."""
-        keys = {key: getattr(self, _field(key)) for key in KEYS}
+    def to_keys(self, *reaches: Reach) -> dict[str, Any]:
+        """Plain values under dotted names, which parse back to these settings. By default, those of every reach."""
+        keys = {name: getattr(self, _field(name)) for name, key in KEYS.items() if key.reach in (reaches or Reach)}
         keys |= {PARAM_PREFIX + name: value for name, value in self.params}
         return {key: _plain(value) for key, value in keys.items()}
+
+
+_DECLARED: dict[str, Key] = {each.name: each.metadata["key"] for each in fields(Settings)}
+# By their dotted names. `params` is a group whose names are the kernel's to choose.
+KEYS = {f"{key.group}.{name}".lstrip("."): key for name, key in _DECLARED.items() if name != "params"}
+GROUPS = {"params", *(key.group for key in KEYS.values() if key.group)}
+DOCUMENTED_KEYS = {
+    f"{PARAM_PREFIX}NAME" if name == "params" else f"{key.group}.{name}".lstrip("."): key
+    for name, key in _DECLARED.items()
+}
 
 
 def nested(keys: Mapping[str, Any]) -> dict[str, Any]:
@@ -73,7 +177,7 @@ def nested(keys: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _field(key: str) -> str:
-    return key.removeprefix("timing.")
+    return key.rpartition(".")[2]
 
 
 def _plain(value: object) -> object:
@@ -82,144 +186,24 @@ def _plain(value: object) -> object:
     return value.value if isinstance(value, DType) else value
 
 
-def parse_switch(value: object) -> bool:
-    switch = {**_SWITCHES, "1": True, "0": False}.get(str(value).strip().lower())
-    if switch is None:
-        raise ValueError("write true or false (or on/off, yes/no)")
-    return switch
+def key_named(name: str) -> Key:
+    if name.startswith(PARAM_PREFIX):
+        return _DECLARED["params"]
+    if name not in KEYS:
+        full = next((known for known in KEYS if _field(known) == name), name)
+        known = [*KEYS, PARAM_PREFIX + _field(name)] if name.startswith("par") else KEYS
+        raise ConfigError(f"unknown key '{abbreviated(name)}'; {suggestion(full, known)}")
+    return KEYS[name]
 
 
-def parse_cache(value: object) -> str:
-    name = "PREFER_" + str(value).strip().upper().removeprefix("PREFER_")
-    if name not in CACHE_CONFIGS:
-        raise ValueError(f"choose from {', '.join(CACHE_CONFIGS)}")
-    return name
-
-
-def parse_param(value: object) -> ParamValue:
-    if isinstance(value, bool):
-        return value
-    text = str(getattr(value, "__name__", value)).strip()
-    if text.lower() in _SWITCHES:
-        return _SWITCHES[text.lower()]
-    if re.fullmatch(r"[+-]?(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][+-]?\d+)?", text) and math.isfinite(float(text)):
-        return float(text)
-    if re.fullmatch(r"0[xX][\da-fA-F]{1,15}", text):
-        return int(text, 16)
-    # A word ends up in source text and in compiler flags, so it holds nothing that either would interpret.
-    if re.fullmatch(r"[A-Za-z_][\w:.+-]{0,200}", text, re.ASCII):
-        return text
-    try:
-        return parse_integer(text)
-    except ValueError:
-        raise ValueError("a param is a number, true, false or one word") from None
-
-
-def _one_of(choices: Iterable[str]) -> Callable[[object], str]:
-    def parse(value: object) -> str:
-        word = str(value).strip().lower()
-        if word not in choices:
-            raise ValueError(suggestion(word, choices))
-        return word
-
-    return parse
-
-
-def _word_or(word: str, parse: Callable[[object], float]) -> Callable[[object], float | str]:
-    def parse_either(value: object) -> float | str:
-        try:
-            return word if str(value).strip().lower() == word else parse(value)
-        except ValueError as error:
-            raise ValueError(f"is not '{word}', and {error}") from None
-
-    return parse_either
-
-
-def _index(value: object) -> int:
-    if (number := parse_integer(value)) < 0:
-        raise ValueError("must be 0 or more")
-    return number
-
-
-def _repeats(value: object) -> int:
-    if (count := parse_count(value)) > MAX_SAMPLES:
-        raise ValueError(f"is over the limit of {MAX_SAMPLES:,}")
-    return count
-
-
-def parse_seconds(value: object) -> float:
-    try:
-        seconds = float(str(value).strip().removesuffix("s"))
-    except ValueError:
-        raise ValueError("write a number of seconds") from None
-    if not 0 < seconds <= 1e6:
-        raise ValueError("must be more than 0 seconds, and a million at most")
-    return seconds
-
-
-def _text(value: object) -> str:
-    if isinstance(value, dict | list | tuple):
-        raise ValueError("must be one piece of text")
-    if not str(value):
-        raise ValueError("is empty")
-    try:
-        str(value).encode()
-    except UnicodeEncodeError:
-        raise ValueError("is not valid UTF-8") from None
-    return str(value)
-
-
-def _file_stem(value: object) -> str:
-    return re.sub(r"\.ya?ml$", "", _text(value))
-
-
-KEYS: dict[str, Callable[[object], Any]] = {
-    "kernel": _file_stem,
-    "experiment": _file_stem,
-    "size": parse_shape,
-    "dtype": parse_dtype,
-    "block": parse_launch_shape,
-    "grid": parse_launch_shape,
-    "cache": parse_cache,
-    "stream": parse_switch,
-    "init": _one_of(GENERATORS),
-    "seed": _index,
-    "verify": parse_switch,
-    "backend": _one_of(("auto", "cuda", "emulator")),
-    "device": _word_or("all", _index),
-    "timing.l2": _one_of(("cold", "dirty", "warm")),
-    "timing.samples": _word_or("auto", _repeats),
-    "timing.budget": _word_or("auto", parse_seconds),
-    "timing.batch": _repeats,
-    "timeout": parse_seconds,
-    "output": _text,
-    "tag": _text,
-    "resume": parse_switch,
-    "fail_fast": parse_switch,
-    "sanitize": parse_switch,
-    "profile": parse_switch,
-    "keep": parse_switch,
-    "points_per_task": parse_count,
-}
-_NULLABLE = ("experiment", "size", "dtype", "block", "grid", "cache", "init", "tag")
-
-
-def check_key(key: str) -> None:
-    if key not in KEYS and not key.startswith(PARAM_PREFIX):
-        full = next((known for known in KEYS if _field(known) == key), key)
-        named_param = PARAM_PREFIX + key.rpartition(".")[2]
-        known = [*KEYS, named_param] if key.startswith("par") else KEYS
-        raise ConfigError(f"unknown key '{abbreviated(key)}'; {suggestion(full, known)}")
-
-
-def parse_key(key: str, value: object) -> Any:
-    check_key(key)
-    if key in _NULLABLE and (value is None or (key == "tag" and value == "")):
+def parse_key(name: str, value: object) -> Any:
+    key = key_named(name)
+    if name in KEYS and key.default is None and (value is None or (key.is_free_text and value == "")):
         return None
     try:
         if value is None:
             raise ValueError("needs a value")
-        return KEYS.get(key, parse_param)(value)
+        return key.parse(value)
     except ValueError as error:
         shown = "null" if value is None else abbreviated(value)
-        raise ConfigError(f"{key}={shown}: {error}") from None
+        raise ConfigError(f"{name}={shown}: {error}") from None

@@ -9,9 +9,10 @@ from pathlib import Path
 from runner.backends.host import usable_cores
 from runner.spec.device import Device
 from runner.spec.errors import ConfigError, abbreviated
+from runner.spec.language.values import parse_seconds
 from runner.spec.planner import is_ruled_out
 from runner.spec.points import Request, is_untuned, resolve_points
-from runner.spec.settings import Settings, parse_seconds
+from runner.spec.settings import Settings
 from runner.studies.contest import Contest, Measure, Standings
 from runner.sweep.events import Event, Notice, Started, Stored
 from runner.sweep.execution import new_sweep_id

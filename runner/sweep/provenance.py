@@ -13,12 +13,10 @@ from runner.files.paths import with_relative_paths
 from runner.spec.kernel import Kernel
 from runner.spec.plan import Function
 from runner.spec.points import Request
-from runner.spec.settings import Settings, nested
+from runner.spec.settings import Reach, Settings, key_named, nested
 from runner.toolchain import sources
 
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-# These say how a command handles its points, not what one point is.
-RUN_KEYS = ("output", "resume", "fail_fast", "points_per_task")
 
 
 def source_hash(kernel: Kernel) -> str:
@@ -56,22 +54,21 @@ def kernel_yaml(kernel: Kernel) -> str:
 
 
 def settings_yaml(settings: Settings) -> str:
-    keys = {key: value for key, value in settings.to_keys().items() if key not in ("kernel", *RUN_KEYS)}
-    return to_yaml(nested(keys))
+    keys = settings.to_keys(Reach.POINT, Reach.RUN)
+    return to_yaml(nested({key: value for key, value in keys.items() if key != "kernel"}))
 
 
-def chosen_keys(settings: Settings, request: Request) -> dict[str, Any]:
+def chosen_keys(settings: Settings, *reaches: Reach) -> dict[str, Any]:
     """The keys that give this point with no experiment behind them."""
-    defaults = request.defaults.to_keys()
     return {
         key: value
-        for key, value in settings.to_keys().items()
-        if key == "kernel" or (key not in ("experiment", *RUN_KEYS) and value not in (None, defaults.get(key)))
+        for key, value in settings.to_keys(*reaches).items()
+        if key == "kernel" or (key != "experiment" and value not in (None, key_named(key).default))
     }
 
 
 def command(settings: Settings, request: Request) -> str:
-    words = [f"{key}={_spelled(value)}" for key, value in chosen_keys(settings, request).items()]
+    words = [f"{key}={_spelled(value)}" for key, value in chosen_keys(settings, Reach.POINT, Reach.RUN).items()]
     return with_relative_paths(shlex.join(["python", "-m", "runner", *words, *request.rerun_arguments]))
 
 

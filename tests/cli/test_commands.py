@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from runner.config.folders import BUILT_IN_CONF, names_in
+from runner.spec.settings import KEYS
 from tests.support import INDEX, SIGNATURE
 
 WRONG_AT_BUG_1 = f"{SIGNATURE} {{ {INDEX} if (i < n) y[i] = (BUG == 1 ? 3 : 2) * x[i]; }}"
@@ -26,6 +27,12 @@ def test_the_program_itself_resumes_and_leaves_pandas_to_the_reference(project):
     for expected in ("saved to", "already in"):
         out, err = project.spawn("-m", "runner", "kernel=k", "backend=emulator", "resume=true").communicate()
         assert "exact match" in out and expected in out, err
+
+
+def test_help_has_every_key_in_plain_text(project):
+    out, _ = project.spawn("-m", "runner", "--help").communicate()
+    assert all(f"\n  {key}=" in out for key in (*KEYS, "params.NAME"))
+    assert "timing.l2=cold" in out and "[4096,2048]" in out and "`" not in out and ".md" not in out
 
 
 def test_exit_codes(project):

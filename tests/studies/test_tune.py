@@ -107,7 +107,7 @@ def test_the_kernels_default_is_tried_first_and_reaches_the_final_however_slow()
 def test_the_saved_experiment_gives_the_same_points_and_overwrites_nothing(project, sizes):
     words = ("-m", "kernel=k", f"size={sizes}", "block=32x4", "params.a=7", "timing.l2=warm", "stream=on")
     project.write("experiments/best.yml", "about: mine")
-    path = save_experiment("best", "found: here", points(*words), request(*words))
+    path = save_experiment("best", "found: here", points(*words))
     assert path.name == "best_2.yaml"
     assert [replace(point, experiment=None) for point in points("experiment=best_2")] == points(*words)
 

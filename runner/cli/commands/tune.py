@@ -89,6 +89,6 @@ def _save(contests: Sequence[Standings], name: str | None, request: Request) -> 
     winners = [standings.finalists[0] for standings in contests]
     name = name or re.sub(r"[^\w-]", "_", winners[0].point.kernel) + "_tuned"
     about = f"The fastest that tune found on {winners[0].row['device']}"
-    path = saving.save_experiment(name, about, [winner.point for winner in winners], request)
+    path = saving.save_experiment(name, about, [winner.point for winner in winners])
     command = shlex.join(["python", "-m", "runner", f"experiment={path.stem}", *request.rerun_arguments])
     terminal.out.print(terminal.text(f"wrote {path}; run it with: {command}"))

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from runner.spec.errors import suggestion
 from runner.spec.language.expressions import Expression
-from runner.spec.settings import parse_cache
+from runner.spec.language.values import parse_cache
 from runner.spec.units import parse_shape
 
 
