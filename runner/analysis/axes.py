@@ -4,8 +4,7 @@ import pandas as pd
 
 from runner.analysis import wording
 from runner.results.row import PARAM_PREFIX
-
-_CONDITIONS = ["dtype", "stream", "init", "seed", "l2", "batch", "tag"]
+from runner.spec.problem import CONDITIONS
 
 
 def tunables(frame: pd.DataFrame) -> list[str]:
@@ -18,7 +17,7 @@ def tunables(frame: pd.DataFrame) -> list[str]:
 
 def conditions(frame: pd.DataFrame) -> list[str]:
     """What was varied in the problem or its measurement, size apart."""
-    return [name for name in _CONDITIONS if frame[name].nunique() > 1]
+    return [name for name in (*CONDITIONS, "tag") if frame[name].nunique() > 1]
 
 
 def _varied(frame: pd.DataFrame, columns: list[object]) -> list[str]:

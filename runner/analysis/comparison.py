@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from runner.analysis import wording
 from runner.analysis.selection import latest_of_each
-from runner.analysis.tables.ranking import Table
+from runner.analysis.tables.table import Table
 from runner.results import store
 from runner.results.row import Row
 

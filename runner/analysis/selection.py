@@ -8,19 +8,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from runner.analysis.tables.ranking import PROBLEM
 from runner.results.row import PARAM_PREFIX, Row
 from runner.spec.errors import ConfigError, abbreviated, suggestion
 from runner.spec.language.brackets import split_outside_brackets
 from runner.spec.language.values import parse_param, parse_switch
+from runner.spec.problem import PROBLEM
 from runner.spec.settings import parse_key
 from runner.spec.units import format_shape, parse_integer
 
 _COLUMN_OF_KEY = {"timing.l2": "l2", "timing.batch": "batch", "sweep": "sweep_id"}
 _SHAPE_COLUMNS = {"size": "shape", "block": "block_shape", "grid": "grid_shape"}
 _IDS = ("sweep_id", "run_id", "point_id", "git_commit")
-# A vendor's time is a baseline only for rows that were measured in the same way.
-_LIKE_FOR_LIKE = [*PROBLEM, "stream", "l2", "batch"]
 _NEVER_SHOWN = {
     *("schema_version", "run_id", "sweep_id", "point_id", "timestamp", "experiment", "steps", "timing_method"),
     *("host", "driver", "compiler", "source_hash", "git_commit", "command", "device_index", "other_processes"),
@@ -103,7 +101,7 @@ def with_baselines(selected: pa.Table, stored: pa.Table) -> pd.DataFrame:
         latest = vendors.drop_duplicates(keys, keep="last")[[*keys, "time_ms"]]
         return frame[keys].astype(object).merge(latest.astype(dict.fromkeys(keys, object)), "left", keys).time_ms
 
-    baseline_ms = looked_up([*_LIKE_FOR_LIKE, "sweep_id"]).fillna(looked_up(_LIKE_FOR_LIKE))
+    baseline_ms = looked_up([*PROBLEM, "sweep_id"]).fillna(looked_up([*PROBLEM]))
     return frame.assign(baseline_ms=baseline_ms, vs_baseline=baseline_ms / frame.time_ms)
 
 

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Span, Text
 
-from runner.analysis.tables.ranking import Table
+from runner.analysis.tables.table import Table
 from runner.analysis.wording import printable
 
 _STATUS_STYLES = {"ok": "green", "unverified": "yellow", "skipped": "dim"}

@@ -12,11 +12,13 @@ from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.language.values import parse_seconds
 from runner.spec.planner import is_ruled_out
 from runner.spec.points import Request, is_untuned, resolve_points
+from runner.spec.problem import problem_of
 from runner.spec.settings import Settings
 from runner.studies.contest import Contest, Measure, Standings
 from runner.sweep.events import Event, Notice, Started, Stored
 from runner.sweep.execution import new_sweep_id
 from runner.sweep.history import History
+from runner.sweep.identity import point_columns
 from runner.sweep.pool import DevicePool, place_of
 from runner.sweep.recorder import Recorder
 
@@ -69,8 +71,7 @@ def hold_contests(
     for point in points:
         kernel = request.kernels[point.kernel]
         if not is_ruled_out(kernel, point, devices[0]):
-            problem = point.dtype, point.size, point.init, point.seed, point.l2, point.batch
-            problems.setdefault((kernel.spec.family or kernel.name, *problem), []).append(point)
+            problems.setdefault(problem_of(point_columns(kernel, point, devices[0])), []).append(point)
     admitted = sum(map(len, problems.values()))
     if not admitted:
         raise ConfigError("the kernel's require, its dtypes or the GPU's limits rule out every point: -m says which")

@@ -14,6 +14,7 @@ from runner.analysis import selection
 from runner.analysis.plots import choice
 from runner.analysis.plots.charts import Bars, HeatMap, Lines
 from runner.analysis.tables.dips import find_dips
+from runner.analysis.tables.ranking import ranked
 from runner.results.schema import to_table
 from tests.support import ROOT, find_browser, store_rows, stored_row
 
@@ -89,6 +90,14 @@ def test_devices_are_ranked_apart_with_ties_and_reasons(project):
         *(("256", True), ("512", True), ("128", False), ("64", False))
     ]
     assert "f on A100" in out and re.search(r"Failed points\n.*\n.*block 64.*wrong +why", out)
+
+
+@pytest.mark.parametrize("other", [{"l2": "warm"}, {"stream": False}, {"batch": 100}, {"seed": 1}, {"init": "zeros"}])
+def test_rows_of_another_problem_are_neither_rivals_nor_baselines(other):
+    own, vendor = stored_row(), {"kernel": "vendor", "baseline": True, "time_ms": 0.5}
+    assert [len(rivals) for rivals in ranked([own, stored_row(**vendor)])] == [2]
+    assert [len(rivals) for rivals in ranked([own, stored_row(**vendor, **other)])] == [1, 1]
+    assert frame_of([own, stored_row(**vendor, **other)]).vs_baseline.isna()[0]
 
 
 def test_emulator_rows_give_verdicts_and_say_why_there_are_no_times(project):

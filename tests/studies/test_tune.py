@@ -92,6 +92,14 @@ def test_each_problem_has_its_winner_and_ruled_out_points_never_run():
     assert [winner.size for winner in winners] == [(1024,), (2048,)]
 
 
+@pytest.mark.parametrize(
+    ("axis", "problems"), [("timing.l2=cold,warm", 2), ("stream=on,off", 2), ("init=null,uniform", 1)]
+)
+def test_tune_tells_problems_apart_as_tables_do(axis, problems):
+    events = hold_contests(request("-m", "kernel=k", "params.a=1,2", axis), [H100], Landscape().run, 60)
+    assert sum(isinstance(event, Standings) for event in events) == problems
+
+
 def test_the_kernels_default_is_tried_first_and_reaches_the_final_however_slow():
     landscape = Landscape()
     *_, standings = hold_contests(

@@ -52,10 +52,3 @@ class HeatMap:
 
 
 Chart = Lines | Bars | HeatMap
-
-
-def png_of(chart: Chart, device: str) -> bytes:
-    # Only a process that draws pays for importing Matplotlib.
-    from runner.analysis.plots.drawing import draw
-
-    return draw(chart, device)

@@ -13,7 +13,8 @@ from functools import cache, partial
 import pandas as pd
 
 from runner.analysis.plots import choice
-from runner.analysis.plots.charts import Chart, png_of
+from runner.analysis.plots.charts import Chart
+from runner.analysis.plots.png import png_of
 from runner.backends.host import usable_cores
 
 MOST_PLOTS = 48

@@ -9,7 +9,7 @@ from runner.analysis import wording
 from runner.analysis.selection import rows_of
 from runner.analysis.tables import ranking
 from runner.analysis.tables.dips import dips_table
-from runner.analysis.tables.ranking import Table
+from runner.analysis.tables.table import Table
 from runner.results.row import Row
 
 _MOST_ROWS = 600

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from runner.analysis import axes, wording
-from runner.analysis.tables.ranking import Table
+from runner.analysis.tables.table import Table
 
 _NEIGHBOURS = 3
 _DIP_BELOW = 0.9

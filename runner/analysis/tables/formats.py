@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from runner.analysis.tables.ranking import Table
+from runner.analysis.tables.table import Table
 from runner.analysis.wording import printable
 
 # Nothing in this is markup, a link or a mention; an underscore within a word is none either.

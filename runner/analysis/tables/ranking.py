@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 
 from runner.analysis import wording
+from runner.analysis.tables.table import Table
 from runner.results.cautions import Caution
 from runner.results.row import PARAM_PREFIX, Row
+from runner.spec.problem import problem_of
 
-# Rows that agree on these solve the same problem on the same hardware, and so can be ranked.
-PROBLEM = ("backend", "device", "family", "dtype", "shape", "init")
 _VARIABLES = (
     *("kernel", "dtype", "shape", "block_shape", "grid_shape", "cache", "stream", "init", "seed", "l2", "batch"),
     *("tag", "device"),
@@ -20,22 +19,11 @@ _LEAST_ROWS_A_PROBLEM = 5
 Placed = tuple[Row, bool]
 
 
-@dataclass(frozen=True)
-class Table:
-    """`numeric` are the columns to align right; `hidden` counts the rows that were left out."""
-
-    title: str
-    header: list[str]
-    cells: list[list[str]]
-    numeric: Sequence[int] = field(default_factory=list)
-    hidden: int = 0
-
-
 def ranked(rows: Sequence[Row]) -> list[list[Placed]]:
     """Rows are tied when their interval overlaps the fastest one's. An unverified time is shown, but never leads."""
     problems: dict[object, list[Row]] = {}
     for row in rows:
-        problems.setdefault(tuple(map(row.get, PROBLEM)), []).append(row)
+        problems.setdefault(problem_of(row), []).append(row)
     rankings = []
     for rivals in problems.values():
         rivals.sort(key=lambda row: (row["status"] != "ok", row.get("time_ms") or math.inf))
