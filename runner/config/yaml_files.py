@@ -1,6 +1,5 @@
 """Reads YAML as people write and save it."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +7,8 @@ from typing import Any
 
 import yaml
 
-from runner.spec.errors import ConfigError
+from runner.files.text import UNREADABLE, decoded
+from runner.spec.errors import ConfigError, abbreviated
 
 MAX_BYTES = 256 * 1024
 MAX_VALUES = 20_000
@@ -17,6 +17,8 @@ MAX_DEPTH = 32
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _NOT_TEXT = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+# Fields whose text is only ever shown, so that a letter lost there changes no result.
+_PROSE = ("about", "require")
 
 
 class _Unfinished(str):
@@ -28,7 +30,7 @@ class _Unfinished(str):
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    text = _decoded(path)
+    text = _text_of(path)
     try:
         document = _Reader(path, text).document()
     except yaml.MarkedYAMLError as error:
@@ -44,7 +46,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return document or {}
 
 
-def _decoded(path: Path) -> str:
+def _text_of(path: Path) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -52,18 +54,7 @@ def _decoded(path: Path) -> str:
         raise ConfigError(f"{path}: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise ConfigError(f"{path} is over the limit of {MAX_BYTES // 1024} KiB for a YAML file")
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    else:
-        encoding = {0: "utf-16-be", 1: "utf-16-le"}.get(data[:2].find(0), "utf-8-sig")
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        # Bytes of an older encoding can stand only in comments and descriptions, where a guess does no harm.
-        text = data.decode(encoding if "-8" not in encoding else "cp1252", errors="replace").removeprefix("ï»¿")
-    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ").rstrip("\x1a")
+    text = decoded(data).replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ").rstrip("\x1a")
     return _NOT_TEXT.sub(" ", text)
 
 
@@ -90,6 +81,7 @@ class _Reader:
         self._events: Iterator[Any] = yaml.parse(text, _PARSER)
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._count = self._deepest = 0
+        self._in_prose = False
 
     def _error(self, event: Any, problem: str) -> ConfigError:
         return ConfigError(f"{self._path}:{event.start_mark.line + 1}: {problem}")
@@ -123,6 +115,8 @@ class _Reader:
         count_before, deepest_before, self._deepest = self._count, self._deepest, 0
         self._charge(event, 1 + len(getattr(event, "value", "")) // 100, depth)
         if isinstance(event, yaml.ScalarEvent):
+            if UNREADABLE in event.value and not self._in_prose:
+                raise self._error(event, f"'{abbreviated(event.value)}' is not UTF-8: save the file as UTF-8")
             value = event.value if event.style or event.tag else _Unfinished(event.value)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = self._sequence(event, depth + 1)
@@ -151,7 +145,10 @@ class _Reader:
         inherited: dict[str, Any] = {}
         lines: dict[str, int] = {}
         for event in self._children():
-            key, value = self._value(event, depth), self._value(next(self._events), depth)
+            key = self._value(event, depth)
+            if depth == 1:
+                self._in_prose = key in _PROSE
+            value = self._value(next(self._events), depth)
             last = next(reversed(entries), "")
             if not isinstance(key, str):
                 raise self._error(event, "a key must be plain text")

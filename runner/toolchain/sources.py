@@ -1,11 +1,11 @@
 """Reading the user's source without compiling it: its headers, its digest and its parameter names."""
 
-import codecs
 import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from runner.files.text import decoded
 from runner.spec.errors import Invalid
 from runner.spec.language.brackets import split_outside_brackets
 from runner.spec.language.snippets import bare_name
@@ -16,9 +16,7 @@ _TYPE_WORDS = {"int", "char", "short", "long", "float", "double", "unsigned", "c
 
 
 def read_source(path: Path) -> str:
-    """Comments may be in any encoding, so bytes that are not UTF-8 are kept as they are."""
-    data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
-    return data.decode(errors="surrogateescape").replace("\r\n", "\n")
+    return decoded(path.read_bytes()).replace("\r\n", "\n")
 
 
 def with_headers(sources: Sequence[Path], include: Sequence[Path]) -> dict[Path, str]:
@@ -36,9 +34,9 @@ def with_headers(sources: Sequence[Path], include: Sequence[Path]) -> dict[Path,
     return texts
 
 
-def check_encodings(texts: dict[Path, str]) -> None:
-    for path, text in texts.items():
-        if "\0" in text[:200]:
+def check_encodings(files: Iterable[Path]) -> None:
+    for path in files:
+        if b"\0" in path.read_bytes()[:200]:
             raise Invalid(f"{path} is saved as UTF-16 (or UTF-32), which compilers cannot read: save it as UTF-8")
 
 

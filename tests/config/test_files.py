@@ -50,6 +50,14 @@ def test_yaml_in_utf_16_with_the_other_suffix(project, encoding):
     assert plans("kernel=k") == clean
 
 
+def test_an_older_encoding_may_spoil_a_description_but_no_value(project):
+    project.write("experiments/e.yaml", "about: größe\nsize: 3\n".encode("cp1252"))
+    assert [point.size for point in points("experiment=e")] == [(3,)]
+    project.write("experiments/e.yaml", "about: größe\ntag: größe\n".encode("cp1252"))
+    with pytest.raises(ConfigError, match=r"e\.yaml:2: 'gr..e' is not UTF-8: save"):
+        points("experiment=e")
+
+
 def test_source_in_utf_16_is_named_as_such(anywhere):
     anywhere.kernel(DOUBLE.encode("utf-16"))
     row = anywhere.run()

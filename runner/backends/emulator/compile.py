@@ -45,7 +45,9 @@ def compile_for_emulator(build: Build, sanitize: bool) -> Binary:
         headers = ["-isystem", str(HERE / "include"), "-isystem", str(runtime)]
         source = unit.write_unit(folder, "unit.cpp", text)
         compiler.run([*flags, *headers, "-E", source, "-o", "unit.ii", "-MMD", "-MF", "unit.d"], folder, build.include)
-        unit.write_unit(folder, "unit.ii", rewrite(sources.read_source(folder / "unit.ii")))
+        # The bytes of the user's string literals must reach the compiler as they are.
+        preprocessed = (folder / "unit.ii").read_text(encoding="utf-8", errors="surrogateescape")
+        unit.write_unit(folder, "unit.ii", rewrite(preprocessed))
         compiler.run([*flags, "-c", "unit.ii", "-o", "unit.o"], folder)
         strict = ["-Wl,--no-undefined", "-ldl"] if sys.platform == "linux" else []
         compiler.run(["-shared", "unit.o", str(runtime / _RUNTIME), *strict, "-o", _LIBRARY], folder)

@@ -1,6 +1,5 @@
 """Calls the user's Python, giving it by name whatever it asks for."""
 
-import importlib.util
 import inspect
 import sys
 import traceback
@@ -11,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from runner.files.text import decoded
 from runner.spec.dtypes import DType
 from runner.spec.errors import Invalid, suggestion
 from runner.spec.plan import Function
@@ -38,16 +38,8 @@ def _module(path: Path) -> ModuleType:
     sys.path.append(str(path.parent))
     with _blamed_on(path.name):
         # Not through import: its bytecode cache misses an edit made within the same second.
-        exec(compile(_decoded(path.read_bytes()), path, "exec"), module.__dict__)
+        exec(compile(decoded(path.read_bytes()), path, "exec"), module.__dict__)
     return module
-
-
-def _decoded(source: bytes) -> str:
-    try:
-        return importlib.util.decode_source(source)
-    except (SyntaxError, UnicodeDecodeError):
-        # A comment in another encoding, with no line that declares it.
-        return source.decode("utf-16" if b"\0" in source[:4] else "utf-8", errors="replace")
 
 
 def _callable(function: Function) -> Callable[..., Any]:
