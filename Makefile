@@ -11,7 +11,7 @@ run: $(INSTALLED)
 	$(BIN)/python -m runner kernel=sort_8 size=128M stream=true
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest -n auto --maxprocesses 8
+	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -37,8 +37,8 @@ class Match:
         return f"`{self.rival}`" + (f" of {self.rival_size}" if self.rival_size else "")
 
     def own_row(self, rows: pd.DataFrame) -> Any:
-        wanted = {"kernel": self.kernel, "shape": format_shape(parse_shape(self.size)), "init": self.init}
-        [index] = rows.index[(rows[list(wanted)] == pd.Series(wanted)).all(axis=1) & (rows.dtype == self.dtype)]
+        same_data = (rows["shape"] == format_shape(parse_shape(self.size))) & (rows.init == self.init)
+        [index] = rows.index[same_data & (rows.kernel == self.kernel) & (rows["dtype"] == self.dtype)]
         assert rows.status[index] == "ok"
         return rows.loc[index]
 

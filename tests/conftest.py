@@ -33,6 +33,8 @@ def compile_cache(tmp_path_factory, worker_id):
     os.environ.setdefault("RUNNER_CACHE_DIR", str((base if worker_id == "master" else base.parent) / "compiled"))
     # No test judges speed, so xdist's processes need not take turns on the GPU.
     os.environ["RUNNER_LOCK_DIR"] = str(base)
+    # The cores are busy already, and each worker's BLAS threads would spin on them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(params=["emulator", pytest.param("cuda", marks=pytest.mark.gpu)])

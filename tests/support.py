@@ -34,7 +34,8 @@ H100 = Device(
 SLURM_PROGRAMS = ("slurmctld", "slurmd", "sbatch", "munged")
 SIGNATURE = "__global__ void k(const float* x, float* y, int n)"
 INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
-DOUBLE = f"{SIGNATURE} {{ {INDEX} if (i < n) y[i] = 2 * x[i]; }}"
+DOUBLE_FILE = ROOT / "tests" / "double.cu"
+DOUBLE = DOUBLE_FILE.read_text().strip()
 
 
 @dataclass
@@ -51,12 +52,17 @@ class Project:
     def write(self, name, text):
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
         path.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).lstrip("\n").encode())
         return path
 
     def kernel(self, source=DOUBLE, python="def reference(x): return 2 * x", name="k", step=None, **fields):
         """y = 2x, but for what is given. The source sees params.bug as the macro BUG; a field of None is left out."""
-        self.write(f"conf/kernel/{name}.cu", source)
+        path = self.write(f"conf/kernel/{name}.cu", source)
+        if source is DOUBLE:
+            # One file for all the tests that leave the source alone, so that it is compiled once.
+            path.unlink()
+            path.symlink_to(DOUBLE_FILE)
         self.write(f"conf/kernel/{name}.py", "import numpy as np\n" + textwrap.dedent(python))
         described = {
             "source": f"{name}.cu",

@@ -88,9 +88,10 @@ def test_the_published_results_are_whole_and_anonymous():
 
 
 def test_the_figures_are_those_of_the_published_results():
-    assert publish.generated() in page("performance")
+    table = publish.generated()
+    assert table in page("performance")
     for ratio in re.findall(r"\d\.\d\dx", (ROOT / "README.md").read_text()):
-        assert f"| {ratio} |" in publish.generated()
+        assert f"| {ratio} |" in table
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)

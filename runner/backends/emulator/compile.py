@@ -1,5 +1,6 @@
 """Compiles a Build with the host's C++ compiler."""
 
+import shutil
 import sys
 from collections.abc import Sequence
 from functools import cache
@@ -27,6 +28,9 @@ _KERNEL_FLAGS = ("-w", "-fwrapv", "-fno-strict-aliasing", "-fno-math-errno", "-f
 _LINE_FLAGS = ("-gdwarf-4", "-g1")
 _FAST = ("-O3", "-fsanitize=alignment")
 _THOROUGH = ("-O1", "-fsanitize=alignment,bounds,thread", "-DEMU_SANITIZE")
+_PRELUDE = "#include <cuda_runtime.h>\n#include <type_traits>\n#include <utility>\n"
+# A third of the default linker's time, which is much of a small kernel's compile.
+_QUICK_LINKER = ["-fuse-ld=gold"] if shutil.which("ld.gold") else []
 
 
 def compile_for_emulator(build: Build, sanitize: bool) -> Binary:
@@ -36,13 +40,15 @@ def compile_for_emulator(build: Build, sanitize: bool) -> Binary:
     runtime = _runtime(compiler)
     entries = [*build.kernels, *build.calls]
     text = unit.library_unit(build, entries)
-    flags = [*_FLAGS, *_KERNEL_FLAGS, *_LINE_FLAGS, *(_THOROUGH if sanitize else _FAST), *_portable(build.flags)]
-    if "clang" not in compiler.version:
-        # Such symbols would keep the library, and so its __device__ variables, loaded for the next point.
-        flags.append("-fno-gnu-unique")
+    own_flags = (*_FLAGS, *_KERNEL_FLAGS, *_LINE_FLAGS, *(_THOROUGH if sanitize else _FAST))
+    is_gcc = "clang" not in compiler.version
+    # Unique symbols would keep the library, and so its __device__ variables, loaded for the next point.
+    flags = [*own_flags, *_portable(build.flags), *(["-fno-gnu-unique"] if is_gcc else [])]
 
     def compile_into(folder: Path) -> list[Path]:
         headers = ["-isystem", str(HERE / "include"), "-isystem", str(runtime)]
+        if is_gcc:
+            headers += ["-include", str(_precompiled(compiler, runtime, own_flags)), "-fpch-preprocess"]
         source = unit.write_unit(folder, "unit.cpp", text)
         compiler.run([*flags, *headers, "-E", source, "-o", "unit.ii", "-MMD", "-MF", "unit.d"], folder, build.include)
         # The bytes of the user's string literals must reach the compiler as they are.
@@ -50,7 +56,7 @@ def compile_for_emulator(build: Build, sanitize: bool) -> Binary:
         unit.write_unit(folder, "unit.ii", rewrite(preprocessed))
         compiler.run([*flags, "-c", "unit.ii", "-o", "unit.o"], folder)
         strict = ["-Wl,--no-undefined", "-ldl"] if sys.platform == "linux" else []
-        compiler.run(["-shared", "unit.o", str(runtime / _RUNTIME), *strict, "-o", _LIBRARY], folder)
+        compiler.run(["-shared", "unit.o", str(runtime / _RUNTIME), *strict, *_QUICK_LINKER, "-o", _LIBRARY], folder)
         write_manifest(folder / _LIBRARY, entries, build.symbols, list(texts.values()))
         read = dependencies(folder / "unit.d")
         for name in (source, "unit.ii", "unit.o", "unit.d"):
@@ -76,6 +82,18 @@ def _portable(flags: Sequence[str]) -> list[str]:
         elif flag.lstrip("-").startswith("std=c++2"):
             kept.append("-std=gnu++" + flag.rpartition("+")[2])
     return kept
+
+
+@cache
+def _precompiled(compiler: Compiler, runtime: Path, flags: tuple[str, ...]) -> Path:
+    """What every unit starts with. Where a kernel's own flags make it unfit, g++ reads the plain header instead."""
+
+    def compile_into(folder: Path) -> list[Path]:
+        header = unit.write_unit(folder, "prelude.h", _PRELUDE)
+        compiler.run([*flags, "-isystem", str(HERE / "include"), "-x", "c++-header", header], folder)
+        return []
+
+    return cached([str(runtime), _PRELUDE, *flags], compile_into)[0] / "prelude.h"
 
 
 @cache
