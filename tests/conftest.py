@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -53,6 +54,28 @@ def project(tmp_path, monkeypatch, capfd):
 def anywhere(project, backend):
     """The same, once for each backend."""
     project.backend = backend
+    return project
+
+
+@pytest.fixture
+def script(project, monkeypatch):
+    """Gives the project's emulator the meters of scripted_worker.py. Calling it sets their script."""
+
+    def play(**script):
+        monkeypatch.setenv("SCRIPT", json.dumps(script))
+
+    monkeypatch.setattr("runner.worker.process._MODULE", "tests.scripted_worker")
+    play()
+    return play
+
+
+@pytest.fixture(params=["scripted", pytest.param("cuda", marks=pytest.mark.gpu)])
+def timed(request, project):
+    """A project whose rows have times: from a script, and from a GPU."""
+    if request.param == "scripted":
+        request.getfixturevalue("script")
+    else:
+        project.backend = "cuda"
     return project
 
 

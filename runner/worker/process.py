@@ -13,6 +13,7 @@ from multiprocessing.connection import Connection
 
 import psutil
 
+_MODULE = "runner.worker"
 _EXIT_LIMIT_S = 60
 
 
@@ -24,7 +25,7 @@ class WorkerProcess:
         with ours, theirs:
             # Not multiprocessing, which would run the user's script again. A session of its own keeps Ctrl-C away.
             self._process = subprocess.Popen(
-                [*wrapper, sys.executable, "-m", "runner.worker"],
+                [*wrapper, sys.executable, "-m", _MODULE],
                 stdin=theirs.fileno(),
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
                 start_new_session=True,

@@ -99,34 +99,6 @@ def test_every_kind_of_argument_arrives(anywhere):
     assert row.status == "ok", row.message
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("stream", [False, True])
-def test_a_gpu_row_is_complete_and_consistent(on_gpu, stream):
-    launch = {"launch": "k", "args": ["x", "y", "n"]}
-    on_gpu.kernel(steps=[{"zero": "y", "timed": False}, launch, {**launch, "name": "again"}], bytes="8 * n", flops="n")
-    row = on_gpu.run(size="1M", stream=stream, cache="prefer_shared", **{"timing.samples": "auto"})
-    assert row.status == "ok" and len(row.samples_ms) >= 20
-    assert min(row.samples_ms) <= row.time_low_ms <= row.time_ms <= row.time_high_ms <= max(row.samples_ms)
-    assert row.gbps == pytest.approx(8 * 2**20 / row.time_ms / 1e6)
-    assert row.peak_fraction == pytest.approx(row.gbps / row.peak_gbps)
-    assert row.speedup == pytest.approx(row.cpu_ms / row.time_ms)
-    assert row.speedup_end_to_end == pytest.approx(row.cpu_ms / row.end_to_end_ms)
-    assert min(row.h2d_ms, row.d2h_ms, row.end_to_end_ms) > 0
-    untimed, first, again = row.steps
-    assert untimed["time_ms"] is None and first["time_ms"] > 0 and again["name"] == "again"
-    assert (first["grid"], first["cache"], first["occupancy"]) == ("4096", "PREFER_SHARED", 1)
-    assert first["registers"] > 0 and first["spilled_bytes"] == 0
-
-
-@pytest.mark.gpu
-def test_every_timing_mode_gives_the_samples_asked_for(on_gpu):
-    on_gpu.kernel()
-    timing = {"l2": ["cold", "dirty", "warm"], "batch": [1, 5], "samples": 7}
-    rows = on_gpu.sweep(stream=[False, True], timing=timing)
-    assert [(row.status, len(row.samples_ms)) for row in rows] == [("ok", 7)] * 12
-    assert len({row.point_id for row in rows}) == 12
-
-
 def test_an_emulator_row_has_no_gpu_figure(project):
     project.kernel(bytes="8 * n", flops="n")
     row = project.run(stream=True)

@@ -97,16 +97,6 @@ def test_right_the_first_time_only(anywhere):
         assert row.status == "wrong" and "the first run was right" in row.message
 
 
-@pytest.mark.gpu
-def test_wrong_in_one_sample_of_many(on_gpu):
-    on_gpu.kernel(
-        kernel_with(
-            "if (i < n && !(runs[i]++ == 15 && BUG == 1)) y[i] = 2 * x[i];", before="__device__ int runs[1000];"
-        )
-    )
-    assert on_gpu.broken(**{"timing.samples": 30}).status == "wrong"
-
-
 def test_device_variables_start_afresh_at_each_point(anywhere):
     anywhere.kernel(
         kernel_with(

@@ -1,0 +1,72 @@
+"""A worker that runs the real emulator, with a GPU's meters played from a script. Its times exist only in tests.
+
+SCRIPT, in the environment, is JSON. `ms` is the time of each operation in turn, over and over; `outlasts_hold` makes
+every held span do so. What the meters are asked is written to meters.log.
+"""
+
+import itertools
+import json
+import os
+from dataclasses import replace
+
+from runner.backends import selection
+from runner.backends.emulator.backend import EmulatorBackend
+from runner.backends.protocol import Conditions, Meters
+from runner.measure.verify.compare import Target, compare
+from runner.worker.__main__ import main
+
+SCRIPT = json.loads(os.environ["SCRIPT"])
+
+
+def log(*words):
+    with open("meters.log", "a") as file:  # noqa: PTH123
+        print(*words, file=file)
+
+
+class ScriptedMeters:
+    def __init__(self):
+        self._ms = itertools.cycle(SCRIPT.get("ms", [1.0]))
+
+    def time(self, spans, held):
+        log("held" if held else "unheld", *map(len, spans))
+        times = [sum(operation() or next(self._ms) for operation in span) for span in spans]
+        return None if held and SCRIPT.get("outlasts_hold") else times
+
+    def take_clock_mhz(self):
+        return SCRIPT.get("clock_mhz", 1000)
+
+    def condition(self, state, buffers):
+        log(state)
+
+    def read(self):
+        return Conditions(100.0, 40.0, 0)
+
+
+class HostComparer:
+    def __init__(self, memory):
+        self._memory = memory
+
+    def compare(self, comparisons):
+        deviations = []
+        for each in comparisons:
+            expected = self._memory.read(each.expected).view(each.expected_dtype.numpy)
+            got = self._memory.read(each.got).view(each.dtype.numpy)
+            deviation, mismatch = compare(got, Target(expected, each.rtol, each.atol))
+            if mismatch:
+                return None
+            deviations.append(deviation)
+        return deviations
+
+
+class ScriptedBackend(EmulatorBackend):
+    def __init__(self, *_):
+        super().__init__()
+        # 1,000 GB/s and 512 GFLOP/s.
+        self.device = replace(self.device, name="scripted", sm_clock_mhz=1000, memory_clock_mhz=1000, bus_bits=4000)
+        self.meters = Meters(*[ScriptedMeters()] * 3)
+        self.comparer = HostComparer(self.memory)
+
+
+if __name__ == "__main__":
+    selection.open_backend = ScriptedBackend
+    main()
