@@ -1,0 +1,89 @@
+"""The sanitizer and the profiler, played by scripts that give what the real ones printed on an H100 (CUDA 13.0)."""
+
+from pathlib import Path
+
+import pytest
+
+from runner.backends.selection import compile_for
+from runner.measure.messages import Job
+from runner.spec.errors import Reported, Status
+from runner.sweep.history import History
+from runner.sweep.pool import DevicePool
+from runner.worker.handle import WorkerHandle
+from runner.worker.sanitizer import sanitize
+from tests.support import plans, points, request
+
+RECORDED = Path(__file__).with_name("recorded")
+# Every option takes a value, but for --csv.
+PLAYER = """\
+#!/bin/sh
+tool=ncu
+while [ "${1#--}" != "$1" ]; do
+    case $1 in --tool) tool=$2 ;; --log-file) log=$2 ;; --csv) shift; continue ;; esac
+    shift 2
+done
+cp "played/$tool" "$log"
+exec "$@"
+"""
+
+
+@pytest.fixture
+def play(project, script, monkeypatch):
+    """Each tool finds nothing, but for those that are given another log."""
+    for name in ("compute-sanitizer", "ncu"):
+        project.write(f"toolkit/bin/{name}", PLAYER).chmod(0o755)
+    monkeypatch.setenv("CUDA_HOME", str(project.root / "toolkit"))
+    project.kernel()
+
+    def play(**logs):
+        for tool in ("memcheck", "racecheck", "synccheck", "ncu"):
+            project.write(f"played/{tool}", logs.get(tool, (RECORDED / f"{tool}.log").read_text()))
+
+    return play
+
+
+def sanitized():
+    with WorkerHandle("emulator", 0) as worker:
+        [plan] = plans("kernel=k")
+        return sanitize(Job(plan, compile_for(worker.device, plan.build, False)), 0)
+
+
+def profiled_row():
+    words = ("kernel=k", "profile=true", "timing.samples=3")
+    with DevicePool(request(*words), points(*words), "5eed", History(request(*words))) as pool:
+        [evaluated] = pool.evaluate(points(*words))
+    return evaluated.row
+
+
+def test_three_content_sanitizers(play):
+    play()
+    assert sanitized() is None
+
+
+@pytest.mark.parametrize(
+    ("tool", "words"), [("memcheck", "in k.cu:4"), ("racecheck", "in k.cu:7"), ("synccheck", "Barrier error")]
+)
+def test_a_sanitizers_finding_is_wrong_in_its_own_words(play, tool, words):
+    play(**{tool: (RECORDED / f"{tool}-fault.log").read_text()})
+    outcome = sanitized()
+    [finding] = outcome.findings
+    assert outcome.status is Status.WRONG and isinstance(finding, Reported)
+    assert finding.heading == tool and words in finding.text and "=====" not in finding.text
+
+
+def test_a_log_that_is_cut_short_is_no_pass(play):
+    play(memcheck=(RECORDED / "memcheck.log").read_text().splitlines()[0])
+    assert sanitized().status is Status.ERROR
+
+
+def test_the_profilers_counters_reach_the_row(play):
+    play()
+    row = profiled_row()
+    assert row["status"] == "ok" and row["warnings"] == []
+    assert row["l2_hit_rate"] == pytest.approx(0.992, abs=1e-3) and row["bank_conflicts"] == 0
+
+
+def test_a_profiler_that_fails_costs_only_the_counters(play):
+    play(ncu="==ERROR== ERR_NVGPUCTRPERM - no permission")
+    row = profiled_row()
+    assert row["time_ms"] == 1 and "l2_hit_rate" not in row and row["warnings"][0].startswith("no hardware counters")
