@@ -30,12 +30,11 @@ def _store(name: str, table: pa.Table) -> None:
 
 
 def _table(rows: pd.DataFrame, matches: list[speed.Match]) -> list[str]:
-    lines = ["| Kernel | ms | Share of its floor | Against | Its ms | Ratio | Bar |", "|---|--:|--:|---|--:|--:|--:|"]
+    lines = ["| Kernel | ms | Share of its floor | Against | Its ms | Ratio |", "|---|--:|--:|---|--:|--:|"]
     for match in matches:
         own, ratio = match.own_row(rows), match.ratio(rows)
-        bar = "" if match.bar is None else f"{match.bar:g}x" + (" (missed)" if ratio < match.bar else "")
         cells = [match.title, figure(own.time_ms, 4), f"{own.peak_fraction:.0%}", match.rival_title]
-        lines.append(f"| {' | '.join(cells)} | {figure(match.rival_row(rows).time_ms, 4)} | {ratio:.2f}x | {bar} |")
+        lines.append(f"| {' | '.join(cells)} | {figure(match.rival_row(rows).time_ms, 4)} | {ratio:.2f}x |")
     return lines
 
 

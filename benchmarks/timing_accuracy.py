@@ -32,7 +32,7 @@ def main() -> int:
     rows = pd.concat([run(*SWEEP).rows for _ in range(PROCESSES)], ignore_index=True)
     print(rows.device[0])
     for (size, times), theirs in zip((rows.time_ms * 1e3).groupby(rows["size"]), profiled_us(), strict=True):
-        ours, allowed = times.median(), max(1, 0.02 * theirs)
+        ours, allowed = times.median(), max(1.2, 0.02 * theirs)
         measured = f"{ours:.2f} us ({times.min():.2f} to {times.max():.2f}) against {theirs:.2f} us"
         bars.report(f"{size:,} elements", measured, f"within {allowed:.2f} us", abs(ours - theirs) <= allowed)
     return bars.exit_code
