@@ -1,8 +1,9 @@
 """The values of one key: a single one, a list, or a function such as range or geomspace."""
 
-import itertools
+import math
 import re
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -19,6 +20,7 @@ MAX_POINTS = 100_000
 Options = Callable[[str], list[str]]
 
 _FUNCTION = re.compile(r"(range|geomspace|choice|glob|sort|shuffle|interval|int|float|str|bool)\s*\((.*)\)", re.DOTALL)
+_RANGE = re.compile(r"\brange\s*\([^()]*\)")
 _SCALED = re.compile(r"(?<![\w.])(\d+(\.\d+)?([KMGT]i?|e\d+)|\d+(\*\*|\^)\d+)(?![\w.*])", re.IGNORECASE)
 
 
@@ -70,8 +72,13 @@ def _called(key: str, call: str, options: Options) -> list[Any]:
         return geomspace(split_outside_brackets(arguments))
     if name.strip() == "choice":
         return values_of(key, arguments, options)
-    # Hydra's grammar has no 1M and no 2^20.
-    override = parse_with_hydra(call if "glob" in call else _SCALED.sub(lambda size: str(parse_integer(size[0])), call))
+    if "glob" not in call:
+        # Hydra's grammar has no 1M and no 2^20.
+        call = _SCALED.sub(lambda size: str(parse_integer(size[0])), call)
+        if _RANGE.fullmatch(call):
+            return _range(call)
+        call = _RANGE.sub(lambda inner: f"choice({','.join(map(repr, _range(inner[0])))})", call)
+    override = parse_with_hydra(call)
     sweep = override.value()
     if isinstance(sweep, Glob):
         if key not in ("kernel", "experiment"):
@@ -81,13 +88,21 @@ def _called(key: str, call: str, options: Options) -> list[Any]:
         return [sweep]
     if not override.is_discrete_sweep():
         raise ValueError("an interval has no points of its own: use range or geomspace")
-    if isinstance(sweep, RangeSweep):
-        if sweep.start is None or sweep.stop is None or not sweep.step:
-            raise ValueError("the step cannot be 0")
-        if (count := int((sweep.stop - sweep.start) / sweep.step)) > MAX_POINTS:
-            raise too_many_points(count)
-    values = itertools.islice(override.sweep_iterator(), MAX_POINTS + 1)
-    return [value.text if isinstance(value, QuotedString) else value for value in values]
+    return [value.text if isinstance(value, QuotedString) else value for value in override.sweep_iterator()]
+
+
+def _range(call: str) -> list[int | float]:
+    """In the decimals that were written. Hydra's steps in binary, and shifts a range that it reverses."""
+    sweep = parse_with_hydra(call).value()
+    assert isinstance(sweep, RangeSweep)
+    written = sweep.start, sweep.stop, sweep.step
+    start, stop, step = (Fraction(repr(number)) for number in written)
+    if not step:
+        raise ValueError("the step cannot be 0")
+    if (count := math.ceil((stop - start) / step)) > MAX_POINTS:
+        raise too_many_points(count)
+    kind: Callable[[Fraction], int | float] = int if all(isinstance(number, int) for number in written) else float
+    return [kind(start + index * step) for index in range(count)]
 
 
 def geomspace(arguments: Sequence[str]) -> list[int]:

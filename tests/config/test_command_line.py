@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 import runner
+from runner.config.axes import values_of
 from runner.spec.errors import ConfigError
 from tests.support import points, request
 
@@ -141,3 +142,19 @@ def test_the_stored_command_reruns_its_point(project):
     assert project.cli(*shlex.split(row.command)[3:]).code == 0
     again = runner.load().sort_values("timestamp")
     assert list(again.point_id) == [row.point_id] * 2 and list(again.tag) == ["it's a, b"] * 2
+
+
+@pytest.mark.parametrize(
+    ("written", "values"),
+    [
+        ("range(0.1,0.4,0.1)", [0.1, 0.2, 0.3]),
+        ("range(1,0.7,-0.1)", [1.0, 0.9, 0.8]),
+        ("range(1e-3,3.5e-3,1e-3)", [0.001, 0.002, 0.003]),
+        ("range(start=1,stop=4)", [1, 2, 3]),
+        ("sort(range(96,256,64),reverse=true)", [224, 160, 96]),
+        ("sort(range(0.3,0,-0.1))", [0.1, 0.2, 0.3]),
+        ("float(range(1K,3K,1K))", [1024.0, 2048.0]),
+    ],
+)
+def test_a_range_gives_what_a_person_would_write_down(written, values):
+    assert list(map(repr, values_of("params.x", written, None))) == list(map(repr, values))
