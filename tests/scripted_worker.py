@@ -1,21 +1,24 @@
 """A worker that runs the real emulator, with a GPU's meters played from a script. Its times exist only in tests.
 
 SCRIPT, in the environment, is JSON. `ms` is the time of each operation in turn, over and over; `outlasts_hold` makes
-every held span do so. What the meters are asked is written to meters.log.
+every held span do so, and an operation that writes a number to the file extra_ms takes that much longer. `device`
+replaces the device's attributes. What the meters are asked is written to meters.log.
 """
 
 import itertools
 import json
 import os
 from dataclasses import replace
+from pathlib import Path
 
-from runner.backends import selection
 from runner.backends.emulator.backend import EmulatorBackend
 from runner.backends.protocol import Conditions, Meters
 from runner.measure.verify.compare import Target, compare
+from runner.worker import serve
 from runner.worker.__main__ import main
 
 SCRIPT = json.loads(os.environ["SCRIPT"])
+EXTRA_MS = Path("extra_ms")
 
 
 def log(*words):
@@ -29,8 +32,13 @@ class ScriptedMeters:
 
     def time(self, spans, held):
         log("held" if held else "unheld", *map(len, spans))
-        times = [sum(operation() or next(self._ms) for operation in span) for span in spans]
+        times = [sum(map(self._time, span)) for span in spans]
         return None if held and SCRIPT.get("outlasts_hold") else times
+
+    def _time(self, operation):
+        EXTRA_MS.write_text("0")
+        operation()
+        return next(self._ms) + float(EXTRA_MS.read_text())
 
     def take_clock_mhz(self):
         return SCRIPT.get("clock_mhz", 1000)
@@ -51,7 +59,7 @@ class HostComparer:
         for each in comparisons:
             expected = self._memory.read(each.expected).view(each.expected_dtype.numpy)
             got = self._memory.read(each.got).view(each.dtype.numpy)
-            deviation, mismatch = compare(got, Target(expected, each.rtol, each.atol))
+            deviation, mismatch = compare(got, Target(expected, each.allowance))
             if mismatch:
                 return None
             deviations.append(deviation)
@@ -63,10 +71,12 @@ class ScriptedBackend(EmulatorBackend):
         super().__init__()
         # 1,000 GB/s and 512 GFLOP/s.
         self.device = replace(self.device, name="scripted", sm_clock_mhz=1000, memory_clock_mhz=1000, bus_bits=4000)
+        self.device = replace(self.device, **SCRIPT.get("device", {}))
         self.meters = Meters(*[ScriptedMeters()] * 3)
+        self.fence.unheld = SCRIPT.get("fence_unheld")
         self.comparer = HostComparer(self.memory)
 
 
 if __name__ == "__main__":
-    selection.open_backend = ScriptedBackend
+    serve.open_backend = ScriptedBackend
     main()

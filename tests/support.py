@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import textwrap
@@ -18,6 +19,7 @@ import runner
 from runner.cli.main import main
 from runner.config.overrides import Overrides
 from runner.config.request import build_request
+from runner.files.digests import digest
 from runner.results.row import point_id
 from runner.results.statistics import estimate
 from runner.results.store import Writer
@@ -34,8 +36,21 @@ H100 = Device(
 SLURM_PROGRAMS = ("slurmctld", "slurmd", "sbatch", "munged")
 SIGNATURE = "__global__ void k(const float* x, float* y, int n)"
 INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
-DOUBLE_FILE = ROOT / "tests" / "double.cu"
-DOUBLE = DOUBLE_FILE.read_text().strip()
+
+
+class Shared(str):
+    """A source that several tests use. It is kept in one file, so that it is compiled once."""
+
+    def file(self):
+        folder = Path(os.environ["TEST_SOURCES"], digest([self]))
+        if not (folder / "k.cu").exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            (partial := folder / uuid.uuid4().hex).write_text(self)
+            partial.replace(folder / "k.cu")
+        return folder / "k.cu"
+
+
+DOUBLE = Shared(f"{SIGNATURE} {{ {INDEX} if (i < n) y[i] = 2 * x[i]; }}")
 
 
 @dataclass
@@ -59,10 +74,9 @@ class Project:
     def kernel(self, source=DOUBLE, python="def reference(x): return 2 * x", name="k", step=None, **fields):
         """y = 2x, but for what is given. The source sees params.bug as the macro BUG; a field of None is left out."""
         path = self.write(f"conf/kernel/{name}.cu", source)
-        if source is DOUBLE:
-            # One file for all the tests that leave the source alone, so that it is compiled once.
+        if isinstance(source, Shared):
             path.unlink()
-            path.symlink_to(DOUBLE_FILE)
+            path.symlink_to(source.file())
         self.write(f"conf/kernel/{name}.py", "import numpy as np\n" + textwrap.dedent(python))
         described = {
             "source": f"{name}.cu",
@@ -104,7 +118,14 @@ class Project:
         return psutil.Popen(
             [sys.executable, *arguments],
             env=os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path])},
-            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options},
+            # A test run that was started in the background ignores Ctrl-C, and would hand that down.
+            **{
+                "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+                "stdout": subprocess.PIPE,
+                "stderr": subprocess.PIPE,
+                "text": True,
+                **options,
+            },
         )
 
 
@@ -119,7 +140,7 @@ def points(*words, device=H100):
 
 def plans(*words, device=H100):
     kernels = request(*words).kernels
-    return [plan(kernels[point.kernel], point, device) for point in points(*words, device=device)]
+    return [plan(kernels[point.variant], point, device) for point in points(*words, device=device)]
 
 
 def find_program(name):

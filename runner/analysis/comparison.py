@@ -118,8 +118,14 @@ def _change(before: Row, after: Row, threshold: Threshold, level: float) -> Chan
         if threshold.is_passed(quick["time_ms"], slow["time_ms"]):
             drift_ms = min(_timed_steps(quick), _timed_steps(slow)) * threshold.drift_us / 1e3
             excused = [ms - drift_ms for ms in slow["samples_ms"]]
-            return change if _chance_of_luck(quick["samples_ms"], excused) <= level else Change.UNCLEAR
+            is_clear = _chance_of_luck(quick["samples_ms"], excused) <= level and not _placements_overlap(quick, slow)
+            return change if is_clear else Change.UNCLEAR
     return Change.SAME
+
+
+def _placements_overlap(quick: Row, slow: Row) -> bool:
+    highest, lowest = (pick(row["placements_ms"] or [row["time_ms"]]) for pick, row in ((max, quick), (min, slow)))
+    return bool(highest >= lowest)
 
 
 def _timed_steps(row: Row) -> int:

@@ -1,20 +1,20 @@
 """Picks stored rows: the latest sweep, or what filters select."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from runner.analysis import wording
 from runner.results.row import PARAM_PREFIX, Row
 from runner.spec.errors import ConfigError, abbreviated, suggestion
 from runner.spec.language.brackets import split_outside_brackets
 from runner.spec.language.values import parse_param, parse_switch
 from runner.spec.problem import PROBLEM
-from runner.spec.settings import parse_key
-from runner.spec.units import format_shape, parse_integer
+from runner.spec.settings import FIELD_PREFIX, parse_key
+from runner.spec.units import format_shape
 
 _COLUMN_OF_KEY = {"timing.l2": "l2", "timing.batch": "batch", "sweep": "sweep_id"}
 _SHAPE_COLUMNS = {"size": "shape", "block": "block_shape", "grid": "grid_shape"}
@@ -24,6 +24,7 @@ _NEVER_SHOWN = {
     *("host", "driver", "compiler", "source_hash", "git_commit", "command", "device_index", "other_processes"),
     *("h2d_ms", "d2h_ms", "setup_ms", "compile_s", "cpu_ms", "baseline_ms", "speedup_end_to_end", "max_abs_err"),
     *("bytes", "peak_gbps", "peak_gflops", "sm_clock_mhz", "power_w", "temperature_c", "throttled"),
+    *("sanitized", "depends_on", "placements_ms"),
 }
 
 
@@ -33,32 +34,58 @@ def latest_sweep(table: pa.Table) -> pa.Table:
 
 
 def filtered(table: pa.Table, filters: Sequence[str]) -> pa.Table:
-    """Each filter is `column=a,b`, with values spelled as on a run's command line."""
+    """Each filter is `column=a,b`, with values spelled as on a run's command line or as a table shows them."""
     for word in filters:
         key, _, text = word.partition("=")
-        column = _COLUMN_OF_KEY.get(key, key.replace("params.", PARAM_PREFIX, 1))
-        if column not in table.column_names:
-            raise ConfigError(f"there is no column '{abbreviated(key)}'; {suggestion(column, table.column_names)}")
+        column = _column_of(key, table)
         condition = pc.scalar(False)
         for part in split_outside_brackets(text):
             try:
-                condition |= _matches(column, table.schema.field(column).type, part)
+                condition |= (
+                    _has_override(table, key, part) if key != column == "overrides" else _matches(table, column, part)
+                )
             except ConfigError:
                 raise
             except ValueError as error:
                 raise ConfigError(f"{abbreviated(word)}: {error}") from None
-        if column == "tag":
+        if pa.types.is_string(table.schema.field(column).type):
             condition |= pc.field(column) == text
         if not len(matching := table.filter(condition)):
-            found = ", ".join(map(str, pc.unique(table[_SHAPE_COLUMNS.get(column, column)]).drop_null().to_pylist()))
+            shown = _SHAPE_COLUMNS.get(column, column)
+            found = ", ".join(wording.value(shown, held) for held in _distinct(table, shown))
             raise ConfigError(f"no row has {abbreviated(word)}; the rows have {abbreviated(found or 'null', 200)}")
         table = matching
     return table
 
 
-def _matches(column: str, kind: pa.DataType, text: str) -> Any:
-    field = pc.field(column)
-    if text == "null":
+def _column_of(key: str, table: pa.Table) -> str:
+    if key.startswith(FIELD_PREFIX):
+        return "overrides"
+    column = _COLUMN_OF_KEY.get(key, key.replace("params.", PARAM_PREFIX, 1))
+    for name in (column, PARAM_PREFIX + column):
+        if name in table.column_names:
+            return name
+    raise ConfigError(f"there is no column '{abbreviated(key)}'; {suggestion(column, table.column_names)}")
+
+
+def _distinct(table: pa.Table, column: str) -> list[Any]:
+    values: list[Any] = pc.unique(table[column]).drop_null().to_pylist()
+    return values
+
+
+def _one_of(table: pa.Table, column: str, is_meant: Callable[[Any], bool]) -> Any:
+    meant = list(filter(is_meant, _distinct(table, column)))
+    return pc.field(column).isin(pa.array(meant, table.schema.field(column).type))
+
+
+def _has_override(table: pa.Table, key: str, text: str) -> Any:
+    word = f" {key.removeprefix(FIELD_PREFIX)}={text} "
+    return _one_of(table, "overrides", lambda held: word in f" {held} ")
+
+
+def _matches(table: pa.Table, column: str, text: str) -> Any:
+    field, kind = pc.field(column), table.schema.field(column).type
+    if text in ("null", wording.value(column, None)):
         return field.is_null()
     if column in _SHAPE_COLUMNS:
         shape = parse_key(column, text)
@@ -67,6 +94,8 @@ def _matches(column: str, kind: pa.DataType, text: str) -> Any:
             return spelled == format_shape(shape)
         # As in a run, one number may stand for every dim.
         return (field == shape[0]) | spelled.isin([format_shape(shape * count) for count in (2, 3)])
+    if column == "shape":
+        return field == format_shape(parse_key("size", text))
     if column in _IDS:
         return pc.starts_with(field, text)
     if column in ("dtype", "cache"):
@@ -76,11 +105,9 @@ def _matches(column: str, kind: pa.DataType, text: str) -> Any:
     if pa.types.is_boolean(kind):
         return field == parse_switch(text)
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
-        with suppress(ValueError):
-            return field == parse_integer(text)
         if isinstance(number := parse_param(text), str):
             raise ValueError("this column holds numbers")
-        return field == float(number)
+        return _one_of(table, column, lambda held: number == held or number == float(wording.value(column, held)))
     raise ValueError("this column cannot be filtered on here; pandas can")
 
 

@@ -39,6 +39,10 @@ def figure(number: float, digits: int = 3) -> str:
     return f"{number:,.{max(decimals, 0)}f}"
 
 
+def percentage(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else "<1%"
+
+
 def point(row: Row) -> str:
     parts = [
         row["kernel"],
@@ -46,6 +50,7 @@ def point(row: Row) -> str:
         row.get("block_shape") and f"block {row['block_shape']}",
         row.get("grid_shape") and f"grid {row['grid_shape']}",
         *(f"{name} {value('', held)}" for name, held in params_of(row).items()),
+        row.get("overrides"),
         row.get("cache") != "PREFER_NONE" and row.get("cache"),
         row["stream"] and "stream",
         row.get("init") != "uniform" and row.get("init"),
@@ -68,7 +73,7 @@ def rates(row: Row) -> str:
     parts = [
         f"{figure(row[column])} {unit}" for column, unit in (("gbps", "GB/s"), ("gflops", "GFLOP/s")) if row[column]
     ]
-    return ", ".join([*parts, f"{row['peak_fraction']:.0%} of peak"] if parts else [])
+    return ", ".join([*parts, f"{row['peak_fraction']:.0%} of peak"] if row["peak_fraction"] else parts)
 
 
 def speedups(row: Row) -> str:
@@ -99,6 +104,7 @@ def verdict(row: Row) -> str:
         return "passed its check"
     if row["max_abs_err"] == 0:
         return "exact match with the reference"
-    return (
-        f"matches the reference: relative error {row['mean_rel_err']:.1e} on average, {row['max_rel_err']:.1e} at most"
-    )
+    if row.get("tolerance_used") is None:
+        return f"matches the reference: off by {row['max_abs_err']:.1e} at most"
+    used = percentage(row["tolerance_used"])
+    return f"matches the reference: {used} of the tolerance used, off by {row['max_abs_err']:.1e} at most"

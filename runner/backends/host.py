@@ -2,7 +2,8 @@
 
 import ctypes
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,12 @@ class Library:
         self._module = module
         self._last_error = self.function("runner_last_error", ctypes.c_char_p)
 
+    def close(self) -> None:
+        """The next load starts with fresh static variables."""
+        unload = ctypes.CDLL(None).dlclose
+        unload.argtypes = [ctypes.c_void_p]
+        unload(self.handle._handle)
+
     def function(self, symbol: str, result: Any, *parameters: Any) -> Any:
         function = self.handle[symbol]
         function.restype, function.argtypes = result, parameters
@@ -69,6 +76,21 @@ class Library:
         if returned or cause:
             outcome = f"returned {returned}" if returned else "failed"
             raise Invalid(f"{name} {outcome}" + (f": {cause.decode()}" if cause else ""))
+
+
+@contextmanager
+def keeping_dependencies(library: Path) -> Iterator[None]:
+    """Whatever loading `library` brings with it stays when that is closed: cuBLAS takes long to start again."""
+    before = _mapped_libraries()
+    yield
+    for path in _mapped_libraries() - before - {str(library.resolve())}:
+        with suppress(OSError):
+            ctypes.CDLL(path, os.RTLD_NOLOAD | os.RTLD_NODELETE)
+
+
+def _mapped_libraries() -> set[str]:
+    lines = os.fsdecode(Path("/proc/self/maps").read_bytes()).splitlines()
+    return {line.split(maxsplit=5)[-1] for line in lines if " r-xp " in line}
 
 
 def pointers_to(arguments: Sequence[bytes]) -> "ctypes.Array[ctypes.c_char_p]":

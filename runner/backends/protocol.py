@@ -1,5 +1,6 @@
 """What the runner asks of a backend, one small part at a time."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -46,6 +47,8 @@ class Deviation:
     max_rel: float = 0.0
     sum_rel: float = 0.0
     count: int = 0
+    # The largest share of its allowance that any value takes.
+    used: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -58,15 +61,30 @@ class Conditions:
 
 
 @dataclass(frozen=True)
+class Allowance:
+    """Values match when |got - expected| <= rtol |expected| + atol, or both are NaN.
+
+    `atol_at_zero` stands for atol where 0 is expected. An infinity matches what rtol would carry past `largest`.
+    """
+
+    rtol: float = 0.0
+    atol: float = 0.0
+    atol_at_zero: float = 0.0
+    largest: float = math.inf
+
+
+EXACT = Allowance()
+
+
+@dataclass(frozen=True)
 class Comparison:
-    """Values match when |got - expected| <= rtol |expected| + atol; with neither, when they are equal."""
+    """Integers must be equal, whatever the allowance."""
 
     got: Region
     dtype: DType
     expected: Region
     expected_dtype: DType
-    rtol: float = 0.0
-    atol: float = 0.0
+    allowance: Allowance = EXACT
 
 
 class Program(Protocol):
@@ -96,8 +114,8 @@ class Memory(Protocol):
     def mirror(self, array: Array) -> Region:
         """The array's bytes where the device can read them."""
 
-    def host_array(self, nbytes: int) -> Array:
-        """Bytes to copy to and from: pinned when there is a stream, else pageable."""
+    def host_array(self, nbytes: int, pinned: bool) -> Array:
+        """Bytes to copy to and from."""
 
     def upload(self, target: Region, array: Array) -> None: ...
 
@@ -108,7 +126,20 @@ class Memory(Protocol):
 
     def copy(self, target: Region, source: Region) -> None: ...
 
-    def fill(self, target: Region, byte: int) -> None: ...
+    def fill(self, target: Region, pattern: bytes) -> None:
+        """`pattern` has 1, 2, 4 or 8 bytes."""
+
+
+class Fence(Protocol):
+    """Ties whatever is queued between its two operations to the point's stream, on whichever stream it is queued."""
+
+    @property
+    def unheld(self) -> str | None:
+        """Why the stream cannot be held across it, if it cannot."""
+
+    def fork(self) -> None: ...
+
+    def join(self) -> None: ...
 
 
 class Comparer(Protocol):
@@ -158,10 +189,20 @@ class Backend(Protocol):
         """None if it gives no times."""
 
     @property
+    def fence(self) -> Fence: ...
+
+    @property
     def stream_handle(self) -> int: ...
 
-    def load(self, binary: Binary, stream: bool) -> AbstractContextManager[Program]:
-        """Within this, work goes to the chosen stream and a device's faults are raised as PointFailures."""
+    @property
+    def is_spoiled(self) -> bool:
+        """Whether a program has left something behind that only a new process is free of."""
+
+    def load(self, binary: Binary, own_stream: bool) -> AbstractContextManager[Program]:
+        """Within this, work goes to the chosen stream and a device's faults are raised as PointFailures.
+
+        The program starts with none of the state of an earlier one, or of an earlier load of itself.
+        """
 
     def wait(self) -> None: ...
 

@@ -14,7 +14,7 @@ from omegaconf.errors import OmegaConfBaseException
 from runner.config.folders import Folders, locate_in
 from runner.config.hydra_private import Loader
 from runner.config.source import PRIMARY
-from runner.spec.errors import ConfigError
+from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.kernel import Kernel
 from runner.spec.settings import GROUPS
 
@@ -78,14 +78,16 @@ class Composer:
     def kernel(self, name: str, overrides: Sequence[str] = ()) -> Kernel:
         """`overrides` are of its own fields, in Hydra's syntax."""
         path = self.folders.locate(f"kernel/{name}")[1]
-        with self.explained(path):
-            composed = self.loader.compose_job([choice("kernel", name), *overrides])
+        culprit = f"{path}, with {abbreviated(' '.join(overrides), 200)}" if overrides else path
+        with self.explained(culprit):
+            forced = (word if word.startswith("~") else f"++{word}" for word in overrides)
+            composed = self.loader.compose_job([choice("kernel", name), *forced])
             # On its own, since the run's keys differ from point to point: expressions see those.
             fields = OmegaConf.to_container(OmegaConf.create({"kernel": composed.config.get("kernel")}), resolve=True)
         assert isinstance(fields, dict)
         places = [self.folders.locate(part) for part in reversed(composed.parts)]
         folders = [folder for conf, file in places for folder in (file.parent, conf.parent / "kernels")]
         try:
-            return Kernel(name, fields["kernel"] or {}, partial(locate_in, folders))
+            return Kernel(name, fields["kernel"] or {}, path.parent, partial(locate_in, folders))
         except ConfigError as error:
-            raise ConfigError(f"{path}: {error}") from None
+            raise ConfigError(f"{culprit}: {error}") from None

@@ -32,12 +32,14 @@ def _job(overrides: Overrides) -> dict[str, Any]:
     request = build_request(overrides)
     values: dict[str, dict[Any, None]] = {}
     for point in request.points:
-        for key, value in with_defaults(request.kernels[point.kernel], point).to_keys().items():
+        for key, value in with_defaults(request.kernels[point.variant], point).to_keys().items():
             values.setdefault(key, {})[value] = None
+    if len(overrides_swept := dict.fromkeys(" ".join(point.overrides) for point in request.points)) > 1:
+        values["overrides"] = overrides_swept
     job = nested({key: next(iter(found)) for key, found in values.items() if len(found) == 1})
     if swept := {key: list(found) for key, found in values.items() if len(found) > 1}:
         job["sweep"] = swept
     if "kernel" in job:
         name = job.pop("kernel")
-        job["kernel"] = {"name": name, **request.kernels[name].fields}
+        job["kernel"] = {"name": name, **request.kernels[request.points[0].variant].fields}
     return job

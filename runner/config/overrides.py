@@ -6,7 +6,7 @@ from typing import Any
 
 from hydra.errors import HydraException
 
-from runner.config import axes
+from runner.config import axes, kernel_fields
 from runner.config.composer import flattened
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.language.brackets import split_outside_brackets
@@ -18,8 +18,8 @@ class Overrides:
     """`keys` holds each key's axis as written: a list of values, or text in the command line's syntax."""
 
     keys: dict[str, list[Any] | str] = field(default_factory=dict)
-    # In Hydra's syntax: for the kernel's own fields, and for Hydra's own config.
-    kernel_fields: list[str] = field(default_factory=list)
+    edits: dict[str, list[kernel_fields.Edit]] = field(default_factory=dict)
+    # For Hydra's own config, in its syntax.
     hydra: list[str] = field(default_factory=list)
     config_dirs: Sequence[str] = ()
 
@@ -31,14 +31,21 @@ class Overrides:
             key, equals, text = word.lstrip("+~").partition("=")
             if key.startswith(("hydra.", "hydra/")):
                 overrides.hydra.append(word)
-            elif key.startswith("kernel."):
-                overrides.kernel_fields.append(word if word[0] in "+~" else f"++{word}")
+            elif word.startswith("~") and kernel_fields.is_field(key):
+                overrides._edit(key, [(word,)])
             elif word.startswith("~"):
                 overrides._set(key, [None])
             elif not (equals and key):
                 raise ConfigError(
                     f"'{abbreviated(word)}' is not of the form key=value (no spaces around = or after a comma)"
                 )
+            elif kernel_fields.is_field(key):
+                edits = kernel_fields.edits(key, text)
+                if len(edits) > 1 and not (sweeping or axes.is_function(text)):
+                    raise ConfigError(
+                        f"{abbreviated(word)} has several values: add -m to sweep, or write a list as [a,b]"
+                    )
+                overrides._edit(key, edits)
             elif key in GROUPS:
                 for name, value in _mapping(key, text).items():
                     overrides._set(f"{key}.{name}", [value])
@@ -50,8 +57,15 @@ class Overrides:
     def from_arguments(cls, arguments: Mapping[str, Any], sweeping: bool) -> "Overrides":
         overrides = cls()
         for key, value in flattened(arguments).items():
-            overrides._set(key, _python_axis(key, value) if sweeping else [_plain(value)])
+            if kernel_fields.is_field(key):
+                plain = _plain(value)
+                overrides._edit(key, kernel_fields.axis(key, plain) if sweeping else kernel_fields.edits(key, [plain]))
+            else:
+                overrides._set(key, _python_axis(key, value) if sweeping else [_plain(value)])
         return overrides
+
+    def _edit(self, key: str, edits: list[kernel_fields.Edit]) -> None:
+        self.edits[key] = [earlier + edit for earlier in self.edits.get(key, [()]) for edit in edits]
 
     def _set(self, key: str, axis: list[Any] | str) -> None:
         key_named(key)

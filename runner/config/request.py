@@ -8,7 +8,7 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
-from runner.config import axes, hydra_node, sweeps
+from runner.config import axes, hydra_node, kernel_fields, sweeps
 from runner.config.composer import Composer, flattened
 from runner.config.overrides import Overrides
 from runner.spec.errors import ConfigError, suggestion
@@ -25,6 +25,8 @@ class _Interpolation:
 
 
 def _parsed(key: str, value: object) -> Any:
+    if kernel_fields.is_field(key):
+        return value if isinstance(value, tuple) else kernel_fields.edits(key, [value])[0]
     key_named(key)
     return _Interpolation(value) if isinstance(value, str) and "${" in value else parse_key(key, value)
 
@@ -37,6 +39,7 @@ def build_request(overrides: Overrides) -> Request:
     composer = Composer(overrides.config_dirs)
     slurm = hydra_node.slurm_options(composer, overrides.hydra) if overrides.hydra else None
     given = {key: axes.values_of(key, written, composer.folders.names) for key, written in overrides.keys.items()}
+    given |= overrides.edits
     experiments = [parse_key("experiment", name) for name in given.pop("experiment", [None])]
     points: dict[Settings, None] = {}
     resolver = _Resolver(composer)
@@ -44,8 +47,8 @@ def build_request(overrides: Overrides) -> Request:
         points |= dict.fromkeys(map(resolver.settings, _points(composer, name, given, axes.MAX_POINTS - len(points))))
     if len({point.output for point in points}) > 1:
         raise ConfigError("output cannot be swept: one command writes to one folder (tag tells rows apart)")
-    names = dict.fromkeys(point.kernel for point in points)
-    kernels = {name: composer.kernel(name, overrides.kernel_fields) for name in names}
+    variants = {point.variant: point for point in points}
+    kernels = {variant: composer.kernel(point.kernel, point.overrides) for variant, point in variants.items()}
     _check_params({name for point in points for name, _ in point.params}, kernels)
     return Request(
         points=tuple(points),
@@ -53,7 +56,7 @@ def build_request(overrides: Overrides) -> Request:
         size_is_explicit="size" in given,
         notices=tuple(hydra_node.notices(overrides.hydra)),
         slurm=slurm,
-        rerun_arguments=(*overrides.kernel_fields, *(f"--config-dir={folder}" for folder in overrides.config_dirs)),
+        rerun_arguments=tuple(f"--config-dir={folder}" for folder in overrides.config_dirs),
     )
 
 
@@ -101,7 +104,6 @@ class _Resolver:
 def _check_params(given: set[str], kernels: Mapping[str, Kernel]) -> None:
     declared = {name for kernel in kernels.values() for name in kernel.spec.params}
     for name in sorted(given - declared):
-        owner = (
-            next(iter(kernels)) + " does not declare it" if len(kernels) == 1 else "no kernel of this run declares it"
-        )
+        first, *others = {kernel.name for kernel in kernels.values()}
+        owner = "no kernel of this run declares it" if others else f"{first} does not declare it"
         raise ConfigError(f"params.{name}: {owner}; {suggestion(name, declared)}")

@@ -2,9 +2,11 @@
 
 import itertools
 import re
+from collections import ChainMap
 from collections.abc import Sequence
 from pathlib import Path
 
+from runner.config.kernel_fields import as_key
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.settings import Reach, Settings, nested
 from runner.sweep.provenance import chosen_keys, to_yaml
@@ -19,8 +21,10 @@ def check_name(name: str) -> None:
 
 def save_experiment(name: str, about: str, points: Sequence[Settings]) -> Path:
     """Overwrites nothing: a name that is taken gets a number."""
-    chosen = [chosen_keys(point, Reach.POINT) for point in points]
-    text = to_yaml({"about": about} | (nested(chosen[0]) if len(chosen) == 1 else {"sweep": chosen}))
+    keys = [chosen_keys(point, Reach.POINT) for point in points]
+    fields = [dict(ChainMap(*map(as_key, reversed(point.overrides)))) for point in points]
+    blocks = [own | {key: [value] for key, value in edited.items()} for own, edited in zip(keys, fields, strict=True)]
+    text = to_yaml({"about": about} | (nested(keys[0]) | fields[0] if len(points) == 1 else {"sweep": blocks}))
     stems = (name if number == 1 else f"{name}_{number}" for number in itertools.count(1))
     try:
         _FOLDER.mkdir(exist_ok=True)

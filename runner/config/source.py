@@ -11,7 +11,7 @@ from omegaconf.errors import OmegaConfBaseException
 from runner.config import folders
 from runner.config.yaml_files import read_yaml
 from runner.spec.errors import ConfigError
-from runner.spec.settings import KEYS, nested
+from runner.spec.settings import FIELD_PREFIX, KEYS, nested
 
 SCHEME = "runner"
 PRIMARY = "config"
@@ -75,7 +75,7 @@ def _adapted(group: str, path: Path, fields: dict[str, Any]) -> dict[str, Any]:
         if kernel is not None:
             defaults.append({"override /kernel": str(kernel)})
         # So that `timing.l2: warm` meets the default that it replaces.
-        for key in [key for key in fields if "." in key]:
+        for key in [key for key in fields if "." in key and not key.startswith(FIELD_PREFIX)]:
             head, _, tail = key.partition(".")
             fields[head] = (fields.get(head) or {}) | {tail: fields.pop(key)}
     return {"defaults": defaults, **fields} if defaults else fields

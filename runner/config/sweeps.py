@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from runner.config import kernel_fields
 from runner.config.axes import Options, values_of
 from runner.config.composer import flattened
 from runner.spec.errors import ConfigError
@@ -38,12 +39,17 @@ def _block(written: Mapping[str, Any], options: Options) -> Block:
     return block
 
 
+def _values(key: str, written: Any, options: Options) -> list[Any]:
+    if kernel_fields.is_field(key):
+        return kernel_fields.axis(key, written)
+    key_named(key)
+    if key == "experiment":
+        raise ConfigError("an experiment cannot sweep over experiments")
+    return values_of(key, written, options)
+
+
 def _axis(written: Mapping[str, Any], options: Options) -> Axis:
-    for key in written:
-        key_named(key)
-        if key == "experiment":
-            raise ConfigError("an experiment cannot sweep over experiments")
-    axis = {key: values_of(key, values, options) for key, values in written.items()}
+    axis = {key: _values(key, values, options) for key, values in written.items()}
     if len({len(values) for values in axis.values()}) > 1:
         lengths = ", ".join(f"{key} has {len(values)}" for key, values in axis.items())
         raise ConfigError(f"zip needs lists of one length, but {lengths}")

@@ -22,6 +22,8 @@ class Job:
 @dataclass(frozen=True)
 class Timing:
     samples_ms: list[float]
+    # The median at each place in memory, if there were several.
+    placements_ms: list[float] | None
     # One for each of the plan's steps; None for one that is not timed.
     steps_ms: list[float | None]
     # Why the stream was not held, if it was not.
@@ -45,6 +47,10 @@ class Outcome:
     # By column, from the profiler.
     counters: dict[str, float] = field(default_factory=dict)
     cautions: tuple[Caution, ...] = ()
+    # What the user's Python read, with the digests.
+    files: dict[Path, str] = field(default_factory=dict)
+    # The next point needs a new worker.
+    spoiled_worker: bool = False
 
     @classmethod
     def of(cls, failure: PointFailure) -> "Outcome":

@@ -16,10 +16,12 @@ def memory_key(buffer: Buffer) -> Hashable:
 
 
 class Placement:
-    """`guards` holds the bands before and after each buffer that has them."""
+    """`guards` holds the bands before and after each buffer that has them. Each `slot` has memory of its own."""
 
-    def __init__(self, plan: Plan, memory: Memory, program: Program, workspace: Workspace, guard_bytes: int) -> None:
-        self._plan, self._memory = plan, memory
+    def __init__(
+        self, plan: Plan, memory: Memory, program: Program, workspace: Workspace, guard_bytes: int, slot: int
+    ) -> None:
+        self._plan, self._memory, self._slot = plan, memory, slot
         self.regions: dict[str, Region] = {}
         self.guards: dict[str, tuple[Region, Region]] = {}
         self._twins: dict[str, list[Region]] = {}
@@ -38,7 +40,8 @@ class Placement:
         self.regions[buffer.name], *self._twins[buffer.name] = (copy.part(0, buffer.nbytes) for copy in copies)
 
     def _allocate(self, buffer: Buffer, workspace: Workspace, guard: int) -> None:
-        whole = workspace.get(memory_key(buffer), guard, partial(self._memory.allocate, buffer.nbytes + 2 * guard))
+        allocate = partial(self._memory.allocate, buffer.nbytes + 2 * guard)
+        whole = workspace.get(memory_key(buffer), (guard, self._slot), allocate)
         self.regions[buffer.name] = whole.part(guard, buffer.nbytes)
         if guard:
             self.guards[buffer.name] = whole.part(0, guard), whole.part(guard + buffer.nbytes, guard)

@@ -1,152 +1,193 @@
-"""Runs one point in the worker: verifies, times, and verifies again."""
+"""Runs one point in the worker: verifies it, times it, and tries it on inputs that it has not seen."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import nullcontext, suppress
+from functools import partial
 
-from runner.backends.protocol import Backend, Meters, Program
-from runner.measure.bind.binder import Binder
-from runner.measure.data.inputs import Inputs
+from runner.backends.protocol import Backend, Resources
+from runner.measure.data.user_code import UserCode
 from runner.measure.data.workspace import Workspace
-from runner.measure.dispatch import Dispatch, Watch
-from runner.measure.keeping import save_arrays
+from runner.measure.dispatch import Watch
+from runner.measure.draws import Draw, Draws
+from runner.measure.judging import Judge
+from runner.measure.loading import Load, Loader
 from runner.measure.messages import Job, Outcome, Timing
 from runner.measure.muting import printf_muted
-from runner.measure.placement import GUARD_BYTES, Placement, memory_key
-from runner.measure.refill import POISONS, Refill
-from runner.measure.timing.sampler import Sampler
-from runner.measure.timing.transfers import Transfers, transfers_key
-from runner.measure.verify import trespass
-from runner.measure.verify.findings import OnlyLater
-from runner.measure.verify.reference import Reference
-from runner.measure.verify.verifier import Verifier
-from runner.spec.errors import PointFailure, Status, Wrong
+from runner.measure.refill import LATER_GUARDS
+from runner.measure.timing import memoising
+from runner.measure.timing.placements import placement_count
+from runner.measure.timing.stopwatch import Stopwatch
+from runner.measure.timing.transfers import Transfers
+from runner.measure.verify.poisons import Poison
+from runner.spec.errors import Crashed, Finding, Invalid, Skipped, Status, Wrong
+
+# Without a GPU, a pass over more than this is too slow to spend on more than the two poisons that matter most.
+_SMALL_BYTES = 2**18
+# Before a time is taken in a new load. A cache may wait for an input to repeat.
+_WARMING_PASSES = 8
 
 
-def run_point(job: Job, backend: Backend, workspace: Workspace, watch: Watch) -> Outcome:
+def run_point(job: Job, code: UserCode, backend: Backend, workspace: Workspace, watch: Watch) -> Outcome:
     """Raises a PointFailure for any verdict but ok, unverified and wrong."""
-    plan = job.plan
-    inputs = Inputs(plan, workspace, backend.memory)
-    reference = Reference(plan, inputs, workspace) if plan.reference and plan.settings.verify else None
-    memory = map(memory_key, plan.buffers.values())
-    workspace.retain([*inputs.keys.values(), *memory, transfers_key(plan), reference and reference.key])
-    with backend.load(job.binary, plan.settings.stream) as program:
-        passes = _Passes(job, backend, program, inputs, workspace, watch)
-        return passes.run_for_a_tool() if job.for_a_tool else passes.run(reference)
+    draws, loader = Draws(job.plan, code, backend, workspace), Loader(job, backend, workspace, watch)
+    if not job.for_a_tool:
+        return _Passes(job, backend, workspace, draws, loader).run()
+    with printf_muted(), loader.load(draws.first.inputs, Poison.ONES) as load:
+        load.refill.reset()
+        for bound in load.steps:
+            with backend.profiled() if bound.step.timed else nullcontext():
+                load.dispatch.run([bound])
+    return Outcome(Status.UNVERIFIED)
 
 
 class _Passes:
-    """The order of a point's passes."""
+    """The order of a point's passes. docs/timing.md gives what each one catches."""
 
-    def __init__(
-        self, job: Job, backend: Backend, program: Program, inputs: Inputs, workspace: Workspace, watch: Watch
-    ) -> None:
-        self._job, self._plan, self._backend, self._program = job, (plan := job.plan), backend, program
-        self._inputs, self._workspace = inputs, workspace
-        self._placement = Placement(plan, backend.memory, program, workspace, 0 if job.for_a_tool else GUARD_BYTES)
-        self._refill = Refill(plan, backend.memory, self._placement, inputs)
-        self._dispatch = Dispatch(plan.settings.stream, backend.wait, watch)
-        binder = Binder(backend, job.binary, program, self._placement, plan.buffers)
-        self._setup, self._steps, self._teardown = map(binder.bind, (plan.setup, plan.steps, plan.teardown))
+    def __init__(self, job: Job, backend: Backend, workspace: Workspace, draws: Draws, loader: Loader) -> None:
+        self._plan, self._backend, self._workspace = job.plan, backend, workspace
+        self._draws, self._loader = draws, loader
+        is_small = sum(buffer.nbytes for buffer in job.plan.buffers.values()) <= _SMALL_BYTES
+        # The last is the final pass's.
+        self._poisons = list(Poison) if backend.meters or is_small else [Poison.HIGHEST, Poison.LOWEST]
+        self._judge = Judge(job, draws, self._poisons[0])
+        self._stopwatch = Stopwatch(backend.meters) if backend.meters else None
+        self._resources: list[Resources | None] = []
+        self._doubts: list[Finding] = []
+        self._timing: Timing | None = None
+        self._cpu_ms: float | None = None
+        self._placements = 1
+        self._crash_hints: tuple[Finding, ...] = ()
 
-    def run_for_a_tool(self) -> Outcome:
-        with printf_muted(), self._set_up():
-            for bound in self._steps:
-                with self._backend.profiled() if bound.step.timed else nullcontext():
-                    self._dispatch.run([bound])
-        return Outcome(Status.UNVERIFIED)
-
-    def run(self, reference: Reference | None) -> Outcome:
-        verifier = Verifier(self._plan, self._backend, self._placement, self._inputs, reference)
-        resources = [bound.resources for bound in self._steps]
+    def run(self) -> Outcome:
+        first, second = self._draws.first, self._draws.second
         try:
-            with self._set_up() as setup_ms, self._kept(reference):
-                self._dispatch.run(self._steps)
-                self._check_all(verifier)
-                timing = self._run_again(verifier, setup_ms)
+            self._run_all()
         except Wrong as wrong:
-            self._backend.wait()
-            return Outcome(Status.WRONG, wrong.findings, verifier.deviation, resources=resources)
-        status, findings = (Status.UNVERIFIED, (verifier.doubt,)) if verifier.doubt else (Status.OK, ())
-        cpu_ms = reference.cpu_ms if reference else None
-        return Outcome(status, findings, verifier.deviation, timing, cpu_ms, resources)
+            return Outcome(
+                Status.WRONG, wrong.findings, self._judge.blamed.evidence.deviation, resources=self._resources
+            )
+        except Crashed as crash:
+            raise Crashed(*crash.findings, *self._crash_hints) from None
+        undecided = (second.evidence.undecided if second and second.is_binding else {}) | first.evidence.undecided
+        doubts = (*self._doubts, *undecided.values())
+        return Outcome(
+            Status.UNVERIFIED if doubts else Status.OK,
+            doubts,
+            first.evidence.deviation,
+            self._timing,
+            self._cpu_ms,
+            self._resources,
+            cautions=tuple(self._judge.cautions),
+        )
 
-    @contextmanager
-    def _set_up(self) -> Iterator[float | None]:
-        """Leaves the buffers ready for a pass, and gives the milliseconds that the setup steps took."""
-        self._refill.arm(POISONS[0])
-        self._refill.reset()
-        self._backend.wait()
-        started = time.perf_counter()
-        self._dispatch.run(self._setup)
-        setup_ms = 1e3 * (time.perf_counter() - started)
-        if self._setup:
-            self._refill.reset()
-        try:
-            yield setup_ms if self._setup else None
-        except PointFailure:
-            # What setup allocated would be lost to the points that follow. The first failure is the one to report.
-            with suppress(PointFailure):
-                self._dispatch.run(self._teardown)
-            raise
-        self._dispatch.run(self._teardown)
-
-    def _check_all(self, verifier: Verifier) -> None:
-        if self._plan.settings.verify:
-            trespass.check_guards(self._plan, self._backend.memory, self._placement, self._refill.guard_byte)
-            trespass.check_inputs(self._plan, self._backend, self._placement, self._inputs)
-            verifier.check(self._refill.poison)
-
-    def _run_again(self, verifier: Verifier, setup_ms: float | None) -> Timing | None:
-        meters, timing = self._backend.meters, None
-        self._refill.arm(POISONS[1])
-        threads_reversed = self._program.reverse_threads()
-        try:
+    def _run_all(self) -> None:
+        first, stopwatch = self._draws.first, self._stopwatch
+        with self._loader.load(first.inputs, self._poisons[0]) as load:
+            self._resources = [bound.resources for bound in load.steps]
+            self._first_pass(load)
             with printf_muted():
-                if meters:
-                    timing = self._time(meters, verifier, setup_ms)
-                else:
-                    self._run_once()
-                self._check_all(verifier)
-        except Wrong as wrong:
-            raise Wrong(*wrong.findings, OnlyLater(threads_reversed)) from None
-        return timing
+                self._doubts = self._draws.verifier(first).doubts(load.placement)
+                pass_s = self._vary_poisons(load)
+                if stopwatch:
+                    setup_s = (self._loader.setup_ms or 0) / 1e3
+                    self._placements = placement_count(self._plan, self._backend.device, pass_s, setup_s)
+                    self._sample(stopwatch, load, with_copies=True)
+                suspect_ms = self._final_pass(load)
+        if not stopwatch:
+            return
+        # More loads only refine a time, and may be refused: a setup may not bear repeating, or memory may run out.
+        with printf_muted(), suppress(Invalid, Skipped):
+            if suspect_ms is not None and (memoised := memoising.confirm(suspect_ms, self._time_afresh)):
+                raise Wrong(memoised)
+            self._crash_hints = ()
+            self._draws.hold(first)
+            for slot in range(1, self._placements):
+                with self._loader.load(first.inputs, self._poisons[-2], slot) as load:
+                    load.run()
+                    self._sample(stopwatch, load, with_copies=False)
+        self._timing = stopwatch.timing(self._loader.setup_ms)
 
-    def _run_once(self) -> None:
-        self._refill.reset()
-        self._dispatch.run(self._steps)
+    def _first_pass(self, load: Load) -> None:
+        reference = self._draws.verifier(self._draws.first).reference
+        load.run()
+        self._judge.check(load, self._poisons[0])
+        self._judge.keep(load)
+        self._cpu_ms = reference.cpu_ms if reference else None
 
-    def _time(self, meters: Meters, verifier: Verifier, setup_ms: float | None) -> Timing:
-        def prepare() -> None:
-            self._refill.reset()
-            meters.l2.condition(self._plan.settings.l2, list(self._placement.regions.values()))
+    def _vary_poisons(self, load: Load) -> float:
+        """The seconds of the quickest pass."""
+        load.refill.fill_guards(LATER_GUARDS)
+        self._judge.threads_reversed = load.program.reverse_threads()
+        seconds = []
+        for poison in self._poisons[1:-1]:
+            started = time.perf_counter()
+            self._judge.run_and_check(load, poison)
+            seconds.append(time.perf_counter() - started)
+        return min(seconds, default=0.0)
 
-        def check() -> None:
-            if verifier.is_quick:
-                verifier.check(self._refill.poison)
-
-        memory = self._backend.memory
-        transfers = Transfers(self._plan, memory, self._placement, self._inputs, self._workspace, self._dispatch)
-        h2d_ms, d2h_ms = transfers.copy_ms()
-        end_to_end_ms = transfers.end_to_end_ms(self._steps, self._refill.reset, check)
-        sampler = Sampler(self._plan, self._steps, self._dispatch, meters.timer, prepare, check)
-        samples, steps_ms = sampler.measure()
-        if not sampler.leaves_checkable_outputs:
-            self._run_once()
-        clock, conditions = meters.timer.take_clock_mhz(), meters.sensors.read()
-        return Timing(samples, steps_ms, sampler.unheld, clock, conditions, h2d_ms, d2h_ms, end_to_end_ms, setup_ms)
-
-    @contextmanager
-    def _kept(self, reference: Reference | None) -> Iterator[None]:
-        """Saves the arrays as the last check saw them, whether or not it passed."""
-
-        def save() -> None:
-            if self._job.keep_in:
-                save_arrays(self._job.keep_in, self._placement.read_outputs(), reference.arrays if reference else {})
-
+    def _sample(self, stopwatch: Stopwatch, load: Load, with_copies: bool) -> None:
+        first, judge = self._draws.first, self._judge
+        check = partial(judge.check, load, trespass=False) if self._draws.verifier(first).is_quick else lambda: None
         try:
-            yield
-        except Wrong:
-            save()
-            raise
-        save()
+            if with_copies:
+                memory = self._backend.memory
+                transfers = Transfers(self._plan, memory, load.placement, first.inputs, self._workspace, load.dispatch)
+                stopwatch.time_copies(load, transfers, check)
+            stopwatch.sample(load, check, self._placements)
+            judge.check(load)
+        except Wrong as wrong:
+            raise judge.later(load, wrong) from None
+
+    def _final_pass(self, load: Load) -> float | None:
+        """If it is suspiciously slow, returns the time that it was held against."""
+        stopwatch, second = self._stopwatch, self._draws.second
+        steady_ms = stopwatch.single_pass_ms(load) if stopwatch and second else 0.0
+        if not (second and self._can_draw(second)):
+            self._judge.run_and_check(load, self._poisons[-1], trespass=True)
+            return None
+        self._crash_hints = (self._judge.on_second_draw(second),)
+        load.refill.take(second.inputs)
+        load.refill.poison = self._poisons[-1]
+        try:
+            if stopwatch:
+                ms = stopwatch.once(load)
+            else:
+                load.run()
+        except Wrong as wrong:
+            self._judge.blame_second(load, second, wrong.findings)
+        is_right = self._judge.check_second(load, second)
+        if is_right:
+            self._probe(load)
+        return steady_ms if is_right and stopwatch and memoising.is_slower(ms, steady_ms) else None
+
+    def _probe(self, load: Load) -> None:
+        """If the second draw's answer would do for the first, passing it has not ruled out a replay."""
+        probe = self._draws.probe
+        if probe and self._draws.verifier(self._draws.first).plainly_accepts(load.placement) and self._can_draw(probe):
+            load.refill.take(probe.inputs)
+            load.run()
+            self._judge.check_second(load, probe)
+
+    def _can_draw(self, second: Draw) -> bool:
+        """A user's function may serve only the seeds that it has files for."""
+        try:
+            self._draws.verifier(second)
+            for name in second.inputs.keys:
+                second.inputs.on_device(name)
+            if second.reference:
+                _ = second.reference.arrays
+        except Invalid:
+            return False
+        return True
+
+    def _time_afresh(self, seen: bool, rest_s: float) -> float:
+        first, second = self._draws.first, self._draws.second
+        assert second and self._stopwatch
+        self._draws.hold(warming := first if seen else second)
+        with self._loader.load(warming.inputs, self._poisons[-1]) as load:
+            for _ in range(_WARMING_PASSES):
+                load.run()
+            self._draws.hold(first)
+            load.refill.take(first.inputs)
+            time.sleep(rest_s)
+            return self._stopwatch.once(load)

@@ -3,27 +3,33 @@
 from runner.backends.protocol import Memory
 from runner.measure.data.inputs import Inputs
 from runner.measure.placement import Placement
+from runner.measure.verify.poisons import Poison, pattern
 from runner.spec.plan import Buffer, Plan
 
-# As floats, the first is NaN and the second is huge. No value can pass for both.
-POISONS = (0xFF, 0x7B)
+# Huge as floats, so that reading one shows. No write can pass for both.
+FIRST_GUARDS, LATER_GUARDS = 0xFE, 0x7A
 
 
 class Refill:
-    def __init__(self, plan: Plan, memory: Memory, placement: Placement, inputs: Inputs) -> None:
-        self._plan, self._memory, self._placement, self._inputs = plan, memory, placement, inputs
-        self.poison = POISONS[0]
+    def __init__(self, plan: Plan, memory: Memory, placement: Placement, inputs: Inputs, poison: Poison) -> None:
+        self._plan, self._memory, self._placement = plan, memory, placement
+        self.poison = poison
+        self.fill_guards(FIRST_GUARDS)
+        self.take(inputs)
 
     def guard_byte(self, name: str) -> int:
         """Each buffer has its own, so that copying one's guard over another's shows."""
-        return self.poison - 1 - list(self._placement.guards).index(name) % 100
+        return self._guards - list(self._placement.guards).index(name) % 100
 
-    def arm(self, poison: int) -> None:
-        """Chooses the poison, fills the guards and loads the inputs that no pass may change."""
-        self.poison = poison
+    def fill_guards(self, highest_byte: int) -> None:
+        self._guards = highest_byte
         for name, guards in self._placement.guards.items():
             for guard in guards:
-                self._memory.fill(guard, self.guard_byte(name))
+                self._memory.fill(guard, bytes([self.guard_byte(name)]))
+
+    def take(self, inputs: Inputs) -> None:
+        """Loads the inputs that no pass may change; `reset` loads the others."""
+        self.inputs = inputs
         for buffer in self._plan.inputs:
             if buffer.role == "in":
                 self._restore(buffer)
@@ -34,8 +40,8 @@ class Refill:
             if buffer.role == "inout":
                 self._restore(buffer)
             elif buffer.role != "in":
-                self._memory.fill(self._placement.regions[buffer.name], self.poison)
+                self._memory.fill(self._placement.regions[buffer.name], pattern(self.poison, buffer.dtype))
 
     def _restore(self, buffer: Buffer) -> None:
         for region in self._placement.copies(buffer.name):
-            self._memory.copy(region, self._inputs.on_device(buffer.name))
+            self._memory.copy(region, self.inputs.on_device(buffer.name))

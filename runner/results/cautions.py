@@ -11,6 +11,8 @@ class Concern(StrEnum):
     SHARED_GPU = "shared GPU"
     TOO_SHORT = "too short to time well"
     LAUNCH_COST = "launch cost included"
+    PLACEMENT = "depends on placement"
+    SETUP_WORKS = "setup reads the inputs"
     NO_COUNTERS = "no hardware counters"
 
 

@@ -13,7 +13,7 @@ POINT_COLUMNS = (
     *("cache", "stream", "init", "seed", "l2", "batch"),
 )
 # Most of a row's bytes, which tables and plots do not need.
-BULKY_COLUMNS = ("samples_ms", "config", "command")
+BULKY_COLUMNS = ("samples_ms", "config", "command", "depends_on")
 
 
 def params_of(row: Row) -> dict[str, Any]:
@@ -25,7 +25,9 @@ def params_of(row: Row) -> dict[str, Any]:
 
 
 def point_id(row: Row) -> str:
-    """Stored rows are paired by this, so what it hashes must never change."""
+    """Stored rows are paired by this, so a point keeps its id: a newer column counts only where it is set."""
     point = {column: row.get(column) for column in (*POINT_COLUMNS, "backend", "device")}
+    if row.get("overrides"):
+        point["overrides"] = row["overrides"]
     text = json.dumps([point, params_of(row)], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:16]

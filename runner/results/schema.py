@@ -39,12 +39,14 @@ _IDENTITY_AND_POINT = [
     *_fields(_INTEGER, "seed"),
     *_fields(_TEXT, "l2"),
     *_fields(_INTEGER, "batch"),
+    *_fields(_TEXT, "overrides"),
 ]
 _FINDINGS = [
     *_fields(_TEXT, "status message"),
     *_fields(pa.list_(_TEXT), "warnings"),
-    *_fields(_REAL, "max_abs_err max_rel_err mean_rel_err time_ms time_low_ms time_high_ms"),
-    *_fields(pa.list_(_REAL), "samples_ms"),
+    *_fields(_FLAG, "sanitized"),
+    *_fields(_REAL, "max_abs_err max_rel_err mean_rel_err tolerance_used time_ms time_low_ms time_high_ms"),
+    *_fields(pa.list_(_REAL), "samples_ms placements_ms"),
     *_fields(_TEXT, "timing_method"),
     *_fields(pa.list_(_STEP), "steps"),
     *_fields(_REAL, "h2d_ms d2h_ms end_to_end_ms setup_ms compile_s cpu_ms"),
@@ -60,6 +62,7 @@ _FINDINGS = [
     *_fields(_REAL, "sm_clock_mhz power_w temperature_c"),
     *_fields(_FLAG, "throttled"),
     *_fields(_TEXT, "source_hash git_commit config command"),
+    *_fields(pa.list_(_TEXT), "depends_on"),
 ]
 SCHEMA = pa.schema([*_IDENTITY_AND_POINT, *_FINDINGS])
 

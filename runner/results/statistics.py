@@ -29,14 +29,19 @@ class Estimate:
         return self.relative_error <= share or self.high - self.low <= 2 * _TICK_MS
 
 
-def estimate(samples: Sequence[float]) -> Estimate:
+def estimate(samples: Sequence[float], group_medians: Sequence[float] | None = None) -> Estimate:
     """The median with its 95% interval, from order statistics: timings are skewed, so no shape is assumed.
 
-    Below six samples no interval reaches 95%, and the whole range is given.
+    Below six samples no interval reaches 95%, and the whole range is given. Samples that were taken in
+    groups are not independent, so the interval then also spans that of the groups' medians.
     """
     ordered = sorted(samples)
     outside = _samples_outside(len(ordered))
-    return Estimate(statistics.median(ordered), ordered[outside], ordered[-1 - outside])
+    low, high = ordered[outside], ordered[-1 - outside]
+    if group_medians:
+        groups = estimate(group_medians)
+        low, high = min(low, groups.low), max(high, groups.high)
+    return Estimate(statistics.median(ordered), low, high)
 
 
 def estimate_of(row: Row) -> Estimate:

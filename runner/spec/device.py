@@ -5,10 +5,6 @@ from typing import Literal
 
 BackendName = Literal["cuda", "emulator"]
 
-# Fused multiply-adds of one SM in one clock, by compute capability. FP64 counts the tensor cores.
-_FP32_LANES = {70: 64, 72: 64, 75: 64, 80: 64}
-_FP64_LANES = {70: 32, 80: 64, 90: 128, 100: 64}
-
 
 @dataclass(frozen=True)
 class Device:
@@ -49,14 +45,3 @@ class Device:
     @property
     def peak_gbps(self) -> float:
         return 2 * self.memory_clock_mhz * self.bus_bits / 8 / 1e3
-
-    @property
-    def peak_fp32_gflops(self) -> float:
-        return self._peak_gflops(_FP32_LANES.get(self.cc, 128))
-
-    @property
-    def peak_fp64_gflops(self) -> float:
-        return self._peak_gflops(_FP64_LANES.get(self.cc, 2))
-
-    def _peak_gflops(self, lanes: int) -> float:
-        return 2 * lanes * self.sm_count * self.sm_clock_mhz / 1e3

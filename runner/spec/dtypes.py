@@ -53,6 +53,16 @@ class DType(StrEnum):
         return (-(1 << bits - 1), (1 << bits - 1) - 1) if self.kind == "i" else (0, (1 << bits) - 1)
 
     @property
+    def floats(self) -> "np.finfo[Any]":
+        """The limits of a float type, or of a complex one's parts."""
+        if self is DType.BFLOAT16:
+            import ml_dtypes
+
+            limits: np.finfo[Any] = ml_dtypes.finfo(self.numpy)  # type: ignore[no-untyped-call]
+            return limits
+        return np.finfo(self.numpy)
+
+    @property
     def numpy(self) -> np.dtype[Any]:
         if self is DType.BFLOAT16:
             import ml_dtypes

@@ -21,10 +21,10 @@ class Locate(Protocol):
 
 
 class Kernel:
-    """`takes` holds the keys that have an effect on it."""
+    """`folder` holds its YAML file, and `takes` the keys that have an effect on it."""
 
-    def __init__(self, name: str, fields: Mapping[str, Any], locate: Locate) -> None:
-        self.name = name
+    def __init__(self, name: str, fields: Mapping[str, Any], folder: Path, locate: Locate) -> None:
+        self.name, self.folder = name, folder
         self.fields = fields
         self.spec = spec = parse_kernel_spec(fields)
         self.sources = tuple(locate("source", source) for source in spec.source)
@@ -73,6 +73,7 @@ class Kernel:
         names.use("require", *spec.require)
         names.use("bytes", spec.bytes)
         names.use("flops", spec.flops)
+        names.use("computes_in", spec.computes_in)
         names.use("tolerance", *(spec.tolerance.terms if spec.tolerance else ()))
         try:
             flags = self.flags

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from runner.spec.device import Device
 from runner.spec.errors import Skipped
-from runner.spec.plan import Buffer, LaunchConfig
+from runner.spec.plan import Buffer, LaunchConfig, Plan
 from runner.spec.settings import Settings
 from runner.spec.units import Shape, format_bytes, format_shape, padded
 
@@ -13,6 +13,8 @@ from runner.spec.units import Shape, format_bytes, format_shape, padded
 _DEVICE_COPIES = {"in": 2, "inout": 3, "out": 2, "scratch": 1}
 # On the host: the input, the reference's own copy of it, the expected output and the download.
 _HOST_COPIES = {"in": 2, "inout": 4, "out": 2, "scratch": 0}
+# Of the free memory. The rest is for further placements, a reference's temporaries and what calls allocate.
+_SHARE_FOR_DRAWS = 0.6
 
 
 def check_block(block: Shape, device: Device) -> None:
@@ -41,14 +43,31 @@ def _check_extents(what: str, shape: Shape, limits: tuple[int, int, int]) -> Non
             raise Skipped(f"{what} {format_shape(shape)} is over the device's limit of {limit} in {axis}")
 
 
-def check_memory(buffers: Iterable[Buffer], settings: Settings, device: Device) -> None:
+def _bytes_needed(buffers: Iterable[Buffer], settings: Settings, device: Device) -> tuple[int, int]:
+    """On the device, and on the host."""
     on_device = on_host = 0
     for buffer in buffers:
         on_host += buffer.nbytes * (_HOST_COPIES[buffer.role] + (not device.is_gpu))
         on_device += buffer.nbytes * (_DEVICE_COPIES[buffer.role] - (buffer.is_output and not settings.verify))
-    if device.is_gpu:
-        _check_fits("device", on_device, device.free_bytes)
+    return on_device if device.is_gpu else 0, on_host
+
+
+def check_memory(buffers: Iterable[Buffer], settings: Settings, device: Device) -> None:
+    on_device, on_host = _bytes_needed(buffers, settings, device)
+    _check_fits("device", on_device, device.free_bytes)
     _check_fits("host", on_host, device.host_free_bytes)
+
+
+def has_room_for_two_draws(plan: Plan, device: Device) -> bool:
+    on_device, on_host = _bytes_needed(plan.buffers.values(), plan.settings, device)
+    inputs, outputs = (sum(buffer.nbytes for buffer in buffers) for buffers in (plan.inputs, plan.outputs))
+    # A float's reference may be in double precision.
+    widened = sum(
+        each.nbytes * (1 if each.dtype.is_integer else 8 // each.dtype.real.itemsize) for each in plan.outputs
+    )
+    more = inputs + 2 * widened - outputs
+    fits_device = not device.is_gpu or on_device + more <= _SHARE_FOR_DRAWS * device.free_bytes
+    return fits_device and on_host + more <= _SHARE_FOR_DRAWS * device.host_free_bytes
 
 
 def _check_fits(where: str, needed: int, free: int) -> None:

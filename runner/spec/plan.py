@@ -30,6 +30,10 @@ class Generator:
     name: str
     span: tuple[float, float] | None = None
 
+    @property
+    def is_random(self) -> bool:
+        return self.name not in ("zeros", "ones", "arange")
+
 
 @dataclass(frozen=True)
 class Tolerance:
@@ -57,6 +61,8 @@ class Buffer:
     dtype: DType
     shape: Shape
     init: Generator | Function | Path | None
+    # What the second draw takes it from. None keeps its values.
+    redraw: Generator | Function | None
     symbol: str | None
     tolerance: Tolerance | None
 
@@ -136,6 +142,11 @@ class Step:
         return {}
 
     @property
+    def given_buffers(self) -> frozenset[str]:
+        """Those that it may read."""
+        return frozenset()
+
+    @property
     def tunable_grid(self) -> Shape | None:
         """Its grid, if grid= would replace that."""
         return None
@@ -160,6 +171,8 @@ class Plan:
     names: Mapping[str, bool | int | float | str | Shape]
     bytes: float | None
     flops: float | None
+    # The number format whose peak the flops are held against.
+    computes_in: str
 
     @property
     def inputs(self) -> list[Buffer]:

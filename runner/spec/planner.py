@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from runner.spec import limits
+from runner.spec import limits, peaks
 from runner.spec.device import Device
 from runner.spec.dtypes import DTYPE_NAMES, DType
 from runner.spec.errors import Invalid, Skipped
 from runner.spec.kernel import Kernel
 from runner.spec.language import snippets
-from runner.spec.language.expressions import ExpressionError, Value
+from runner.spec.language.expressions import Expression, ExpressionError, Value
 from runner.spec.language.names import ANY_DIMS, GRID_NAMES
 from runner.spec.language.scope import Scope, launch_names
 from runner.spec.plan import Buffer, Build, Function, Generator, Plan, Step, Tolerance
@@ -93,6 +93,7 @@ def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
         names=scope.computable(),
         bytes=None if spec.bytes is None else scope.number(spec.bytes),
         flops=None if spec.flops is None else scope.number(spec.flops),
+        computes_in=_computes_in(spec.computes_in, list(buffers.values()), scope),
     )
 
 
@@ -135,24 +136,30 @@ def _buffer(name: str, kernel: Kernel, settings: Settings, scope: Scope) -> Buff
     dtype = DTYPE_NAMES.get(value) if isinstance(value, str) else None
     if dtype is None:
         raise ExpressionError(spec.dtype, f"is {value}, but the buffer {name} needs a dtype")
-    shape = settings.size if spec.shape is None else scope.extents(spec.shape, least=int(spec.role != "scratch"))
-    init: Generator | Function | Path | None = None
-    if spec.role in ("in", "inout"):
-        init = kernel.input_files.get(name) or _generator(spec, dtype, settings, scope)
-    return Buffer(name, spec.role, dtype, shape or (1,), init, spec.symbol, _tolerance(spec.tolerance, scope))
+    shape = settings.size if spec.shape is None else scope.extents(spec.shape, least=0)
+    if shape and 0 in shape and spec.role != "scratch":
+        raise Skipped(f"{name} has no elements at this point")
+    init: Generator | Function | Path | None = kernel.input_files.get(name)
+    redraw = None if isinstance(init, Path) else init
+    if spec.role in ("in", "inout") and init is None:
+        own = _generator(spec, dtype, scope)
+        # The range outlives init=, since values outside it may be no valid input: indices, say.
+        init = Generator(settings.init or own.name, own.span)
+        redraw = own if own.is_random and not init.is_random else init
+    tolerance = _tolerance(spec.tolerance, scope)
+    return Buffer(name, spec.role, dtype, shape or (1,), init, redraw if spec.redraw else None, spec.symbol, tolerance)
 
 
-def _generator(spec: BufferSpec, dtype: DType, settings: Settings, scope: Scope) -> Generator:
+def _generator(spec: BufferSpec, dtype: DType, scope: Scope) -> Generator:
     if isinstance(spec.init, str):
-        return Generator(settings.init or spec.init)
-    # The range outlives init=, since values outside it may be no valid input: indices, say.
+        return Generator(spec.init)
     name, bounds = spec.init
     low, high = (scope.integer(bound, -(2**63)) if dtype.is_integer else scope.number(bound) for bound in bounds)
     if not low < high:
         raise ExpressionError(f"[{low}, {high})", "is an empty range for init")
     if dtype.is_integer and not (dtype.bounds[0] <= low and high - 1 <= dtype.bounds[1]):
         raise ExpressionError(f"[{low}, {high})", f"is a range for init that {dtype} cannot hold")
-    return Generator(settings.init or name, (low, high))
+    return Generator(name, (low, high))
 
 
 def _tolerance(spec: ToleranceSpec | None, scope: Scope) -> Tolerance | None:
@@ -162,6 +169,17 @@ def _tolerance(spec: ToleranceSpec | None, scope: Scope) -> Tolerance | None:
     if not all(part >= 0 for part in parts):
         raise ExpressionError("tolerance", "cannot be negative")
     return Tolerance(*parts)
+
+
+def _computes_in(stated: Expression | None, buffers: Sequence[Buffer], scope: Scope) -> str:
+    if stated is None:
+        return peaks.main_format([each for each in buffers if each.is_input] or buffers)
+    formats = {name: dtype.real for name, dtype in DTYPE_NAMES.items()} | {
+        each: each for each in (peaks.TF32, peaks.FLOAT8)
+    }
+    if (value := str(scope.value(stated))) not in formats:
+        raise ExpressionError(stated, f"is {value}, but computes_in needs a dtype, {peaks.TF32} or {peaks.FLOAT8}")
+    return formats[value]
 
 
 def _result_homes(buffers: Mapping[str, Buffer], memory_of: Mapping[str, Buffer]) -> dict[str, str]:

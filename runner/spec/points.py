@@ -16,10 +16,11 @@ class Request:
     """All that one command asks for. `size_is_explicit`: it came from the command line or the API."""
 
     points: tuple[Settings, ...]
+    # By each point's `variant`.
     kernels: Mapping[str, Kernel]
     size_is_explicit: bool = False
     notices: tuple[str, ...] = ()
-    # What a rerun must repeat besides the keys, such as --config-dir or kernel.flags=[-O1].
+    # What a rerun must repeat besides the point itself: --config-dir.
     rerun_arguments: tuple[str, ...] = ()
     # The options of Hydra's submitit_slurm launcher, if the points are to run as a job array.
     slurm: Mapping[str, Any] | None = None
@@ -32,7 +33,7 @@ def resolve_points(request: Request, points: Iterable[Settings], emulated: bool)
     shrunk: dict[str, Shape] = {}
     ignored_profile = False
     for asked in points:
-        kernel = request.kernels[asked.kernel]
+        kernel = request.kernels[asked.variant]
         for key in _keys_without_effect(kernel, asked):
             ignored.setdefault(key, {})[kernel.name] = None
         emulator_size = kernel.spec.default.emulator_size

@@ -19,6 +19,7 @@ from runner.spec.errors import ConfigError, abbreviated, suggestion
 from runner.spec.language.expressions import Expression
 from runner.spec.language.fields import Cache, Expr, Extents, expression, given_fields, listed
 from runner.spec.language.values import ParamValue, parse_param
+from runner.spec.peaks import FLOAT8, TF32
 from runner.spec.plan import Role
 from runner.spec.settings import GENERATORS
 from runner.spec.steps.kinds import AnyStep
@@ -60,6 +61,11 @@ def _function(text: str) -> str:
     if not (path.endswith(".py") and name.isidentifier()):
         raise ValueError("must be written file.py:function")
     return text
+
+
+def _quoted_format(value: object) -> object:
+    """These are no names of an expression, which has them as strings."""
+    return repr(value) if value in (TF32, FLOAT8) else value
 
 
 def _word_as(word: str, meaning: object) -> Callable[[object], object]:
@@ -110,6 +116,7 @@ class BufferSpec(_Fields):
     shape: Extents | None = None
     dtype: str = "dtype"
     init: Init = "uniform"
+    redraw: bool = True
     symbol: str | None = None
     tolerance: ToleranceField | None = None
 
@@ -152,6 +159,7 @@ class KernelSpec(_Fields):
     tolerance: ToleranceField | None = None
     bytes: Expr | None = None
     flops: Expr | None = None
+    computes_in: Annotated[Expr, BeforeValidator(_quoted_format)] | None = None
 
 
 def parse_kernel_spec(fields: object) -> KernelSpec:

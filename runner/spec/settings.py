@@ -25,6 +25,7 @@ from runner.spec.units import Shape, format_shape, parse_count, parse_launch_sha
 
 GENERATORS = ("uniform", "normal", "arange", "zeros", "ones", "sorted", "skewed")
 PARAM_PREFIX = "params."
+FIELD_PREFIX = "kernel."
 
 
 class Reach(Enum):
@@ -69,8 +70,12 @@ class Settings:
     """One point. None means "the kernel's default" until the point is resolved, then "does not apply"."""
 
     kernel: str = _key(
-        "sort_8", parse_file_stem, "a file of `conf/kernel/`. `kernel.FIELD=value` overrides one of its fields"
+        "sort_8",
+        parse_file_stem,
+        "a file of `conf/kernel/`. `kernel.FIELD=value` [overrides one of its fields](running.md#overriding-fields)",
     )
+    # Of the kernel's fields, in Hydra's syntax and in the order in which they apply.
+    overrides: tuple[str, ...] = ()
     experiment: str | None = _key(None, parse_file_stem, "a file of `experiments/`")
     size: Shape | None = _kernels_own(
         parse_shape,
@@ -145,20 +150,27 @@ class Settings:
         100, parse_count, "for [Slurm](cluster.md#slurm), with `hydra/launcher=submitit_slurm`", Reach.COMMAND
     )
 
+    @property
+    def variant(self) -> str:
+        """Names the kernel as it is after the overrides."""
+        return " ".join([self.kernel, *self.overrides])
+
     @classmethod
     def from_keys(cls, keys: Mapping[str, Any]) -> "Settings":
         """`keys` holds a parsed value for every key, under dotted names."""
         params = {key.removeprefix(PARAM_PREFIX): keys[key] for key in keys if key.startswith(PARAM_PREFIX)}
-        return cls(params=tuple(sorted(params.items())), **{_field(key): keys[key] for key in KEYS})
+        overrides = tuple(word for key in keys if key.startswith(FIELD_PREFIX) for word in keys[key])
+        plain = {_field(key): keys[key] for key in KEYS}
+        return cls(params=tuple(sorted(params.items())), overrides=overrides, **plain)
 
     def to_keys(self, *reaches: Reach) -> dict[str, Any]:
-        """Plain values under dotted names, which parse back to these settings. By default, those of every reach."""
+        """Plain values under dotted names, which parse back to these settings, overrides apart. By default, all."""
         keys = {name: getattr(self, _field(name)) for name, key in KEYS.items() if key.reach in (reaches or Reach)}
         keys |= {PARAM_PREFIX + name: value for name, value in self.params}
         return {key: _plain(value) for key, value in keys.items()}
 
 
-_DECLARED: dict[str, Key] = {each.name: each.metadata["key"] for each in fields(Settings)}
+_DECLARED: dict[str, Key] = {each.name: each.metadata["key"] for each in fields(Settings) if each.metadata}
 # By their dotted names. `params` is a group whose names are the kernel's to choose.
 KEYS = {f"{key.group}.{name}".lstrip("."): key for name, key in _DECLARED.items() if name != "params"}
 GROUPS = {"params", *(key.group for key in KEYS.values() if key.group)}

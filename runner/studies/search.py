@@ -15,7 +15,7 @@ class Search:
     """Each point is handed out once. Optuna picks a value for each key, and the nearest untried point stands in."""
 
     def __init__(self, points: Sequence[Settings], seed: int) -> None:
-        keys = {point: point.to_keys() | _numeric_blocks(point) for point in points}
+        keys = {point: point.to_keys() | _numeric_blocks(point) | _overrides(point) for point in points}
         names = dict.fromkeys(name for each in keys.values() for name in each)
         values = {name: list(dict.fromkeys(each.get(name) for each in keys.values())) for name in names}
         axes = {name: _ordered(found) for name, found in values.items() if len(found) > 1}
@@ -70,6 +70,10 @@ class Search:
 def _numeric_blocks(point: Settings) -> dict[str, Any]:
     """As tuples, which sort; as text, 32x16 would be only a name."""
     return {"block": point.block, "grid": point.grid}
+
+
+def _overrides(point: Settings) -> dict[str, str]:
+    return {key: value for key, _, value in (word.partition("=") for word in point.overrides)}
 
 
 def _has_order(values: Sequence[Any]) -> bool:

@@ -69,7 +69,7 @@ def hold_contests(
     yield from map(Notice, notices)
     problems: dict[object, list[Settings]] = {}
     for point in points:
-        kernel = request.kernels[point.kernel]
+        kernel = request.kernels[point.variant]
         if not is_ruled_out(kernel, point, devices[0]):
             problems.setdefault(problem_of(point_columns(kernel, point, devices[0])), []).append(point)
     admitted = sum(map(len, problems.values()))
@@ -81,7 +81,9 @@ def hold_contests(
     batch = min(max(usable_cores() - 1, _LEAST_BATCH), _MOST_BATCH) * len(devices)
     deadline, measure = time.monotonic() + budget, _FinalsAfresh(measure)
     for done, rivals in enumerate(problems.values()):
-        defaults = [point for point in rivals if is_untuned(request.kernels[point.kernel], point)]
+        # Where the kernel's fields are swept, no variant is its own.
+        unswept = rivals if len({point.overrides for point in rivals}) == 1 else []
+        defaults = [point for point in unswept if is_untuned(request.kernels[point.variant], point)]
         standings = yield from Contest(rivals, measure, batch, defaults=defaults).run(
             (deadline - time.monotonic()) / (len(problems) - done)
         )

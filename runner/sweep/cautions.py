@@ -4,17 +4,23 @@ from collections.abc import Iterator
 
 from runner.results.cautions import Caution, Concern
 from runner.results.row import Row
-from runner.results.statistics import estimate_of
+from runner.results.statistics import Estimate, estimate
 from runner.spec.device import Device
 
-_NOISY_ABOVE = 0.02
+_NOISY_ABOVE = _PLACEMENT_ABOVE = 0.02
 # Events add about a microsecond, which is a tenth of this.
 _SHORT_BELOW_MS = 0.01
 
 
 def cautions(row: Row, device: Device, unheld: str | None) -> Iterator[Caution]:
-    time = estimate_of(row)
-    if not time.is_known_to(_NOISY_ABOVE):
+    time, places = estimate(row["samples_ms"]), row.get("placements_ms") or [row["time_ms"]]
+    if not Estimate(time.median, min(places), max(places)).is_known_to(_PLACEMENT_ABOVE):
+        yield Caution(
+            Concern.PLACEMENT,
+            f"{min(places):.4g} to {max(places):.4g} ms over {len(places)} places in memory, which the driver chooses; "
+            "take a difference within that range for luck",
+        )
+    elif not time.is_known_to(_NOISY_ABOVE):
         yield Caution(
             Concern.NOISY,
             f"the median is known only to {time.relative_error:.0%}; "
@@ -43,5 +49,5 @@ def cautions(row: Row, device: Device, unheld: str | None) -> Iterator[Caution]:
     if unheld:
         yield Caution(
             Concern.LAUNCH_COST,
-            f"{unheld}; give calls a cudaStream_t as their first parameter, and let none synchronise",
+            f"{unheld}; let each call only queue its work",
         )

@@ -62,7 +62,7 @@ class Evaluator:
         try:
             return replace(outcome, counters=profile(job, index))
         except NoCounters as reason:
-            return replace(outcome, cautions=(Caution(Concern.NO_COUNTERS, str(reason)),))
+            return replace(outcome, cautions=(*outcome.cautions, Caution(Concern.NO_COUNTERS, str(reason))))
 
 
 def _keep(prepared: Prepared, binary: Binary) -> Path:

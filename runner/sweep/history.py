@@ -7,7 +7,7 @@ from runner.spec.device import Device
 from runner.spec.errors import FAILED, Status
 from runner.spec.plan import Plan
 from runner.spec.points import Request
-from runner.sweep import provenance
+from runner.sweep.dependencies import Dependencies
 from runner.sweep.events import Notice
 from runner.sweep.identity import point_columns
 
@@ -18,8 +18,9 @@ class History:
     def __init__(self, request: Request) -> None:
         self._request = request
         self.notices: list[Notice] = []
-        self._source_hashes: dict[str, str] = {}
-        self._latest: dict[tuple[str, str], tuple[str, int]] = {}
+        self._dependencies = {variant: Dependencies(kernel) for variant, kernel in request.kernels.items()}
+        # Each point's places in the table, the newest first.
+        self._places: dict[str, list[int]] = {}
         folder = Path(request.points[0].output)
         if any(point.resume for point in request.points) and folder.is_dir():
             self._read(folder)
@@ -29,20 +30,26 @@ class History:
 
         from runner.results import store
 
-        self._source_hashes = {name: provenance.source_hash(kernel) for name, kernel in self._request.kernels.items()}
         verdicts = [status.value for status in (Status.OK, *FAILED)]
-        relevant = pc.field("source_hash").isin(list(self._source_hashes.values())) & pc.field("status").isin(verdicts)
+        names = [kernel.name for kernel in self._request.kernels.values()]
+        relevant = pc.field("kernel").isin(names) & pc.field("status").isin(verdicts)
         stored = store.read(folder, lambda damage: self.notices.append(Notice(damage)))
-        self._table = stored.filter(relevant).sort_by("timestamp")
-        columns = (self._table[name].to_pylist() for name in ("point_id", "source_hash", "status"))
-        for index, (point, source_hash, status) in enumerate(zip(*columns, strict=True)):
-            self._latest[point, source_hash] = status, index
+        self._table = stored.filter(relevant & pc.field("depends_on").is_valid()).sort_by([("timestamp", "descending")])
+        for place, point in enumerate(self._table["point_id"].to_pylist()):
+            self._places.setdefault(point, []).append(place)
 
     def ok_row(self, plan: Plan, device: Device) -> Row | None:
         """A point that passed once and has failed since is not done."""
-        if not (plan.settings.resume and self._latest):
+        settings = plan.settings
+        if not (settings.resume and self._places):
             return None
-        kernel = self._request.kernels[plan.settings.kernel]
-        point = point_id(point_columns(kernel, plan.settings, device, plan))
-        status, index = self._latest.get((point, self._source_hashes[kernel.name]), (None, 0))
-        return self._table.slice(index, 1).to_pylist()[0] if status == Status.OK else None
+        point = point_id(point_columns(self._request.kernels[settings.variant], settings, device, plan))
+        for place in self._places.get(point, ()):
+            row: Row = self._table.slice(place, 1).to_pylist()[0]
+            if not self._dependencies[settings.variant].are_unchanged(row["source_hash"], row["depends_on"]):
+                continue
+            if row["status"] != Status.OK:
+                return None
+            if row["sanitized"] or not settings.sanitize:
+                return row
+        return None

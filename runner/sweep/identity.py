@@ -7,7 +7,7 @@ from runner.results.row import PARAM_PREFIX, Row
 from runner.spec.device import Device
 from runner.spec.kernel import Kernel
 from runner.spec.plan import Plan
-from runner.spec.settings import Settings
+from runner.spec.settings import FIELD_PREFIX, Settings
 from runner.spec.units import MAX_COUNT, Shape, format_shape
 
 
@@ -16,6 +16,12 @@ def _count_and_text(column: str, text_column: str, shape: Shape | None) -> Row:
         return {column: None, text_column: None}
     count = math.prod(shape)
     return {column: count if count <= MAX_COUNT else None, text_column: format_shape(shape)}
+
+
+def _overrides(settings: Settings) -> str | None:
+    """By field, so that the order in which they were typed makes no other point."""
+    words = (word.replace(FIELD_PREFIX, "", 1) for word in settings.overrides)
+    return with_relative_paths(" ".join(sorted(words, key=lambda word: word.lstrip("~").partition("=")[0]))) or None
 
 
 def point_columns(kernel: Kernel, settings: Settings, device: Device, plan: Plan | None = None) -> Row:
@@ -38,6 +44,7 @@ def point_columns(kernel: Kernel, settings: Settings, device: Device, plan: Plan
         "seed": settings.seed,
         "l2": settings.l2,
         "batch": settings.batch,
+        "overrides": _overrides(settings),
         "backend": device.backend,
         "device": device.name,
         **{PARAM_PREFIX + name: value for name, value in settings.params},

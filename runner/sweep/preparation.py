@@ -38,7 +38,7 @@ def sharing_order(points: Iterable[Settings], kernels: Mapping[str, Kernel]) -> 
     """Brings together the points that can share inputs and a reference, and otherwise keeps their order."""
     groups: dict[object, dict[object, list[Settings]]] = {}
     for point in points:
-        problem = kernels[point.kernel].functions.get("reference"), point.stream
+        problem = kernels[point.variant].functions.get("reference"), point.stream
         groups.setdefault((point.size, point.dtype, point.init, point.seed), {}).setdefault(problem, []).append(point)
     return [point for problems in groups.values() for alike in problems.values() for point in alike]
 
@@ -75,7 +75,7 @@ class PointQueue:
 
     def _prepare(self, settings: Settings, device: Device) -> Prepared:
         try:
-            planned = plan(self._kernels[settings.kernel], settings, device)
+            planned = plan(self._kernels[settings.variant], settings, device)
         except PointFailure as refusal:
             return Prepared(settings, refusal=refusal)
         if earlier := self._history.ok_row(planned, device):

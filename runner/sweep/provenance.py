@@ -1,6 +1,5 @@
 """What a row records of where it came from, with no absolute path in it."""
 
-import json
 import re
 import shlex
 import subprocess
@@ -11,27 +10,10 @@ import yaml
 
 from runner.files.paths import with_relative_paths
 from runner.spec.kernel import Kernel
-from runner.spec.plan import Function
 from runner.spec.points import Request
 from runner.spec.settings import Reach, Settings, key_named, nested
-from runner.toolchain import sources
 
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-
-
-def source_hash(kernel: Kernel) -> str:
-    """Changes with the source, its headers, the YAML, the Python and the input files; not with their places."""
-    files = [*kernel.functions.values(), *kernel.input_files.values()]
-    return sources.digest(
-        [
-            json.dumps(kernel.fields),
-            *sources.with_headers(kernel.sources, kernel.include).values(),
-            *(
-                sources.read_source(file.path) if isinstance(file, Function) else sources.file_digest(file)
-                for file in files
-            ),
-        ]
-    )[:16]
 
 
 def git_commit() -> str | None:
@@ -69,7 +51,9 @@ def chosen_keys(settings: Settings, *reaches: Reach) -> dict[str, Any]:
 
 def command(settings: Settings, request: Request) -> str:
     words = [f"{key}={_spelled(value)}" for key, value in chosen_keys(settings, Reach.POINT, Reach.RUN).items()]
-    return with_relative_paths(shlex.join(["python", "-m", "runner", *words, *request.rerun_arguments]))
+    return with_relative_paths(
+        shlex.join(["python", "-m", "runner", *words, *settings.overrides, *request.rerun_arguments])
+    )
 
 
 def _spelled(value: object) -> str:

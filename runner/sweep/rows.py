@@ -9,13 +9,14 @@ from runner.files.paths import with_relative_paths
 from runner.measure.messages import Outcome, Timing
 from runner.results.row import SCHEMA_VERSION, Row, point_id
 from runner.results.statistics import estimate
+from runner.spec import peaks
 from runner.spec.device import Device
-from runner.spec.dtypes import DType
-from runner.spec.errors import PASSED, in_words
+from runner.spec.errors import PASSED, Status, in_words
 from runner.spec.plan import Plan
 from runner.spec.points import Request
 from runner.sweep import provenance
 from runner.sweep.cautions import cautions
+from runner.sweep.dependencies import Dependencies
 from runner.sweep.identity import point_columns
 from runner.sweep.preparation import Prepared
 from runner.toolchain.binary import Binary
@@ -28,12 +29,15 @@ class RowMaker:
         self._request = request
         self._origin = {"host": socket.gethostname(), "git_commit": provenance.git_commit()}
         self._sweep_id = sweep_id
-        self._source_hashes = {name: provenance.source_hash(kernel) for name, kernel in request.kernels.items()}
+        self._dependencies = {variant: Dependencies(kernel) for variant, kernel in request.kernels.items()}
         self._kernel_yaml = cache(provenance.kernel_yaml)
 
     def row(self, prepared: Prepared, device: Device, index: int, binary: Binary | None, outcome: Outcome) -> Row:
         settings, plan = replace(prepared.settings, device=index), prepared.plan
-        kernel = self._request.kernels[settings.kernel]
+        kernel = self._request.kernels[settings.variant]
+        compiled = {
+            path: content for each in (binary.modules if binary else ()) for path, content in each.files.items()
+        }
         row: Row = {
             "schema_version": SCHEMA_VERSION,
             "run_id": prepared.run_id,
@@ -44,10 +48,11 @@ class RowMaker:
             **point_columns(kernel, settings, device, plan),
             "status": outcome.status.value,
             "message": with_relative_paths(in_words(outcome.findings)) or None,
+            "sanitized": settings.sanitize,
             "baseline": kernel.spec.baseline,
             "device_index": index,
             "driver": device.driver,
-            "source_hash": self._source_hashes[kernel.name],
+            **self._dependencies[settings.variant].columns(compiled | outcome.files),
             "config": provenance.settings_yaml(settings) + self._kernel_yaml(kernel),
             "command": provenance.command(settings, self._request),
             **self._origin,
@@ -58,6 +63,7 @@ class RowMaker:
         if deviation := outcome.deviation:
             mean = deviation.sum_rel / max(deviation.count, 1)
             row |= {"max_abs_err": deviation.max_abs, "max_rel_err": deviation.max_rel, "mean_rel_err": mean}
+            row["tolerance_used"] = deviation.used if outcome.status is Status.OK else None
         if plan:
             timing = outcome.timing if outcome.status in PASSED else None
             row |= {"steps": _steps(plan, outcome, timing), "cpu_ms": outcome.cpu_ms}
@@ -95,12 +101,13 @@ def _resources(steps: list[Row]) -> Row:
 
 
 def _times(timing: Timing, device: Device) -> Row:
-    time, clock = estimate(timing.samples_ms), timing.sm_clock_mhz
+    time, clock = estimate(timing.samples_ms, timing.placements_ms), timing.sm_clock_mhz
     return {
         "time_ms": time.median,
         "time_low_ms": time.low,
         "time_high_ms": time.high,
         "samples_ms": timing.samples_ms,
+        "placements_ms": timing.placements_ms,
         "timing_method": f"events, no hold: {timing.unheld}" if timing.unheld else "events, held",
         "h2d_ms": timing.h2d_ms,
         "d2h_ms": timing.d2h_ms,
@@ -117,8 +124,7 @@ def _ratio(numerator: float | None, denominator: float | None) -> float | None:
 
 
 def _rates(row: Row, plan: Plan, device: Device) -> Row:
-    doubles = any(buffer.dtype.real is DType.FLOAT64 for buffer in plan.inputs or plan.outputs)
-    peak_gflops = device.peak_fp64_gflops if doubles else device.peak_fp32_gflops
+    peak_gflops = peaks.peak_gflops(device, plan.computes_in)
     gbps, gflops = (_ratio(amount, row["time_ms"] * 1e6) for amount in (plan.bytes, plan.flops))
     shares = [_ratio(gbps, device.peak_gbps), _ratio(gflops, peak_gflops)]
     return {

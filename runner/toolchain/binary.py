@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from runner.toolchain.cache import files_read
 from runner.toolchain.signatures import Parameter, read_signatures
 from runner.toolchain.sources import parameter_names
 
@@ -27,6 +28,8 @@ class Module:
     entries: Mapping[str, Entry]
     symbols: Mapping[str, str]
     warnings: str
+    # What the compiler read, with the digests.
+    files: Mapping[Path, str]
 
     @classmethod
     def read(cls, path: Path) -> "Module":
@@ -35,7 +38,7 @@ class Module:
             name: Entry(symbol, tuple(Parameter(*parameter) for parameter in parameters), spilled)
             for name, (symbol, parameters, spilled) in manifest["entries"].items()
         }
-        return cls(path, entries, manifest["symbols"], manifest["warnings"])
+        return cls(path, entries, manifest["symbols"], manifest["warnings"], files_read(path.parent))
 
 
 @dataclass(frozen=True)

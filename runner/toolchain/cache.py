@@ -10,14 +10,16 @@ from pathlib import Path
 
 import platformdirs
 
+from runner.files.digests import digest, file_digest
 from runner.spec.errors import ConfigError
-from runner.toolchain.sources import digest, file_digest
 
 # Compiles into the folder that it is given, and returns the files that the compiler read.
 Compile = Callable[[Path], Sequence[Path]]
 
-# Lists the files that the last compile read.
+# The files that a compile read, with their digests. Each entry has one, and its home has the latest entry's.
 _INDEX = "read.json"
+_LAYOUT = "2"
+_SYSTEM_HEADERS = (Path("/usr/include"), Path("/usr/lib"))
 _COMPILER_ENVIRONMENT = ("CPATH", "CPLUS_INCLUDE_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
 
 
@@ -28,7 +30,7 @@ def cache_folder() -> Path:
 
 def cached(recipe: Sequence[str], compile_into: Compile) -> tuple[Path, float]:
     """The folder of products and the seconds spent compiling: 0 if the recipe and all that it read are as before."""
-    home = cache_folder() / digest([*recipe, *(os.environ.get(name, "") for name in _COMPILER_ENVIRONMENT)])
+    home = cache_folder() / digest([_LAYOUT, *recipe, *(os.environ.get(name, "") for name in _COMPILER_ENVIRONMENT)])
     if entry := _current(home):
         return entry, 0.0
     from filelock import FileLock
@@ -44,7 +46,7 @@ def cached(recipe: Sequence[str], compile_into: Compile) -> tuple[Path, float]:
 
 def _current(home: Path) -> Path | None:
     try:
-        entry = home / _state_of([Path(name) for name in json.loads((home / _INDEX).read_text())])
+        entry = home / digest(map(file_digest, files_read(home)))
     except (OSError, ValueError):
         return None
     return entry if entry.is_dir() else None
@@ -57,24 +59,26 @@ def _compiled(home: Path, compile_into: Compile) -> tuple[Path, float]:
         read = sorted(set(compile_into(products)))
         finished = time.time()
         # A file saved while the compiler ran may differ from what it read: such products serve only this once.
-        settled = not any(started <= path.stat().st_mtime <= finished for path in read)
-        entry = home / (_state_of(read) if settled else Path(scratch).name.replace("partial", "once"))
-        if not entry.is_dir():
+        digests = {str(path): file_digest(path) for path in read}
+        digests |= {str(path): Path(scratch).name for path in read if started <= path.stat().st_mtime <= time.time()}
+        for folder in (products, Path(scratch)):
+            (folder / _INDEX).write_text(json.dumps(digests))
+        if not (entry := home / digest(digests.values())).is_dir():
             products.rename(entry)
-        index = Path(scratch, _INDEX)
-        index.write_text(json.dumps(list(map(str, read))))
-        index.replace(home / _INDEX)
+        Path(scratch, _INDEX).replace(home / _INDEX)
     return entry, finished - started
 
 
-def _state_of(files: Sequence[Path]) -> str:
-    return digest(map(file_digest, files))
+def files_read(entry: Path) -> dict[Path, str]:
+    return {Path(name): content for name, content in json.loads((entry / _INDEX).read_text()).items()}
 
 
-def dependencies(rule: Path, leave_out: Path | None = None) -> list[Path]:
-    """The files of a make rule that a compiler wrote, but for those under `leave_out` or beside the rule."""
+def dependencies(rule: Path, leave_out: Path) -> list[Path]:
+    """The files of a make rule that a compiler wrote, but for the system's, the cache's and those under `leave_out`."""
     listed = rule.read_text(errors="surrogateescape").replace("\\\n", " ").partition(":")[2]
     words = (re.sub(r"\\([ #])", r"\1", word) for word in re.findall(r"(?:\\.|\S)+", listed))
-    paths = {(rule.parent / word.replace("$$", "$")).resolve() for word in words}
-    skipped = [rule.parent.resolve(), *([leave_out] if leave_out else [])]
-    return [path for path in paths if not any(map(path.is_relative_to, skipped)) and path.is_file()]
+    # Links are not followed: one may come to point elsewhere.
+    paths = {rule.parent / word.replace("$$", "$") for word in words}
+    skipped = [cache_folder().resolve(), leave_out.resolve(), *_SYSTEM_HEADERS]
+    prefixes = tuple(f"{folder}{os.sep}" for folder in skipped)
+    return [path for path in paths if not os.path.realpath(path).startswith(prefixes) and path.is_file()]

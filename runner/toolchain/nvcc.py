@@ -79,7 +79,8 @@ class _Job:
         build, text = self._build, unit.library_unit(self._build, self._build.calls)
         flags = [
             *self._flags,
-            *("-shared", "-Xcompiler=-fPIC,-fvisibility=hidden,-O2", "-o", LIBRARY),
+            # Unique symbols would keep the library, and so its static variables, loaded for the next point.
+            *("-shared", "-Xcompiler=-fPIC,-fvisibility=hidden,-O2,-fno-gnu-unique", "-o", LIBRARY),
             "-Xlinker=--no-undefined",
             *(f"-l{name}" for name in build.link),
         ]
@@ -98,7 +99,7 @@ class _Job:
         return [*compiler, text, *flags, *map(str, self._build.include), *self._texts]
 
     def _run(self, folder: Path, text: str, flags: Sequence[str]) -> tuple[str, list[Path]]:
-        arguments = [unit.write_unit(folder, "unit.cu", text), *flags, "-MMD", "-MF", "unit.d"]
+        arguments = [unit.write_unit(folder, "unit.cu", text), *flags, "-MD", "-MF", "unit.d"]
         try:
             output = self._nvcc.run(arguments, folder, self._build.include)
         except CompileError as error:
@@ -107,4 +108,4 @@ class _Job:
                     raise Skipped(f"this CUDA toolkit lacks {library}: install its development package") from None
             raise
         # The toolkit's own headers, a thousand of them with CUB, are covered by its version.
-        return output, dependencies(folder / "unit.d", leave_out=(_toolkit(self._nvcc) / "include").resolve())
+        return output, dependencies(folder / "unit.d", leave_out=_toolkit(self._nvcc) / "include")

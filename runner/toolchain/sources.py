@@ -1,6 +1,5 @@
-"""Reading the user's source without compiling it: its headers, its digest and its parameter names."""
+"""Reading the user's source without compiling it: its headers and its parameter names."""
 
-import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -38,20 +37,6 @@ def check_encodings(files: Iterable[Path]) -> None:
     for path in files:
         if b"\0" in path.read_bytes()[:200]:
             raise Invalid(f"{path} is saved as UTF-16 (or UTF-32), which compilers cannot read: save it as UTF-8")
-
-
-def digest(parts: Iterable[str | bytes]) -> str:
-    state = hashlib.sha256()
-    for part in parts:
-        data = part if isinstance(part, bytes) else part.encode(errors="surrogateescape")
-        state.update(b"%d:" % len(data))
-        state.update(data)
-    return state.hexdigest()[:32]
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def parameter_names(entry: str, count: int, texts: Iterable[str]) -> list[str]:

@@ -62,7 +62,7 @@ class WorkerHandle:
             outcome = self._await_outcome()
         except (EOFError, OSError):
             outcome = Outcome.of(Crashed(f"the worker {self._process.ending()}"))
-        if outcome.status in (Status.CRASHED, Status.TIMEOUT) and not self._wrapper:
+        if (outcome.spoiled_worker or outcome.status in (Status.CRASHED, Status.TIMEOUT)) and not self._wrapper:
             self._process.kill()
         return outcome
 

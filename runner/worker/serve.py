@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any, NoReturn
 
 from runner.backends.protocol import Backend
 from runner.backends.selection import open_backend
+from runner.measure.data.user_code import UserCode, code_of
 from runner.measure.data.workspace import Workspace
 from runner.measure.messages import Job, Outcome
 from runner.measure.point import run_point
@@ -30,11 +32,11 @@ def _watch(sweep: Connection, seconds: float, passes: int) -> Iterator[None]:
     sweep.send(Deadline(None))
 
 
-def _outcome(job: Job, backend: Backend, workspace: Workspace, sweep: Connection) -> Outcome:
+def _outcome(job: Job, code: UserCode, backend: Backend, workspace: Workspace, sweep: Connection) -> Outcome:
     settings = job.plan.settings
     watch = partial(_watch, sweep, settings.timeout * (WATCHED_SLOWDOWN if settings.sanitize or job.for_a_tool else 1))
     try:
-        return run_point(job, backend, workspace, watch)
+        return run_point(job, code, backend, workspace, watch)
     except PointFailure as failure:
         if failure.status is Status.CRASHED:
             _last_words(sweep, Outcome.of(failure))
@@ -71,7 +73,8 @@ def serve(sweep: Connection, receive: Callable[[], Any]) -> NoReturn:
     sweep.send(backend.device)
     workspace = Workspace()
     while job := receive():
-        outcome = _outcome(job, backend, workspace, sweep)
+        code = code_of(job.plan)
+        outcome = _outcome(job, code, backend, workspace, sweep)
         _flush()
-        sweep.send(outcome)
+        sweep.send(replace(outcome, files=code.reads.digests, spoiled_worker=backend.is_spoiled))
     os._exit(0)

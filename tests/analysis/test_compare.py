@@ -80,3 +80,9 @@ def test_sides_by_tag_sweep_id_and_file(project):
 
     markdown = project.cli("compare", "main", "mine", "--format", "markdown").out
     assert markdown.startswith("Regression: 1 slower") and "| +20.0% | slower |" in markdown
+
+
+@pytest.mark.parametrize(("places", "code"), [([1.0, 1.07], 0), ([1.0, 1.01], 1)])
+def test_a_difference_that_placement_gives_too_is_no_regression(project, places, code):
+    store_rows("outputs", [stored_row(tag="a", placements_ms=places), stored_row(tag="b", time_ms=1.07)])
+    assert project.cli("compare", "a", "b").code == code

@@ -190,3 +190,13 @@ def test_the_published_results_page_loads_in_a_browser(project):
     command = [find_browser(), *options, "--dump-dom", project.write("alone/probe.html", probe).as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, timeout=180, check=True).stdout
     assert plot_count > 20 and f"<title>{plot_count},{plot_count},true,true</title>" in dom
+
+
+def test_a_filter_finds_a_value_as_it_is_displayed(project):
+    gains = [0.1 + 0.2, 0.31, 1e-5, 1e20]
+    store_rows(
+        "outputs", [*(stored_row(param_gain=gain) for gain in gains), stored_row(init="uniform,normal", size=2048)]
+    )
+    for word in ("param_gain=0.3", "gain=1e-05", "params.gain=1e+20", "gain=-", "init=uniform,normal", "shape=2K"):
+        printed = project.cli("report", word, "--format", "json")
+        assert len(json.loads(printed.out)) == (5 if word.startswith("init") else 1), word

@@ -44,7 +44,7 @@ def composed_by_hydra(conf, *overrides):
 def test_a_kernel_composes_as_hydra_would(plain_conf, name):
     overrides = ["++kernel.default.block=96", "++kernel.flags=[-O1]", "~kernel.about"]
     theirs = composed_by_hydra(plain_conf, f"kernel={name}", *overrides)["kernel"]
-    assert Composer().kernel(name, overrides).fields == theirs
+    assert Composer().kernel(name, [word.lstrip("+") for word in overrides]).fields == theirs
     assert theirs["steps"] and theirs["buffers"] and theirs["default"]["block"] == 96
 
 

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from runner.backends.protocol import Meters
 from runner.measure.bind.binder import Bound
 from runner.measure.dispatch import Dispatch
 from runner.measure.timing.sampler import Sampler
@@ -28,8 +29,11 @@ def sample_count(monkeypatch, times_ms, *words):
     clock = SimpleNamespace(perf_counter=lambda: len(taken) * SECONDS_A_SAMPLE)
     monkeypatch.setattr("runner.measure.timing.sampler.time", clock)
     dispatch = Dispatch(True, nothing, lambda _: nullcontext())
-    timer = SimpleNamespace(time=time, take_clock_mhz=nothing)
-    return len(Sampler(plan, [Bound(*plan.steps, nothing)], dispatch, timer, nothing, nothing).measure()[0])
+    idle = SimpleNamespace(time=time, condition=nothing, reset=nothing, regions={})
+    load = SimpleNamespace(
+        plan=plan, steps=[Bound(*plan.steps, nothing)], dispatch=dispatch, refill=idle, placement=idle
+    )
+    return len(Sampler(load, Meters(idle, idle, idle)).measure(nothing).samples_ms)
 
 
 @pytest.mark.parametrize(

@@ -30,12 +30,11 @@ def test_a_call_that_fails_is_an_error(anywhere):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("name", "method"), [("plain", "plain takes no stream"), ("waits", "a call synchronises")])
-def test_a_call_that_cannot_be_held_says_so(on_gpu, name, method):
-    on_gpu.kernel(LAUNCHER, steps=calling(name))
+def test_a_call_that_cannot_be_held_says_so(on_gpu):
+    on_gpu.kernel(LAUNCHER, steps=calling("waits"))
     for row in on_gpu.sweep(stream=[False, True]):
         assert row.status == "ok" and row.time_ms > 0
-        assert "no hold" in row.timing_method and method in row.timing_method
+        assert "no hold" in row.timing_method and "a call synchronises" in row.timing_method
 
 
 def test_setup_and_teardown_run_once_a_point(anywhere):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import INDEX, SIGNATURE
+from tests.support import DOUBLE, INDEX, SIGNATURE
 
 LAUNCH = {"launch": "k", "args": ["x", "y", "n"]}
 
@@ -85,3 +85,40 @@ def test_wrong_in_one_sample_of_many(timed):
     body = "if (i < n && !(runs[i]++ == 15 && BUG == 1)) y[i] = 2 * x[i];"
     timed.kernel(f"__device__ int runs[1000];\n{SIGNATURE} {{ {INDEX} {body} }}")
     assert timed.broken(**{"timing.samples": 30}).status == "wrong"
+
+
+def test_a_large_point_is_sampled_at_several_places_and_its_interval_spans_them(project, script):
+    script(ms=[1.0] * 24 + [1.06] * 24, device={"l2_bytes": 4000})
+    project.kernel()
+    small, large = project.sweep(size=[1000, 4000], **{"timing.samples": 42})
+    assert small.placements_ms is None
+    assert len(large.samples_ms) == 42 and len(large.placements_ms) == 8
+    assert (large.time_low_ms, large.time_high_ms) == (1.0, 1.06)
+    assert [warning.partition(":")[0] for warning in large.warnings] == ["depends on placement"]
+
+
+def test_the_peak_follows_the_dtype_unless_the_kernel_computes_in_another(project, script):
+    script(device={"cc": 90})
+    source = f"template <class T> __global__ void k(const T* x, T* y, int n) {{ {INDEX} if (i < n) y[i] = x[i]; }}"
+    project.kernel(source, "def reference(x): return x", step={"launch": "k<dtype>"}, flops="n")
+    rows = project.sweep(dtype=["float32", "float64", "float16", "int8"])
+    assert [row.peak_gflops for row in rows] == [1024, 1024, 16384, 32768]
+    rows = project.sweep(**{"kernel.computes_in": ["tf32", "bfloat16", "float8"]})
+    assert [row.peak_gflops for row in rows] == [8192, 16384, 32768]
+
+
+def test_a_peak_that_is_not_known_is_null(project, script):
+    project.kernel(flops="n", computes_in="bfloat16")
+    row = project.run()
+    assert row.gflops and row.peak_gflops is None and row.peak_fraction is None
+    assert project.cli("kernel=k").code == project.cli("report").code == 0
+
+
+@pytest.mark.parametrize(("unheld", "span"), [(None, "held 3"), ("an old driver", "unheld 3")])
+def test_a_call_with_no_stream_is_timed_between_a_fork_and_a_join(project, script, unheld, span):
+    script(fence_unheld=unheld)
+    source = f"{DOUBLE}\nvoid host(const float* x, float* y, int n) {{ k<<<4, 256>>>(x, y, n); }}"
+    project.kernel(source, steps=[{"call": "host", "args": ["x", "y", "n"]}])
+    row = project.run(stream=True)
+    assert set(asked_of_the_meters(project)) == {"cold", span}
+    assert row.timing_method == (f"events, no hold: {unheld}" if unheld else "events, held")

@@ -65,7 +65,7 @@ def test_cpu_is_timed_in_the_references_place(project):
     assert project.run().cpu_ms >= 50
 
 
-def test_the_reference_runs_once_for_points_that_share_it(project):
+def test_the_reference_runs_once_a_draw_for_points_that_share_it(project):
     project.kernel(
         python="""
         import time
@@ -77,7 +77,7 @@ def test_the_reference_runs_once_for_points_that_share_it(project):
     )
     rows = project.sweep(block=[64, 128, 256], size=[100, 200])
     assert [row.status for row in rows] == ["ok"] * 6
-    assert (project.root / "calls").read_text().split() == ["100", "200"]
+    assert (project.root / "calls").read_text().split() == ["100", "100", "200", "200"]
 
 
 def test_a_reference_that_asks_for_a_tunable_is_not_shared(project):

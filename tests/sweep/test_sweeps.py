@@ -26,9 +26,7 @@ def reported_sizes(out):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL, signal.SIGTERM])
 def test_what_was_reported_outlives_the_process(anywhere, ending):
     anywhere.kernel(python=UNHURRIED)
-    process = anywhere.spawn(
-        *ENDLESS, f"backend={anywhere.backend}", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
+    process = anywhere.spawn(*ENDLESS, f"backend={anywhere.backend}")
     out = "".join(process.stdout.readline() for _ in range(6))
     workers = process.children(recursive=True)
     process.send_signal(ending)

@@ -41,7 +41,8 @@ def test_occupancy_and_its_limit(threads, registers, shared, expected):
         ({"spilled_bytes": 64}, "spills", "__launch_bounds__"),
         ({"other_processes": 2}, "shared GPU", "device="),
         ({"time_ms": 0.004}, "too short to time well", "timing.batch"),
-        ({"unheld": "f takes no stream"}, "launch cost included", "cudaStream_t"),
+        ({"unheld": "a call synchronises"}, "launch cost included", "only queue"),
+        ({"placements_ms": [0.97, 1.03]}, "depends on placement", "for luck"),
     ],
 )
 def test_each_warning_names_its_remedy(columns, kind, remedy):

@@ -23,11 +23,12 @@ def workers_of(process):
 
 def test_a_crash_or_a_hang_costs_only_its_own_point(anywhere):
     anywhere.kernel(FAULTY)
+    earlier = workers_of(psutil.Process())
     null, endless, trapped = anywhere.broken(bugs=3, timeout=4)
     assert (null.status, endless.status, trapped.status) == ("crashed", "timeout", "crashed")
     assert "illegal memory access" in null.message and "timeout=" in endless.message
     assert anywhere.backend == "cuda" or ("null pointer" in null.message and "k.cu:3" in null.message)
-    assert workers_of(psutil.Process()) == []
+    assert set(workers_of(psutil.Process())) <= set(earlier)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT], ids=["kill", "interrupt"])

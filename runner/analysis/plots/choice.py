@@ -114,7 +114,7 @@ def _ladder(title: str, rows: pd.DataFrame) -> Bars:
     parts: dict[str, Any] = {
         axes.label(keys, key): list(group.set_index("kernel")[column].reindex(names)) for key, group in groups
     }
-    peaks = sorted(set(rows[f"peak_{column}"].round())) if column != "time_ms" else []
+    peaks = sorted(set(rows[f"peak_{column}"].dropna().round())) if column != "time_ms" else []
     size = f", size {wording.value('shape', rows['shape'].iloc[0])}" if rows["shape"].nunique() == 1 else ""
     marks = {f"peak ({peak:,.0f})": peak for peak in peaks}
     vendors = frozenset(rows.kernel[rows.baseline])
@@ -132,6 +132,7 @@ def _in_order(rows: pd.DataFrame, column: str) -> list[Any]:
 
 
 def _against_tunable(title: str, rows: pd.DataFrame, column: str) -> Lines:
+    rows = rows.fillna({"overrides": "none"})
     own = rows[rows.groupby("kernel")[column].transform("nunique") > 1]
     values = _in_order(own, column)
     others = [name for name in (*axes.tunables(own), *axes.conditions(own)) if name != column]
@@ -196,7 +197,7 @@ def _roofline(rows: pd.DataFrame) -> Iterator[Lines]:
     groups = list(rows.groupby("group"))[: 2 * _MOST_SERIES]
     series = [Series(str(name), list(group.intensity), list(group.gflops), "dots") for name, group in groups]
     bandwidth = rows.peak_gbps.max()
-    for peak in sorted(set(rows.peak_gflops)):
+    for peak in sorted(set(rows.peak_gflops.dropna())):
         ridge = peak / bandwidth
         xs = [min(rows.intensity.min(), ridge) / 2, ridge, max(rows.intensity.max(), ridge) * 2]
         label = f"peak: {bandwidth:,.0f} GB/s,\n{peak:,.0f} GFLOP/s"

@@ -11,8 +11,9 @@ from runner.spec.problem import problem_of
 
 _VARIABLES = (
     *("kernel", "dtype", "shape", "block_shape", "grid_shape", "cache", "stream", "init", "seed", "l2", "batch"),
-    *("tag", "device"),
+    *("overrides", "tag", "device"),
 )
+_SHOWN_IF_SET = ("kernel", "overrides")
 _LEAST_ROWS_A_PROBLEM = 5
 
 # A row, and whether it is tied for first place.
@@ -69,6 +70,7 @@ _MEASURES: dict[str, Callable[[Row], str]] = {
     "x CPU": _measure("speedup"),
     "mean err": _error("mean_rel_err"),
     "max err": _error("max_rel_err"),
+    "of tolerance": _measure("tolerance_used", lambda share: wording.percentage(share) if share else ""),
     "DRAM": _share("dram_throughput"),
     "SM": _share("sm_throughput"),
     "L2 hits": _share("l2_hit_rate"),
@@ -83,7 +85,7 @@ def results_table(rows: Sequence[Row], most: int, title: str = "") -> Table:
     params = dict.fromkeys(column for row, _ in order for column in row if column.startswith(PARAM_PREFIX))
     values = {column: {row.get(column) for row, _ in order} - {None} for column in (*_VARIABLES, *params)}
     values |= {column: {row.get(column) for row in rows} - {None} for column in ("dtype", "shape")}
-    varied = [column for column, found in values.items() if column == "kernel" or len(found) > 1]
+    varied = [column for column, found in values.items() if len(found) > (column not in _SHOWN_IF_SET)]
     shared = [wording.value(column, *values[column]) for column in ("dtype", "shape") if len(values[column]) == 1]
     measures = {name: show for name, show in _MEASURES.items() if any(show(row) for row, _ in order)}
     cells = [

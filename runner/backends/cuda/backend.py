@@ -1,12 +1,14 @@
 """Opens a GPU's context, and puts the backend's parts together."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 
 import pycuda.driver as cuda
 
+from runner.backends.cuda.context import ContextState, release_persisting_lines
 from runner.backends.cuda.driver import library
+from runner.backends.cuda.fence import open_fence
 from runner.backends.cuda.instruments.comparer import CudaComparer
 from runner.backends.cuda.instruments.kernels import OwnKernels
 from runner.backends.cuda.instruments.l2 import CudaL2
@@ -19,6 +21,9 @@ from runner.backends.cuda.stream import CurrentStream
 from runner.backends.protocol import Meters, Program
 from runner.spec.errors import ConfigError, Crashed, Invalid, PointFailure, Skipped
 from runner.toolchain.binary import Binary
+
+# Of the memory that was free. What a call allocates and never frees is lost when its library is closed.
+_MOST_LEAKED = 0.25
 
 
 class CudaBackend:
@@ -33,7 +38,9 @@ class CudaBackend:
         self.device = describe(index, cuda.mem_get_info()[0])
         self._stream = CurrentStream()
         self._kernels = OwnKernels(self.device, self._stream)
-        self.memory = CudaMemory(self._stream)
+        self.memory = CudaMemory(self._kernels, self._stream)
+        self.fence = open_fence(self._stream)
+        self.is_spoiled = False
 
     @cached_property
     def comparer(self) -> CudaComparer:
@@ -49,12 +56,29 @@ class CudaBackend:
         return self._stream.handle
 
     @contextmanager
-    def load(self, binary: Binary, stream: bool) -> Iterator[Program]:
-        self._stream.choose(own=stream)
+    def load(self, binary: Binary, own_stream: bool) -> Iterator[Program]:
         try:
-            yield CudaProgram(binary, self.device, self._stream.chosen)
+            self._stream.choose(own_stream)
+            release_persisting_lines()
+            # Only host code can change the context's settings.
+            with self._left_as_found() if binary.library else nullcontext():
+                program = CudaProgram(binary, self.device, self._stream.chosen)
+                try:
+                    yield program
+                finally:
+                    self.wait()
+                    program.close()
         except (cuda.Error, PointFailure) as error:
             raise self._explained(error) from None
+
+    @contextmanager
+    def _left_as_found(self) -> Iterator[None]:
+        state = ContextState()
+        try:
+            yield
+        finally:
+            leaked = self.device.free_bytes - cuda.mem_get_info()[0] - self.memory.held_bytes
+            self.is_spoiled |= not state.restore() or leaked > _MOST_LEAKED * self.device.free_bytes
 
     def _explained(self, error: Exception) -> PointFailure:
         """A fault may surface in any later call. It is told from a refusal by the context staying broken."""

@@ -8,7 +8,7 @@ from runner.backends.cuda.driver import count_gpus
 from runner.spec.errors import ConfigError
 from runner.toolchain.compilers import require_nvcc
 
-PYCUDA_REMEDY = "with nvcc on PATH, run: pip install pycuda (in a checkout: pip install -e '.[cuda]')"
+PYCUDA_REMEDY = "with nvcc on PATH, run: pip install pycuda cuda-bindings (in a checkout: pip install -e '.[cuda]')"
 DRIVER_REMEDY = "install NVIDIA's driver, and check it with nvidia-smi"
 
 
@@ -28,4 +28,6 @@ def require_gpu(index: int) -> None:
         raise ConfigError(f"device={index}: there {'is 1 GPU' if count == 1 else f'are {count} GPUs'}, counted from 0")
     if importlib.util.find_spec("pycuda") is None:
         raise ConfigError(f"there is a GPU but no PyCUDA: {PYCUDA_REMEDY}; or run with backend=emulator")
+    if not (importlib.util.find_spec("cuda") and importlib.util.find_spec("cuda.bindings")):
+        raise ConfigError("there is a GPU but no cuda-bindings: pip install cuda-bindings")
     require_nvcc()

@@ -7,7 +7,7 @@ from typing import Any
 import pycuda.driver as cuda
 
 from runner.backends.cuda.occupancy import occupancy
-from runner.backends.host import Library
+from runner.backends.host import Library, keeping_dependencies
 from runner.backends.protocol import Operation, Region, Resources
 from runner.spec.device import Device
 from runner.spec.errors import Skipped
@@ -25,10 +25,17 @@ class CudaProgram:
         self._binary, self._device, self._stream = binary, device, stream
         # Loaded anew for each point, so that no point inherits another's __device__ variables.
         self._module: Any = cuda.module_from_buffer(binary.cubin.path.read_bytes()) if binary.cubin else None
-        self._library = Library(binary.library) if binary.library else None
+        self._library = None
+        if binary.library:
+            with keeping_dependencies(binary.library.path):
+                self._library = Library(binary.library)
         self._functions: dict[str, Any] = {}
         self._cache_configs: dict[str, str] = {}
         self._shared_limits: dict[str, int] = {}
+
+    def close(self) -> None:
+        if self._library:
+            self._library.close()
 
     def _function(self, entry: str) -> Any:
         if entry not in self._functions:

@@ -22,11 +22,23 @@ def _device_count() -> int:
     return int(written)
 
 
+class _NoFence:
+    """Work is done as it is queued, on any stream."""
+
+    unheld = None
+
+    def fork(self) -> None: ...
+
+    def join(self) -> None: ...
+
+
 class EmulatorBackend:
     memory = EmulatedMemory()
     comparer = None
     meters = None
+    fence = _NoFence()
     stream_handle = 0
+    is_spoiled = False
 
     def __init__(self) -> None:
         require_host_compiler()
@@ -45,7 +57,7 @@ class EmulatorBackend:
         )
 
     @contextmanager
-    def load(self, binary: Binary, stream: bool) -> Iterator[Program]:
+    def load(self, binary: Binary, own_stream: bool) -> Iterator[Program]:
         assert binary.library
         with closing(EmulatedProgram(binary.library)) as program:
             yield program

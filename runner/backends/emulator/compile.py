@@ -50,7 +50,7 @@ def compile_for_emulator(build: Build, sanitize: bool) -> Binary:
         if is_gcc:
             headers += ["-include", str(_precompiled(compiler, runtime, own_flags)), "-fpch-preprocess"]
         source = unit.write_unit(folder, "unit.cpp", text)
-        compiler.run([*flags, *headers, "-E", source, "-o", "unit.ii", "-MMD", "-MF", "unit.d"], folder, build.include)
+        compiler.run([*flags, *headers, "-E", source, "-o", "unit.ii", "-MD", "-MF", "unit.d"], folder, build.include)
         # The bytes of the user's string literals must reach the compiler as they are.
         preprocessed = (folder / "unit.ii").read_text(encoding="utf-8", errors="surrogateescape")
         unit.write_unit(folder, "unit.ii", rewrite(preprocessed))
@@ -58,7 +58,7 @@ def compile_for_emulator(build: Build, sanitize: bool) -> Binary:
         strict = ["-Wl,--no-undefined", "-ldl"] if sys.platform == "linux" else []
         compiler.run(["-shared", "unit.o", str(runtime / _RUNTIME), *strict, *_QUICK_LINKER, "-o", _LIBRARY], folder)
         write_manifest(folder / _LIBRARY, entries, build.symbols, list(texts.values()))
-        read = dependencies(folder / "unit.d")
+        read = dependencies(folder / "unit.d", leave_out=HERE)
         for name in (source, "unit.ii", "unit.o", "unit.d"):
             (folder / name).unlink()
         return read

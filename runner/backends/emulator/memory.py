@@ -47,7 +47,7 @@ class EmulatedMemory:
     def mirror(self, array: Array) -> Region:
         return Region(array.ctypes.data, array.nbytes, array)
 
-    def host_array(self, nbytes: int) -> Array:
+    def host_array(self, nbytes: int, pinned: bool) -> Array:
         return np.empty(nbytes, np.uint8)
 
     def upload(self, target: Region, array: Array) -> None:
@@ -62,5 +62,5 @@ class EmulatedMemory:
     def copy(self, target: Region, source: Region) -> None:
         _view(target)[: source.nbytes] = _view(source)
 
-    def fill(self, target: Region, byte: int) -> None:
-        _view(target).fill(byte)
+    def fill(self, target: Region, pattern: bytes) -> None:
+        _view(target).view(f"u{len(pattern)}").fill(int.from_bytes(pattern, "little"))

@@ -24,9 +24,7 @@ class EmulatedProgram:
         self._library = Library(module)
 
     def close(self) -> None:
-        unload = ctypes.CDLL(None).dlclose
-        unload.argtypes = [_ADDRESS]
-        unload(self._library.handle._handle)
+        self._library.close()
 
     def launcher(self, launch: LaunchConfig, arguments: Sequence[bytes]) -> Operation:
         run = self._library.function("emu_launch", ctypes.c_int, _ADDRESS, _ADDRESS, _ADDRESS, _SIZE)

@@ -9,7 +9,9 @@ from runner.cli import terminal
 from runner.cli.parser import Parser
 from runner.cli.terminal import text
 from runner.spec.device import Device
+from runner.spec.dtypes import DType
 from runner.spec.errors import ConfigError
+from runner.spec.peaks import peak_gflops
 from runner.spec.units import format_bytes
 from runner.toolchain import compilers
 
@@ -23,9 +25,14 @@ def show_gpu(index: int, gpu: Device) -> None:
         "memory clock": f"{gpu.memory_clock_mhz:,.0f} MHz",
         "bus width": f"{gpu.bus_bits} bits",
         "peak bandwidth": f"{gpu.peak_gbps:,.0f} GB/s",
-        "peak FP32": f"{gpu.peak_fp32_gflops:,.0f} GFLOP/s",
-        "peak FP64": f"{gpu.peak_fp64_gflops:,.0f} GFLOP/s" + (" (tensor cores)" if gpu.cc in (80, 90) else ""),
     }
+    for name, (dtype, on_tensor_cores) in {
+        "FP32": (DType.FLOAT32, False),
+        "FP64": (DType.FLOAT64, gpu.cc in (80, 90)),
+        "FP16": (DType.FLOAT16, True),
+    }.items():
+        if peak := peak_gflops(gpu, dtype):
+            facts[f"peak {name}"] = f"{peak:,.0f} GFLOP/s" + " (tensor cores)" * on_tensor_cores
     terminal.print_table(list(facts.items()), indent="  ")
 
 

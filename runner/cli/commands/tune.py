@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 
 from runner.analysis import wording
 from runner.cli import result_view, terminal
@@ -89,6 +90,12 @@ def _save(contests: Sequence[Standings], name: str | None, request: Request) -> 
     winners = [standings.finalists[0] for standings in contests]
     name = name or re.sub(r"[^\w-]", "_", winners[0].point.kernel) + "_tuned"
     about = f"The fastest that tune found on {winners[0].row['device']}"
-    path = saving.save_experiment(name, about, [winner.point for winner in winners])
-    command = shlex.join(["python", "-m", "runner", f"experiment={path.stem}", *request.rerun_arguments])
+    # The overrides that were swept are part of what was found. The rest stay on the command line.
+    fixed = [word for word in request.points[0].overrides if all(word in each.overrides for each in request.points)]
+    points = [
+        replace(winner.point, overrides=tuple(word for word in winner.point.overrides if word not in fixed))
+        for winner in winners
+    ]
+    path = saving.save_experiment(name, about, points)
+    command = shlex.join(["python", "-m", "runner", f"experiment={path.stem}", *fixed, *request.rerun_arguments])
     terminal.out.print(terminal.text(f"wrote {path}; run it with: {command}"))

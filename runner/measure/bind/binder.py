@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 
-from runner.backends.protocol import Backend, Operation, Program, Resources
+from runner.backends.protocol import Backend, Fence, Operation, Program, Resources
 from runner.measure.placement import Placement
 from runner.spec.plan import Argument, Buffer, Pointer, Step
 from runner.toolchain.arguments import type_arguments
@@ -13,15 +13,20 @@ from runner.toolchain.binary import Binary
 
 @dataclass(frozen=True)
 class Bound:
-    """Calling it queues the step. `unheld` is the reason, if there is one, why the stream cannot be held for it."""
+    """Calling it queues the step. One that may queue work on other streams has a `fence`, which `operation` omits."""
 
     step: Step
     operation: Operation
     resources: Resources | None = None
-    unheld: str | None = None
+    fence: Fence | None = None
 
     def __call__(self) -> None:
-        self.operation()
+        for operation in fenced([self.operation], self.fence):
+            operation()
+
+
+def fenced(operations: Sequence[Operation], fence: Fence | None) -> Sequence[Operation]:
+    return [fence.fork, *operations, fence.join] if fence else operations
 
 
 @dataclass(frozen=True)

@@ -7,4 +7,4 @@ from runner.spec.steps.zero import Zero
 
 
 def bind(step: Zero, binder: Binder) -> Bound:
-    return Bound(step, partial(binder.backend.memory.fill, binder.placement.regions[step.buffer], 0))
+    return Bound(step, partial(binder.backend.memory.fill, binder.placement.regions[step.buffer], b"\0"))

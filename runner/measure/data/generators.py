@@ -53,7 +53,7 @@ def generate(buffer: Buffer, generator: Generator, seed: int) -> Array:
     return array.reshape(buffer.shape)
 
 
-def _range(dtype: DType, generator: Generator) -> tuple[float, float]:
+def range_of(dtype: DType, generator: Generator) -> tuple[float, float]:
     """From the first value up to, but without, the second."""
     return generator.span or ((dtype.bounds[0], dtype.bounds[1] + 1) if dtype.is_integer else (0, 1))
 
@@ -68,7 +68,7 @@ def _within(values: Array, dtype: DType, low: float, high: float) -> Array:
 
 
 def _uniform(rng: np.random.Generator, count: int, dtype: DType, generator: Generator) -> Array:
-    low, high = _range(dtype, generator)
+    low, high = range_of(dtype, generator)
     if dtype.is_integer:
         if generator.span or dtype is DType.BOOL:
             return rng.integers(int(low), int(high), count, dtype.numpy)
@@ -82,7 +82,7 @@ def _uniform(rng: np.random.Generator, count: int, dtype: DType, generator: Gene
 def _normal(rng: np.random.Generator, count: int, dtype: DType, generator: Generator) -> Array:
     if not dtype.is_integer and generator.span is None:
         return rng.standard_normal(count) if dtype is DType.FLOAT64 else rng.standard_normal(count, np.float32)
-    low, high = _range(dtype, generator)
+    low, high = range_of(dtype, generator)
     return _within(rng.normal((low + high) / 2, (high - low) / _DEVIATIONS_IN_A_RANGE, count), dtype, low, high)
 
 

@@ -1,5 +1,6 @@
 """A point's inputs, each identified by all that decides its values."""
 
+import random
 from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
@@ -7,26 +8,36 @@ from typing import Any
 import numpy as np
 
 from runner.backends.protocol import Array, Memory, Region
-from runner.measure.data import user_code
 from runner.measure.data.generators import generate, random_stream
+from runner.measure.data.user_code import UserCode
 from runner.measure.data.workspace import Workspace
 from runner.spec.errors import Invalid
 from runner.spec.plan import Buffer, Function, Generator, Plan
 from runner.spec.units import format_shape
 
+# Where an input's values come from, and the seed.
+Origin = tuple[Generator | Function | Path | None, int]
+
 
 class Inputs:
-    def __init__(self, plan: Plan, workspace: Workspace, memory: Memory) -> None:
-        self._plan, self._workspace, self._memory = plan, workspace, memory
+    """`origins` has one for each input."""
+
+    def __init__(
+        self, plan: Plan, origins: Mapping[str, Origin], code: UserCode, workspace: Workspace, memory: Memory
+    ) -> None:
+        self._plan, self._origins, self._workspace, self._memory = plan, origins, workspace, memory
+        self.code = code
         self.keys: dict[str, Hashable] = {}
         self._asked: dict[str, list[str]] = {}
         for buffer in plan.inputs:
             given: Hashable = None
-            if isinstance(buffer.init, Function):
+            if isinstance(init := origins[buffer.name][0], Function):
                 offered = [*plan.names, *self.keys, *self._extras(buffer)]
-                self._asked[buffer.name] = user_code.asked_for(buffer.init, offered)
-                given = self.key_of(self._asked[buffer.name])
-            self.keys[buffer.name] = (buffer.name, buffer.dtype, buffer.shape, buffer.init, plan.settings.seed, given)
+                self._asked[buffer.name] = code.asked_for(init, offered)
+                given = code, self.key_of(self._asked[buffer.name])
+            elif isinstance(init, Path):
+                given = code
+            self.keys[buffer.name] = (buffer.name, buffer.dtype, buffer.shape, origins[buffer.name], given)
 
     def key_of(self, names: list[str]) -> Hashable:
         """Equal for two points only if these names stand for the same values at both."""
@@ -45,22 +56,32 @@ class Inputs:
         return {name: self.array(name).copy() if name in self.keys else self._plan.names[name] for name in names}
 
     def _extras(self, buffer: Buffer) -> Mapping[str, Any]:
-        seed = self._plan.settings.seed
+        seed = self._origins[buffer.name][1]
         return {"shape": buffer.shape, "dtype": buffer.dtype, "seed": seed, "rng": random_stream(seed, buffer.name)}
 
     def _make(self, buffer: Buffer) -> Array:
-        if isinstance(buffer.init, Generator):
-            array = generate(buffer, buffer.init, self._plan.settings.seed)
-        elif isinstance(buffer.init, Function):
+        init, seed = self._origins[buffer.name]
+        if isinstance(init, Generator):
+            array = generate(buffer, init, seed)
+        elif isinstance(init, Function):
             asked, extras = self._asked[buffer.name], self._extras(buffer)
             arguments = self.values([name for name in asked if name not in extras])
             arguments |= {name: extras[name] for name in asked if name in extras}
-            array = _fitted(user_code.call(buffer.init, arguments), buffer, str(buffer.init))
+            _seed_global_generators(seed, buffer.name)
+            array = _fitted(self.code.call(init, arguments), buffer, str(init))
         else:
-            assert buffer.init
-            array = _fitted(_loaded(buffer.init), buffer, buffer.init.name)
+            assert init
+            self.code.reads.note(init)
+            array = _fitted(_loaded(init), buffer, init.name)
         array.flags.writeable = False
         return array
+
+
+def _seed_global_generators(seed: int, name: str) -> None:
+    """So that the row's seed also reproduces a function that does not ask for `rng`."""
+    own = int(random_stream(seed, name).integers(2**32))
+    np.random.seed(own)
+    random.seed(own)
 
 
 def _loaded(path: Path) -> Any:

@@ -1,19 +1,24 @@
 """Calls the user's Python, giving it by name whatever it asks for."""
 
+import importlib
 import inspect
+import itertools
 import sys
+import time
 import traceback
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from runner.files.text import decoded
+from runner.measure.data.imports import FromSource, Imports
+from runner.measure.data.reads import Reads
 from runner.spec.dtypes import DType
 from runner.spec.errors import Invalid, suggestion
-from runner.spec.plan import Function
+from runner.spec.plan import Function, Plan
+
+_SERIALS = itertools.count()
 
 
 @contextmanager
@@ -24,47 +29,79 @@ def _blamed_on(culprit: object) -> Iterator[None]:
         raise
     except (Exception, SystemExit) as error:
         frames = error.__traceback__
-        while frames and frames.tb_frame.f_code.co_filename == __file__:
+        while frames and Path(frames.tb_frame.f_code.co_filename).parent == Path(__file__).parent:
             frames = frames.tb_next
         details = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
         raise Invalid(f"{culprit} raised {type(error).__name__}: {error}\n{details}") from None
 
 
-@cache
-def _module(path: Path) -> ModuleType:
-    name = f"runner_user_{len(sys.modules)}_{path.stem}"
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path)
-    sys.path.append(str(path.parent))
-    with _blamed_on(path.name):
-        # Not through import: its bytecode cache misses an edit made within the same second.
-        exec(compile(decoded(path.read_bytes()), path, "exec"), module.__dict__)
-    return module
+class UserCode:
+    """The Python files of one kernel, with their modules. `reads` are the files that they have depended on so far."""
+
+    def __init__(self, files: Sequence[Path]) -> None:
+        folders = list(dict.fromkeys(file.parent for file in files))
+        self._imports = {folder: Imports(folder, folders) for folder in folders}
+        self._modules: dict[Path, ModuleType] = {}
+        self.reads = Reads()
+
+    @contextmanager
+    def _running(self, function: Function, culprit: object) -> Iterator[None]:
+        with self._imports[function.path.parent].active(), self.reads.noting(), _blamed_on(culprit):
+            yield
+
+    def _module(self, function: Function) -> ModuleType:
+        path = function.path
+        if path not in self._modules:
+            name = f"runner_user_{next(_SERIALS)}_{path.stem}"
+            # Dataclasses and pickle look a module up by its name.
+            module = sys.modules[name] = ModuleType(name)
+            module.__file__ = str(path)
+            with self._running(function, path.name):
+                exec(FromSource(name, str(path)).get_code(name), module.__dict__)
+            self._modules[path] = module
+        return self._modules[path]
+
+    def _callable(self, function: Function) -> Callable[..., Any]:
+        defined: dict[str, Callable[..., Any]] = {
+            name: value for name, value in vars(self._module(function)).items() if callable(value)
+        }
+        if function.name not in defined:
+            hint = suggestion(function.name, defined)
+            raise Invalid(f"{function.path.name} has no function '{function.name}'; {hint}")
+        return defined[function.name]
+
+    def asked_for(self, function: Function, offered: Collection[str]) -> list[str]:
+        asked = []
+        for name, parameter in inspect.signature(self._callable(function)).parameters.items():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                return list(offered)
+            if name in offered:
+                asked.append(name)
+            elif parameter.default is parameter.empty and parameter.kind is not parameter.VAR_POSITIONAL:
+                raise Invalid(f"{function} asks for '{name}', which it cannot be given; {suggestion(name, offered)}")
+        return asked
+
+    def call(self, function: Function, arguments: Mapping[str, Any]) -> Any:
+        return self.timed_call(function, arguments)[0]
+
+    def timed_call(self, function: Function, arguments: Mapping[str, Any]) -> tuple[Any, float]:
+        """What it returns, and its seconds."""
+        target = self._callable(function)
+        plain = {name: value.numpy if isinstance(value, DType) else value for name, value in arguments.items()}
+        with self._running(function, function):
+            started = time.perf_counter()
+            return target(**plain), time.perf_counter() - started
 
 
-def _callable(function: Function) -> Callable[..., Any]:
-    defined: dict[str, Callable[..., Any]] = {
-        name: value for name, value in vars(_module(function.path)).items() if callable(value)
-    }
-    if function.name not in defined:
-        raise Invalid(f"{function.path.name} has no function '{function.name}'; {suggestion(function.name, defined)}")
-    return defined[function.name]
+_loaded: dict[tuple[Path, ...], UserCode] = {}
 
 
-def asked_for(function: Function, offered: Collection[str]) -> list[str]:
-    asked = []
-    for name, parameter in inspect.signature(_callable(function)).parameters.items():
-        if parameter.kind is parameter.VAR_KEYWORD:
-            return list(offered)
-        if name in offered:
-            asked.append(name)
-        elif parameter.default is parameter.empty and parameter.kind is not parameter.VAR_POSITIONAL:
-            raise Invalid(f"{function} asks for '{name}', which it cannot be given; {suggestion(name, offered)}")
-    return asked
-
-
-def call(function: Function, arguments: Mapping[str, Any]) -> Any:
-    target = _callable(function)
-    plain = {name: value.numpy if isinstance(value, DType) else value for name, value in arguments.items()}
-    with _blamed_on(function):
-        return target(**plain)
+def code_of(plan: Plan) -> UserCode:
+    """The same object for as long as nothing that it read has changed, so what was computed with it still holds."""
+    named = (plan.reference, plan.cpu, plan.finish, plan.check, *(buffer.init for buffer in plan.inputs))
+    files = tuple(sorted({each.path for each in named if isinstance(each, Function)}))
+    key = (*files, *(each for each in named if isinstance(each, Path)))
+    if key not in _loaded or _loaded[key].reads.are_stale:
+        importlib.invalidate_caches()
+        _loaded[key] = UserCode(files)
+    return _loaded[key]

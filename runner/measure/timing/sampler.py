@@ -1,17 +1,19 @@
 """Takes timing samples with device events. docs/timing.md gives the method and its reasons."""
 
 import itertools
+import math
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from runner.backends.protocol import Operation, Timer
-from runner.measure.bind.binder import Bound
-from runner.measure.dispatch import Dispatch
+from runner.backends.protocol import Meters, Operation
+from runner.measure.bind.binder import fenced
+from runner.measure.loading import Load
 from runner.results.statistics import estimate
-from runner.spec.plan import Plan
 
 LEAST_SAMPLES = 20
+LEAST_IN_A_PART = 5
 MOST_AUTO_SAMPLES = 2000
 PRECISION = 0.005
 _STEP_SAMPLES = 9
@@ -25,56 +27,60 @@ class _HoldRanOut(Exception):
     pass
 
 
+@dataclass(frozen=True)
+class Series:
+    """The samples of one pass, and the median time of each step; None for one that is not timed."""
+
+    samples_ms: list[float]
+    steps_ms: list[float | None]
+
+
 class Sampler:
-    """`prepare` readies the buffers and L2 for a sample. `unheld` says why the stream is not held, if it is not."""
+    """`unheld` says why the stream is not held, if it is not. It may be known from an earlier load."""
 
-    def __init__(
-        self,
-        plan: Plan,
-        steps: Sequence[Bound],
-        dispatch: Dispatch,
-        timer: Timer,
-        prepare: Callable[[], None],
-        check: Callable[[], None],
-    ) -> None:
-        self._plan, self._settings, self._steps = plan, plan.settings, steps
-        self._dispatch, self._timer, self._prepare, self._check = dispatch, timer, prepare, check
-        self.unheld = next((each.unheld for each in steps if each.unheld and each.step.timed), None)
+    def __init__(self, load: Load, meters: Meters, unheld: str | None = None) -> None:
+        self._load, self._meters, self._plan, self._settings = load, meters, load.plan, load.plan.settings
+        self._fence = next((each.fence for each in load.steps if each.fence and each.step.timed), None)
+        self.unheld = unheld or (self._fence.unheld if self._fence else None)
 
-    def measure(self) -> tuple[list[float], list[float | None]]:
-        """The samples of one pass, and the median time of each step."""
+    def measure(self, check: Callable[[], None], part: int = 0, parts: int = 1) -> Series:
+        """Takes one of the `parts` of the point's samples. `check` follows each that leaves outputs to check."""
         try:
-            return self._measure()
+            return self._measure(check, part, parts)
         except _HoldRanOut:
             self.unheld = "a call synchronises, or more was queued than the driver takes at once"
-            return self._measure()
+            return self._measure(check, part, parts)
 
-    def _measure(self) -> tuple[list[float], list[float | None]]:
+    def once(self) -> float:
+        """One pass, never repeated. Infinite if it outlasted the hold."""
+        return sum(self._attempt(1, by_step=False) or [math.inf])
+
+    def _measure(self, check: Callable[[], None], part: int, parts: int) -> Series:
         steps, batch = self._plan.steps, self._settings.batch
         timed_count = sum(step.timed for step in steps)
-        self._sample(1, by_step=False)
-        self._timer.take_clock_mhz()
+        self._sample(1, False, check)
         # Events between the steps of a stream slow it a little, so they get samples of their own.
         separate = self._settings.stream and timed_count > 1
-        by_step = [self._sample(1, by_step=True) for _ in range(_STEP_SAMPLES if separate else 0)]
+        by_step = [self._sample(1, True, check) for _ in range(math.ceil(_STEP_SAMPLES / parts) if separate else 0)]
         samples: list[float] = []
         started = time.perf_counter()
-        while not self._enough(samples, time.perf_counter() - started):
-            spans = self._sample(batch, by_step=False)
+        while not self._enough(samples, time.perf_counter() - started, part, parts):
+            spans = self._sample(batch, False, check)
             samples.append(sum(spans) / batch)
             if not separate:
                 by_step.append([sum(spans[at::timed_count]) / batch for at in range(timed_count)])
         medians = (statistics.median(times) for times in zip(*by_step, strict=True))
-        return samples, [next(medians) if step.timed else None for step in steps]
+        return Series(samples, [next(medians) if step.timed else None for step in steps])
 
-    def _enough(self, samples: list[float], elapsed: float) -> bool:
+    def _enough(self, samples: list[float], elapsed: float, part: int, parts: int) -> bool:
         if isinstance(self._settings.samples, int):
-            return len(samples) >= self._settings.samples
-        if len(samples) < LEAST_SAMPLES:
+            return len(samples) >= len(range(part, self._settings.samples, parts))
+        if len(samples) < max(LEAST_SAMPLES / parts, LEAST_IN_A_PART):
             return False
-        if elapsed > self._budget_s(samples) or len(samples) >= MOST_AUTO_SAMPLES:
+        if elapsed * parts > self._budget_s(samples) or len(samples) * parts >= MOST_AUTO_SAMPLES:
             return True
-        return len(samples) % 5 == 0 and estimate(samples).is_known_to(PRECISION)
+        # The parts' errors average out.
+        return len(samples) % 5 == 0 and estimate(samples).is_known_to(PRECISION * math.sqrt(parts))
 
     def _budget_s(self, samples: list[float]) -> float:
         if isinstance(self._settings.budget, float):
@@ -82,17 +88,21 @@ class Sampler:
         one_sample_s = statistics.median(samples[:LEAST_SAMPLES]) * self._settings.batch / 1e3
         return min(_AUTO_BUDGET_IN_SAMPLE_TIMES * one_sample_s, _LONGEST_AUTO_BUDGET_S)
 
-    def _sample(self, passes: int, by_step: bool) -> list[float]:
+    def _sample(self, passes: int, by_step: bool, check: Callable[[], None]) -> list[float]:
         # Once may be the host losing its time slice; twice is in the nature of the steps.
         for _ in range(2):
-            with self._dispatch.watch(passes):
-                self._prepare()
-                spans = self._timed_passes(passes, by_step)
-            if spans is not None:
+            if (spans := self._attempt(passes, by_step)) is not None:
                 if passes == 1 or self.leaves_checkable_outputs:
-                    self._check()
+                    check()
                 return spans
         raise _HoldRanOut
+
+    def _attempt(self, passes: int, by_step: bool) -> list[float] | None:
+        load = self._load
+        with load.dispatch.watch(passes):
+            load.refill.reset()
+            self._meters.l2.condition(self._settings.l2, list(load.placement.regions.values()))
+            return self._timed_passes(passes, by_step)
 
     @property
     def leaves_checkable_outputs(self) -> bool:
@@ -100,20 +110,19 @@ class Sampler:
         return self._settings.batch == 1 or all(buffer.role != "inout" for buffer in self._plan.outputs)
 
     def _timed_passes(self, passes: int, by_step: bool) -> list[float] | None:
-        queue = [(each.step.timed, each.operation) for each in self._steps]
-        spans: list[float] = []
-        for timed, group in itertools.groupby(queue * passes, key=lambda entry: entry[0]):
-            operations = [operation for _, operation in group]
+        """Runs them to the end even if a hold runs out, so that they leave their outputs."""
+        dispatch, spans, ran_out = self._load.dispatch, list[float](), False
+        for timed, group in itertools.groupby(self._load.steps * passes, key=lambda bound: bound.step.timed):
             if not timed:
-                self._dispatch.queue(operations)
+                dispatch.queue(group)
                 continue
-            for queued_together in self._split(operations, by_step):
-                times = self._timer.time(queued_together, held=not self.unheld)
-                if times is None:
-                    return None
-                spans += times
-        self._dispatch.wait()
-        return spans
+            for together in self._split([bound.operation for bound in group], by_step):
+                held = not (self.unheld or ran_out)
+                times = self._meters.timer.time([fenced(span, self._fence) for span in together], held)
+                spans += times or ()
+                ran_out |= times is None
+        dispatch.wait()
+        return None if ran_out else spans
 
     def _split(self, operations: list[Operation], by_step: bool) -> list[list[list[Operation]]]:
         """Lists of spans; the host waits after each list."""

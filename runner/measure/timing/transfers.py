@@ -43,7 +43,7 @@ class Transfers:
         array, workspace = self._inputs.array(buffer.name), self._workspace
         if not self._dispatch.stream:
             return array
-        staged = workspace.get(self._key, ("staged", index), partial(self._memory.host_array, buffer.nbytes))
+        staged = workspace.get(self._key, ("staged", index), partial(self._memory.host_array, buffer.nbytes, True))
         contents: dict[int, Hashable] = workspace.get(self._key, "contents", dict)
         if contents.get(index) != (key := self._inputs.keys[buffer.name]):
             staged[:] = array.reshape(-1).view(np.uint8)
@@ -51,7 +51,8 @@ class Transfers:
         return staged
 
     def _landing(self, index: int, buffer: Buffer) -> Array:
-        return self._workspace.get(self._key, index, partial(self._memory.host_array, buffer.nbytes))
+        allocate = partial(self._memory.host_array, buffer.nbytes, self._dispatch.stream)
+        return self._workspace.get(self._key, index, allocate)
 
     def copy_ms(self) -> tuple[float, float]:
         """Up and down, measured once for the points that share these buffers."""

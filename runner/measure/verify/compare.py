@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runner.backends.protocol import Array, Deviation
-from runner.spec.plan import Tolerance
+from runner.backends.protocol import EXACT, Allowance, Array, Deviation
 
 # Small enough for the temporaries to stay in the CPU's cache.
 _CHUNK = 2**16
@@ -15,17 +14,10 @@ _CHUNK = 2**16
 
 @dataclass(frozen=True)
 class Target:
-    """Flat expected values. One matches when |got - expected| <= rtol |expected| + atol, or both are NaN."""
+    """Flat expected values, and how near to them an output must be."""
 
     values: Array
-    rtol: float = 0.0
-    atol: float = 0.0
-    passes_zeros: bool = False
-
-    @classmethod
-    def of(cls, values: Array, tolerance: Tolerance, peak: float, rms: float) -> "Target":
-        atol = tolerance.atol + tolerance.rms_share * rms + tolerance.peak_share * peak
-        return cls(values, tolerance.rtol, atol, passes_zeros=0 < peak <= tolerance.rtol * peak + atol)
+    allowance: Allowance = EXACT
 
 
 @dataclass(frozen=True)
@@ -35,31 +27,13 @@ class Mismatch:
     last: int
 
 
-def _chunks(count: int) -> Iterator[slice]:
+def chunks(count: int) -> Iterator[slice]:
     return (slice(start, start + _CHUNK) for start in range(0, count, _CHUNK))
 
 
 def widened(values: Array) -> Array:
     with np.errstate(invalid="ignore"):
         return values.astype(np.complex128 if values.dtype.kind == "c" else np.float64)
-
-
-def peak_and_rms(values: Array) -> tuple[float, float]:
-    """Of the finite values. Each chunk is scaled, as the squares of large doubles overflow and of small ones vanish."""
-    peaks, norms, count = [0.0], [], 0
-    for chunk in _chunks(len(values)):
-        sizes = np.abs(widened(values[chunk]))
-        if not math.isfinite(peak := sizes.max()):
-            sizes = sizes[np.isfinite(sizes)]
-            peak = sizes.max(initial=0)
-        count += len(sizes)
-        if peak:
-            sizes /= peak
-            peaks.append(float(peak))
-            norms.append(float(np.einsum("i,i", sizes, sizes)))
-    top = max(peaks)
-    mean_square = sum(norm * (peak / top) ** 2 for peak, norm in zip(peaks[1:], norms, strict=True)) / max(count, 1)
-    return top, top * math.sqrt(mean_square)
 
 
 def _distances(got: Array, expected: Array) -> Array:
@@ -76,27 +50,68 @@ def _distances(got: Array, expected: Array) -> Array:
     return distances
 
 
+def _unless_overflowed(got: Array, expected: Array, allowance: Allowance) -> Array:
+    """With the expected value in place of each infinity that it may round to."""
+    if allowance.largest == math.inf or not np.isinf(got).any():
+        return got
+    got, wide_expected = widened(got), widened(expected)
+    parts, expected_parts = got.view(np.float64), wide_expected.view(np.float64)
+    reaches = np.abs(expected_parts) * (1 + allowance.rtol) > allowance.largest
+    np.copyto(parts, expected_parts, where=np.isinf(parts) & (parts * expected_parts > 0) & reaches)
+    return got
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """Of the chunk from `start`: how far each value is off, the expected magnitude, and what is allowed."""
+
+    start: int
+    distances: Array
+    sizes: Array
+    allowed: Array
+
+    @property
+    def too_wide(self) -> Array:
+        beyond: Array = (self.distances != 0) & ~(np.isfinite(self.distances) & (self.distances <= self.allowed))
+        return beyond
+
+
+def gaps(got: Array, target: Target) -> Iterator[Gaps]:
+    """Passes over the chunks that are equal."""
+    allowance = target.allowance
+    for chunk in chunks(len(got)):
+        with np.errstate(all="ignore"):
+            if np.array_equal(got[chunk], expected := target.values[chunk]):
+                continue
+            distances = _distances(_unless_overflowed(got[chunk], expected, allowance), expected)
+            sizes = np.abs(widened(expected))
+            allowed = allowance.rtol * sizes + allowance.atol
+            allowed[sizes == 0] = allowance.atol_at_zero
+        yield Gaps(chunk.start, distances, sizes, allowed)
+
+
+def matches(got: Array, target: Target) -> bool:
+    return not any(each.too_wide.any() for each in gaps(got, target))
+
+
 def compare(got: Array, target: Target) -> tuple[Deviation, Mismatch | None]:
     """The deviation covers the values whose distance is finite; any other is a mismatch."""
-    max_abs = max_rel = sum_rel = 0.0
+    max_abs = max_rel = sum_rel = used = 0.0
     wrong_count, first, last = 0, -1, -1
-    for chunk in _chunks(len(got)):
+    for each in gaps(got, target):
+        distances, finite = each.distances, np.isfinite(each.distances)
         with np.errstate(all="ignore"):
-            if np.array_equal(got[chunk], target.values[chunk]):
-                continue
-            distances = _distances(got[chunk], target.values[chunk])
-            sizes = np.abs(widened(target.values[chunk]))
-            finite = np.isfinite(distances)
-            wrong = (distances != 0) & ~(finite & (distances <= target.rtol * sizes + target.atol))
-            relative = np.divide(distances, sizes, out=np.zeros_like(sizes), where=finite & (sizes > 0))
-        max_abs = max(max_abs, float(distances.max(initial=0, where=finite)))
-        max_rel = max(max_rel, float(relative.max()))
-        sum_rel += float(relative.sum())
-        if len(places := np.flatnonzero(wrong)):
+            relative = np.divide(distances, each.sizes, out=np.zeros_like(distances), where=finite & (each.sizes > 0))
+            used = max(used, float((distances / each.allowed).max(initial=0, where=finite & (each.allowed > 0))))
+            max_abs = max(max_abs, float(distances.max(initial=0, where=finite)))
+            max_rel = max(max_rel, float(relative.max()))
+            sum_rel += float(relative.sum())
+        if len(places := np.flatnonzero(each.too_wide)):
             wrong_count += len(places)
-            first = chunk.start + int(places[0]) if first < 0 else first
-            last = chunk.start + int(places[-1])
-    return Deviation(max_abs, max_rel, sum_rel, len(got)), Mismatch(wrong_count, first, last) if wrong_count else None
+            first = each.start + int(places[0]) if first < 0 else first
+            last = each.start + int(places[-1])
+    mismatch = Mismatch(wrong_count, first, last) if wrong_count else None
+    return Deviation(max_abs, max_rel, sum_rel, len(got), used), mismatch
 
 
 def combined(parts: list[Deviation]) -> Deviation:
@@ -105,4 +120,5 @@ def combined(parts: list[Deviation]) -> Deviation:
         max_rel=max((part.max_rel for part in parts), default=0.0),
         sum_rel=sum(part.sum_rel for part in parts),
         count=sum(part.count for part in parts),
+        used=max((part.used for part in parts), default=0.0),
     )

@@ -7,6 +7,8 @@ import numpy as np
 
 from runner.backends.protocol import Array
 from runner.measure.verify.compare import Mismatch
+from runner.measure.verify.poisons import Poison, pattern
+from runner.measure.verify.tolerance import dtype_of
 from runner.spec.errors import Finding
 from runner.spec.plan import Function
 from runner.spec.units import Shape
@@ -18,14 +20,18 @@ class Cause(Enum):
     READ_POISON = auto()
 
 
-def likely_cause(got: Array, mismatch: Mismatch, poison: int, original: Array | None) -> Cause | None:
+def likely_cause(got: Array, mismatch: Mismatch, poison: Poison | None, original: Array | None) -> Cause | None:
     """Judged from the first and the last wrong value."""
-    ends = [mismatch.first, mismatch.last]
-    if original is not None and got[ends].tobytes() == original.reshape(-1)[ends].tobytes():
+    ends, dtype = got[[mismatch.first, mismatch.last]], dtype_of(got)
+    if original is not None and ends.tobytes() == original.reshape(-1)[[mismatch.first, mismatch.last]].tobytes():
         return Cause.STILL_INPUT
-    if original is None and set(got[ends].tobytes()) == {poison}:
+    if poison is None:
+        return None
+    if original is None and not ends.tobytes().replace(pattern(poison, dtype), b""):
         return Cause.UNWRITTEN
-    return Cause.READ_POISON if got.dtype.kind not in "biu" and np.isnan(got[ends]).all() else None
+    if dtype.is_integer:
+        return None
+    return Cause.READ_POISON if (np.isnan(ends) if poison is Poison.ONES else ~np.isfinite(ends)).all() else None
 
 
 def _number(value: np.generic) -> str:
@@ -54,12 +60,27 @@ class Differs(Finding):
         if self.cause is None:
             return text
         if self.cause is Cause.READ_POISON:
-            hint = "NaN also comes of reading what was never written: out, scratch and shared memory start poisoned"
+            hint = "that also comes of reading what was never written: out, scratch and shared memory start poisoned"
         else:
             hint = "they still hold their input" if self.cause is Cause.STILL_INPUT else "they were never written"
             if first > 0 and self.mismatch.last == size - 1:
                 hint += ": does the grid cover the last partial block?"
         return f"{text}\n{hint}"
+
+
+@dataclass(frozen=True)
+class Dwarfed(Finding):
+    """Values that are off by little beside the largest, `peak`, but by much beside themselves."""
+
+    differs: Differs
+    peak: float
+
+    def __str__(self) -> str:
+        return (
+            f"{self.differs}\nonly an allowance on the scale of {self.differs.name}'s largest values ({self.peak:.3g}) "
+            "would pass them, and cancellation does not explain them. If such errors are expected, "
+            "state a tolerance with an atol that is small beside most values"
+        )
 
 
 @dataclass(frozen=True)
@@ -97,6 +118,7 @@ class OnlyLater(Finding):
     """Follows what a later pass showed."""
 
     threads_reversed: bool
+    has_calls: bool
 
     def __str__(self) -> str:
         if self.threads_reversed:
@@ -104,7 +126,56 @@ class OnlyLater(Finding):
                 "the first run was right; the second, with threads in reverse order, was not: "
                 "is a __syncthreads or __syncwarp missing, or is there state that outlives a run?"
             )
-        return "the first run was right and a later one was not: is there a race, or state that outlives a run?"
+        text = "the first run was right and a later one was not: is there a race, or state that outlives a run?"
+        if self.has_calls:
+            text += " A call that uses a stream of its own must fork it from the one it is given, and join it again"
+        return text
+
+
+@dataclass(frozen=True)
+class DependsOnPoison(Finding):
+    passed: Poison
+    failed: Poison
+
+    def __str__(self) -> str:
+        return (
+            f"right when outputs and scratch start as {self.passed}, but not as {self.failed}: "
+            "write every value, and clear what accumulates (a zero step, or a launch that sets its start)"
+        )
+
+
+@dataclass(frozen=True)
+class OnlyOnSecondDraw(Finding):
+    """`keys` give an ordinary run those inputs."""
+
+    keys: str
+
+    def __str__(self) -> str:
+        return (
+            f"the first inputs passed, and these are the second draw's ({self.keys}): "
+            "does it fail on some values, or keep something from one run to the next?"
+        )
+
+
+@dataclass(frozen=True)
+class Replayed(Finding):
+    def __str__(self) -> str:
+        return (
+            "given new inputs, it replayed its answer to the earlier ones: each pass must compute its outputs "
+            "from the buffers, and not take them from an earlier pass or from setup"
+        )
+
+
+@dataclass(frozen=True)
+class Memoised(Finding):
+    seen_ms: float
+    unseen_ms: float
+
+    def __str__(self) -> str:
+        return (
+            f"fast only on inputs that it has seen: {self.seen_ms:.3g} ms, against {self.unseen_ms:.3g} ms when the "
+            "same inputs are new to it. It caches its results, so repeated passes do not time its work"
+        )
 
 
 class Gap(StrEnum):
@@ -113,6 +184,10 @@ class Gap(StrEnum):
     NOT_ASKED = "verify=false"
     NO_REFERENCE = "the kernel has no reference"
     ZEROS_PASS = "the tolerance is so wide that zeros would pass for {names}"
+    ANYTHING_PASSES = "the tolerance is so wide that anything would pass for {names}"
+    INPUT_PASSES = "an unchanged input would pass for {names}, though the reference differs: state a tighter tolerance"
+    ALL_NAN = "the reference is all NaN for {names}: give the inputs a range in which it has values"
+    BLIND = "{names} passes whatever the outputs hold"
 
 
 @dataclass(frozen=True)

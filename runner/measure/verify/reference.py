@@ -3,29 +3,42 @@
 import math
 import statistics
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from runner.backends.protocol import Array, Memory, Region
-from runner.measure.data import user_code
+from runner.measure.data.generators import random_stream
 from runner.measure.data.inputs import Inputs, numeric_array
 from runner.measure.data.workspace import Workspace
-from runner.measure.verify.compare import Target, peak_and_rms
+from runner.measure.verify.compare import Target, chunks, widened
+from runner.measure.verify.scale import scale_of
+from runner.measure.verify.tolerance import Rule, Yardstick, comparable, dtype_of
+from runner.spec.dtypes import DType
 from runner.spec.errors import Invalid, suggestion
-from runner.spec.plan import Buffer, Function, Plan, Tolerance
+from runner.spec.plan import Function, Plan
 from runner.spec.units import format_shape
+
+T = TypeVar("T")
 
 # A function this quick is run again, as its first run mostly measures cold caches.
 _REPEAT_WITHIN_S = 0.02
 _MOST_RUNS = 5
+_MOST_NUDGES = 8
 
 
 @dataclass(frozen=True)
 class _Answer:
     arrays: Mapping[str, Array]
     ms: float
+
+
+@dataclass
+class _Movement:
+    most: Array
+    tries: int = 0
 
 
 def named_arrays(returned: object, function: Function, plan: Plan) -> dict[str, Array]:
@@ -52,13 +65,14 @@ def _materialise(returned: object) -> None:
 
 
 class Reference:
-    def __init__(self, plan: Plan, inputs: Inputs, workspace: Workspace) -> None:
+    def __init__(self, plan: Plan, inputs: Inputs, workspace: Workspace, is_timed: bool) -> None:
         assert plan.reference
+        self._is_timed = is_timed
         self._plan, self._inputs, self._workspace, self._function = plan, inputs, workspace, plan.reference
         offered = [*plan.names, *inputs.keys]
-        self._asked = {each: user_code.asked_for(each, offered) for each in (plan.reference, plan.cpu) if each}
+        self._asked = {each: inputs.code.asked_for(each, offered) for each in (plan.reference, plan.cpu) if each}
         calls = tuple((function, inputs.key_of(asked)) for function, asked in self._asked.items())
-        self.key: Hashable = calls, tuple(buffer.name for buffer in plan.outputs), plan.finish
+        self.key: Hashable = inputs.code, calls, tuple(buffer.name for buffer in plan.outputs), plan.finish
 
     @property
     def arrays(self) -> Mapping[str, Array]:
@@ -72,20 +86,21 @@ class Reference:
 
     @property
     def _answer(self) -> _Answer:
-        return self._workspace.get(self.key, "answer", lambda: self._run(self._function, timed=not self._plan.cpu))
+        timed = self._is_timed and not self._plan.cpu
+        return self._workspace.get(self.key, "answer", lambda: self._run(self._function, timed))
 
     def _run(self, function: Function, timed: bool) -> _Answer:
         seconds: list[float] = []
         arrays: dict[str, Array] = {}
         while not seconds or (timed and sum(seconds) < _REPEAT_WITHIN_S and len(seconds) < _MOST_RUNS):
             arguments = self._inputs.values(self._asked[function])
+            returned, own_seconds = self._inputs.code.timed_call(function, arguments)
             started = time.perf_counter()
-            returned = user_code.call(function, arguments)
             if function is self._function:
                 arrays = named_arrays(returned, function, self._plan)
             else:
                 _materialise(returned)
-            seconds.append(time.perf_counter() - started)
+            seconds.append(own_seconds + time.perf_counter() - started)
         return _Answer(arrays, 1e3 * statistics.median(seconds))
 
     def check_covers(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
@@ -96,45 +111,61 @@ class Reference:
         for name, shape in shapes.items():
             if name not in self.arrays:
                 raise Invalid(f"{self._function} returned nothing for {name}; if it is no result, make it scratch")
-            if (expected := self.arrays[name]).size != math.prod(shape):
+            expected = self.arrays[name]
+            ours, theirs = ([extent for extent in each if extent != 1] for each in (shape, expected.shape))
+            transposed = ours != theirs and sorted(ours) == sorted(theirs)
+            if transposed or expected.size != math.prod(shape):
                 raise Invalid(
                     f"{self._function} returned shape {format_shape(expected.shape) or '()'} for {name}, "
-                    f"which is {format_shape(shape) or '()'}"
+                    f"which is {format_shape(shape) or '()'}" + ": the same dims in another order" * transposed
                 )
 
-    def target(self, name: str, got_dtype: np.dtype) -> Target:
-        tolerance, expected = self._tolerance(name, got_dtype), self.arrays[name].reshape(-1)
-        if expected.dtype.kind == "c" and got_dtype.kind != "c":
-            raise Invalid(f"{self._function} returned complex numbers for {name}, which is {got_dtype}")
-        label = "values", name, got_dtype, tolerance.exact
-        values = self._workspace.get(self.key, label, lambda: _comparable(expected, got_dtype, tolerance))
-        if tolerance.exact:
-            return Target(values)
-        return Target.of(
-            values, tolerance, *self._workspace.get(self.key, ("scale", name), lambda: peak_and_rms(values))
-        )
+    def kept(self, label: Hashable, make: Callable[[], T]) -> T:
+        """For as long as points share this reference's answer."""
+        return self._workspace.get(self.key, label, make)
 
-    def on_device(self, name: str, target: Target, memory: Memory) -> Region:
-        label = "mirror", name, target.values.dtype
-        return self._workspace.get(self.key, label, lambda: memory.mirror(target.values))
+    def yardstick(self, name: str, dtype: DType, rule: Rule) -> Yardstick:
+        expected, exact = self.arrays[name].reshape(-1), rule.tolerance.exact
+        if expected.dtype.kind == "c" and dtype.kind != "c":
+            raise Invalid(f"{self._function} returned complex numbers for {name}, which is {dtype}")
+        values = self.kept(("values", name, dtype, exact), lambda: comparable(expected, dtype, exact))
+        if exact:
+            return Yardstick(dtype, rule, Target(values), Target(values))
+        return Yardstick.of(values, dtype, rule, self.kept(("scale", name), lambda: scale_of(values)))
 
-    def _tolerance(self, name: str, got_dtype: np.dtype) -> Tolerance:
-        """What `finish` returns is as precise as the outputs that it was made from, whatever its own type."""
-        outputs: list[Buffer] = [each for each in self._plan.outputs if each.name == name] or self._plan.outputs
-        allowed = [each.tolerance or self._plan.tolerance or Tolerance.default_for(each.dtype) for each in outputs]
-        stated = self._plan.tolerance or any(each.tolerance for each in outputs)
-        if got_dtype.kind in "biu" and not stated:
-            return Tolerance()
-        return max(allowed, key=lambda tolerance: (tolerance.rtol, tolerance.atol))
+    def on_device(self, name: str, values: Array, memory: Memory) -> Region:
+        return self.kept(("mirror", name, values.dtype), lambda: memory.mirror(values))
 
+    def movements(self, name: str, share: float) -> Iterator[Array]:
+        """The most that each expected value has moved, over ever more tries with the float inputs a `share` off."""
+        state = self.kept(("movement", name, share), lambda: _Movement(np.zeros(self.arrays[name].size)))
+        if state.tries:
+            yield state.most
+        while state.tries < _MOST_NUDGES and (moved := self._movement(name, share, state.tries)) is not None:
+            np.maximum(state.most, moved, out=state.most)
+            state.tries += 1
+            yield state.most
 
-def _comparable(expected: Array, got_dtype: np.dtype, tolerance: Tolerance) -> Array:
-    """In the output's own type where that changes no verdict, and otherwise in double precision."""
-    if expected.dtype == got_dtype:
-        return expected
-    is_integer = got_dtype.kind in "biu"
-    if not is_integer and not tolerance.exact:
-        return expected.astype(np.complex128 if got_dtype.kind == "c" else np.float64, copy=False)
-    with np.errstate(all="ignore"):
-        narrowed = expected.astype(got_dtype)
-    return narrowed if not is_integer or np.array_equal(narrowed, expected) else expected
+    def _movement(self, name: str, share: float, attempt: int) -> Array | None:
+        """None if there is nothing to nudge, or the reference refuses such inputs."""
+        arguments = self._inputs.values(self._asked[self._function])
+        floats = {each: arguments[each] for each in self._inputs.keys if each in arguments}
+        floats = {each: array for each, array in floats.items() if not dtype_of(array).is_integer}
+        if not floats:
+            return None
+        # A smaller nudge would be rounded away, so the movement is scaled down instead.
+        nudge = max(share, *(4 * float(dtype_of(array).floats.eps) for array in floats.values()))
+        with np.errstate(all="ignore"):
+            for each, array in floats.items():
+                rng, values = random_stream(self._plan.settings.seed, f"nudged {each}", attempt), array.reshape(-1)
+                for chunk in chunks(len(values)):
+                    values[chunk] = widened(values[chunk]) * (1 + nudge * rng.uniform(-2, 2, len(values[chunk])))
+            try:
+                moved = named_arrays(self._inputs.code.call(self._function, arguments), self._function, self._plan)
+            except Invalid:
+                return None
+            if name not in moved or moved[name].shape != self.arrays[name].shape:
+                return None
+            distances = np.abs(widened(moved[name].reshape(-1)) - widened(self.arrays[name].reshape(-1)))
+        scaled: Array = np.nan_to_num(distances, copy=False, posinf=0) * (share / nudge)
+        return scaled

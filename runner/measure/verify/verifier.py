@@ -1,124 +1,167 @@
 """Judges a pass's outputs. A device that can compares first; any mismatch is then judged on the host."""
 
-from collections.abc import Mapping
-from functools import cached_property
-from typing import Any
-
-import numpy as np
+from dataclasses import dataclass, field, replace
 
 from runner.backends.protocol import Array, Backend, Comparison, Deviation
-from runner.measure.data import user_code
 from runner.measure.data.inputs import Inputs
 from runner.measure.placement import Placement
-from runner.measure.verify.compare import Target, combined, compare
-from runner.measure.verify.findings import Differs, Doubt, FailedCheck, Gap, likely_cause
-from runner.measure.verify.reference import Reference, named_arrays
+from runner.measure.verify import leaning, vacuity
+from runner.measure.verify.compare import Mismatch, combined, compare, matches
+from runner.measure.verify.findings import Differs, Doubt, Dwarfed, FailedCheck, Gap, likely_cause
+from runner.measure.verify.finishing import Arrays, Finishing, passes_when_spoiled
+from runner.measure.verify.poisons import Poison
+from runner.measure.verify.reference import Reference
+from runner.measure.verify.tolerance import Yardstick, dtype_of, rule_of_output, rule_of_result
 from runner.spec.dtypes import DTYPE_NAMES
-from runner.spec.errors import Invalid, Wrong
-from runner.spec.plan import Function, Plan
+from runner.spec.errors import Finding, Wrong
+from runner.spec.plan import Buffer, Plan
+
+
+@dataclass
+class Evidence:
+    """What the checks of one draw have shown. `undecided` holds, by output, what was neither passed nor failed."""
+
+    deviation: Deviation | None = None
+    undecided: dict[str, Dwarfed] = field(default_factory=dict)
+
+    def record(self, parts: list[Deviation]) -> None:
+        """Keeps the worst pass's."""
+        new, old = combined(parts), self.deviation
+        worst = new if old is None or new.max_abs > old.max_abs else old
+        self.deviation = replace(worst, used=max(new.used, old.used if old else 0))
 
 
 class Verifier:
     def __init__(
-        self, plan: Plan, backend: Backend, placement: Placement, inputs: Inputs, reference: Reference | None
+        self, plan: Plan, backend: Backend, inputs: Inputs, reference: Reference | None, evidence: Evidence
     ) -> None:
-        self._plan, self._backend, self._placement = plan, backend, placement
-        self._inputs, self._reference = inputs, reference
-        self.deviation: Deviation | None = None
-        self._too_wide: dict[str, None] = {}
+        self._plan, self._backend, self._evidence = plan, backend, evidence
+        self.inputs, self.reference = inputs, reference
+        self._finishing = Finishing(plan, inputs)
+        self._yardsticks: dict[str, Yardstick] = {}
+        self._comparisons: dict[Placement, list[Comparison]] = {}
         if reference and not plan.finish and not plan.check:
             reference.check_covers({buffer.name: buffer.shape for buffer in plan.outputs})
-
-    @property
-    def doubt(self) -> Doubt | None:
-        if not self._plan.settings.verify:
-            return Doubt(Gap.NOT_ASKED)
-        if not self._reference and not self._plan.check:
-            return Doubt(Gap.NO_REFERENCE)
-        return Doubt(Gap.ZEROS_PASS, tuple(self._too_wide)) if self._too_wide else None
+            for buffer in plan.outputs:
+                rule = rule_of_output(plan, buffer)
+                self._yardsticks[buffer.name] = reference.yardstick(buffer.name, buffer.dtype, rule)
 
     @property
     def is_quick(self) -> bool:
         """Whether the device does the comparing, which is cheap enough to do for every sample."""
-        return bool(self._device_comparisons)
+        if not (self.reference and self._backend.comparer) or self._plan.finish or self._plan.check:
+            return False
+        return all(each.is_exact or not each.dtype.is_integer for each in self._yardsticks.values())
 
-    @cached_property
-    def _device_comparisons(self) -> list[Comparison]:
-        """Empty unless the device can judge every output."""
-        reference = self._reference
-        if not (reference and self._backend.comparer) or self._plan.finish or self._plan.check:
-            return []
-        comparisons = []
-        for buffer in self._plan.outputs:
-            target = self._target(reference, buffer.name, buffer.dtype.numpy)
-            if buffer.dtype.is_integer and (target.values.dtype != buffer.dtype.numpy or target.rtol or target.atol):
-                return []
-            mirror = reference.on_device(buffer.name, target, self._backend.memory)
-            expected_dtype = DTYPE_NAMES[target.values.dtype.name]
-            comparisons.append(
-                Comparison(
-                    self._placement.result(buffer.name), buffer.dtype, mirror, expected_dtype, target.rtol, target.atol
-                )
-            )
-        return comparisons
-
-    def _target(self, reference: Reference, name: str, got_dtype: np.dtype) -> Target:
-        target = reference.target(name, got_dtype)
-        if target.passes_zeros:
-            self._too_wide[name] = None
-        return target
-
-    def check(self, poison: int) -> None:
-        comparer = self._backend.comparer
-        if self._device_comparisons and comparer and (deviations := comparer.compare(self._device_comparisons)):
-            self._record(deviations)
+    def check(self, placement: Placement, poison: Poison | None = None) -> None:
+        """Given the `poison`, a finding says if it shows."""
+        if deviations := self._compare_on_device(placement):
+            self._evidence.record(deviations)
         elif self._plan.check:
-            self._ask(self._plan.check)
-        elif self._reference:
-            self._compare_on_host(self._reference, poison)
+            if not self._passes(placement.read_outputs()):
+                raise Wrong(FailedCheck(self._plan.check))
+        elif self.reference:
+            self._compare_on_host(self.reference, placement.read_outputs(), poison)
 
-    def _record(self, parts: list[Deviation]) -> None:
-        """Keeps the worst pass's."""
-        worst = combined(parts)
-        if self.deviation is None or worst.max_abs > self.deviation.max_abs:
-            self.deviation = worst
+    def accepts(self, placement: Placement) -> bool:
+        """Records nothing."""
+        return self._passes(placement.read_outputs())
 
-    def _call(self, function: Function, own: Mapping[str, Any]) -> Any:
-        """`own` names win over the inputs, so the name of an inout buffer is its result."""
-        inputs = self._inputs
-        own = {"inputs": {name: inputs.array(name) for name in inputs.keys}, **own}
-        asked = user_code.asked_for(function, [*self._plan.names, *inputs.keys, *own])
-        arguments = inputs.values([name for name in asked if name not in own])
-        return user_code.call(function, arguments | {name: own[name] for name in asked if name in own})
+    def plainly_accepts(self, placement: Placement) -> bool:
+        """As `accepts`, but takes the device's word for a mismatch, and so downloads nothing."""
+        return bool(self._compare_on_device(placement)) if self.is_quick else self.accepts(placement)
 
-    def _finished(self, outputs: dict[str, Array]) -> dict[str, Array]:
-        finish = self._plan.finish
-        return named_arrays(self._call(finish, outputs), finish, self._plan) if finish else outputs
+    def doubts(self, placement: Placement) -> list[Finding]:
+        """Why the check that the outputs have just passed shows little."""
+        plan, reference = self._plan, self.reference
+        if not plan.settings.verify or not (reference or plan.check):
+            return [Doubt(Gap.NO_REFERENCE if plan.settings.verify else Gap.NOT_ASKED)]
+        names: dict[Gap, list[str]] = {}
+        for name in self._yardsticks:
+            if gap := self._gap_of(name):
+                names.setdefault(gap, []).append(name)
+        unjudged = reference.arrays if reference and plan.check else {}
+        if all_nan := [name for name, values in unjudged.items() if vacuity.is_all_nan(values)]:
+            names[Gap.ALL_NAN] = all_nan
+        function = plan.check or plan.finish
+        if function and not names and passes_when_spoiled(placement.read_outputs(), self._passes):
+            names[Gap.BLIND] = [str(function)]
+        return [Doubt(gap, tuple(each)) for gap, each in names.items()]
 
-    def _ask(self, check: Function) -> None:
-        outputs = self._placement.read_outputs()
-        got = self._finished(outputs)
-        expected = {name: array.copy() for name, array in self._reference.arrays.items()} if self._reference else {}
-        verdict = self._call(check, {"got": got, "expected": expected, **outputs, **got})
-        if not isinstance(verdict, bool | np.bool_):
-            raise Invalid(f"{check} must return True or False, not {type(verdict).__name__}")
-        if not verdict:
-            raise Wrong(FailedCheck(check))
+    def _gap_of(self, name: str) -> Gap | None:
+        assert self.reference
+        yardstick = self._yardsticks[name]
+        size = yardstick.dtype, len(yardstick.wide.values)
+        alike = [each.name for each in self._plan.inputs if (each.dtype, each.count) == size]
+        label = "gap", name, yardstick.dtype, yardstick.rule, self.inputs.key_of(alike)
+        return self.reference.kept(label, lambda: vacuity.gap_of(yardstick, map(self.inputs.array, alike)))
 
-    def _compare_on_host(self, reference: Reference, poison: int) -> None:
-        results = self._finished(self._placement.read_outputs())
+    def _passes(self, outputs: Arrays) -> bool:
+        reference = self.reference
+        if self._plan.check:
+            return self._finishing.passes_check(outputs, reference.arrays if reference else {})
+        judged = self._judged(reference, outputs) if reference else []
+        return all(matches(got.reshape(-1), yardstick.wide) for _, got, yardstick in judged)
+
+    def _compare_on_device(self, placement: Placement) -> list[Deviation] | None:
+        if placement not in self._comparisons:
+            outputs = self._plan.outputs if self.is_quick else []
+            self._comparisons = {placement: [self._comparison(buffer, placement) for buffer in outputs]}
+        comparer, comparisons = self._backend.comparer, self._comparisons[placement]
+        return comparer.compare(comparisons) if comparer and comparisons else None
+
+    def _comparison(self, buffer: Buffer, placement: Placement) -> Comparison:
+        assert self.reference
+        target = self._yardsticks[buffer.name].strict
+        mirror = self.reference.on_device(buffer.name, target.values, self._backend.memory)
+        expected_dtype = DTYPE_NAMES[target.values.dtype.name]
+        return Comparison(placement.result(buffer.name), buffer.dtype, mirror, expected_dtype, target.allowance)
+
+    def _judged(self, reference: Reference, outputs: Arrays) -> list[tuple[str, Array, Yardstick]]:
+        results = self._finishing.results(outputs)
         reference.check_covers({name: result.shape for name, result in results.items()})
-        deviations, complaints = [], []
         for name, result in results.items():
-            got, target = result.reshape(-1), self._target(reference, name, result.dtype)
-            figures, mismatch = compare(got, target)
-            deviations.append(figures)
+            if name not in self._yardsticks:
+                sources = self._finishing.sources(name, outputs, result)
+                namesakes = [each for each in sources if each.name == name]
+                rule = rule_of_result(self._plan, namesakes or sources, dtype_of(result))
+                self._yardsticks[name] = reference.yardstick(name, dtype_of(result), rule)
+        return [(name, result, self._yardsticks[name]) for name, result in results.items()]
+
+    def _compare_on_host(self, reference: Reference, outputs: Arrays, poison: Poison | None) -> None:
+        deviations, complaints = [], list[Finding]()
+        for name, result, yardstick in self._judged(reference, outputs):
+            got = result.reshape(-1)
+            deviation, mismatch = compare(got, yardstick.strict)
+            leans = mismatch is not None and yardstick.strict.allowance != yardstick.wide.allowance
+            if leans:
+                deviation, mismatch = compare(got, yardstick.wide)
+            deviations.append(deviation)
             if mismatch:
-                original = self._inputs.array(name) if name in self._inputs.keys else None
+                original = self.inputs.array(name) if name in self.inputs.keys else None
                 cause = None if self._plan.finish else likely_cause(got, mismatch, poison, original)
-                at = mismatch.first
-                complaints.append(Differs(name, result.shape, mismatch, got[at], target.values[at], cause))
+                complaints.append(replace(_differs(name, result, yardstick, mismatch), cause=cause))
+            elif leans:
+                complaints += self._rule_on_leaners(reference, name, result)
         if complaints:
-            self.deviation = combined(deviations)
+            self._evidence.deviation = combined(deviations)
             raise Wrong(*complaints)
-        self._record(deviations)
+        self._evidence.record(deviations)
+
+    def _rule_on_leaners(self, reference: Reference, name: str, result: Array) -> list[Finding]:
+        yardstick = self._yardsticks[name]
+        movements = reference.movements(name, leaning.nudge_share(yardstick))
+        ruling = leaning.rule_on(result.reshape(-1), yardstick, movements)
+        if ruling.unexcused:
+            assert yardstick.scale
+            finding = Dwarfed(_differs(name, result, yardstick, ruling.unexcused), yardstick.scale.peak)
+            if ruling.is_plain:
+                return [finding]
+            self._evidence.undecided[name] = finding
+        # Such a ruling takes too long to repeat for each sample. The other draw gets one of its own.
+        self._yardsticks[name], self._comparisons = replace(yardstick, strict=yardstick.wide), {}
+        return []
+
+
+def _differs(name: str, result: Array, yardstick: Yardstick, mismatch: Mismatch) -> Differs:
+    return Differs(name, result.shape, mismatch, result.flat[mismatch.first], yardstick.wide.values[mismatch.first])

@@ -7,7 +7,7 @@ from runner.spec.language import snippets
 from runner.spec.language.fields import Arguments
 from runner.spec.language.names import Local, NameCheck
 from runner.spec.language.scope import Scope
-from runner.spec.plan import Argument, Build, Step
+from runner.spec.plan import Argument, Build, Pointer, Step
 from runner.spec.steps.base import StepSpec
 from runner.spec.steps.context import Context
 
@@ -16,6 +16,10 @@ from runner.spec.steps.context import Context
 class Call(Step):
     entry: str
     args: tuple[Argument, ...]
+
+    @property
+    def given_buffers(self) -> frozenset[str]:
+        return frozenset(each.buffer for each in self.args if isinstance(each, Pointer))
 
     def added_to(self, build: Build) -> Build:
         return build if self.entry in build.calls else replace(build, calls=(*build.calls, self.entry))

@@ -9,7 +9,7 @@ from runner.spec.language import expressions, snippets
 from runner.spec.language.fields import Arguments, Cache, Expr, LaunchExtents
 from runner.spec.language.names import BLOCK_NAMES, GRID_NAMES, Local, NameCheck
 from runner.spec.language.scope import Scope, launch_names
-from runner.spec.plan import Argument, Build, LaunchConfig, Step
+from runner.spec.plan import Argument, Build, LaunchConfig, Pointer, Step
 from runner.spec.settings import Settings
 from runner.spec.steps.base import StepSpec
 from runner.spec.steps.context import Context
@@ -20,6 +20,10 @@ from runner.spec.units import Shape, format_shape, trimmed
 class Launch(LaunchConfig, Step):
     args: tuple[Argument, ...]
     grid_stride: bool
+
+    @property
+    def given_buffers(self) -> frozenset[str]:
+        return frozenset(each.buffer for each in self.args if isinstance(each, Pointer))
 
     def check_limits(self, device: Device) -> None:
         limits.check_launch(self, device)

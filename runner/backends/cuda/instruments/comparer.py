@@ -9,7 +9,7 @@ from runner.backends.cuda.instruments.kernels import OwnKernels
 from runner.backends.cuda.stream import CurrentStream
 from runner.backends.protocol import Comparison, Deviation
 
-_TALLY = np.dtype([("mismatched", "u8"), ("max_abs", "f8"), ("max_rel", "f8"), ("sum_rel", "f8")])
+_TALLY = np.dtype([("mismatched", "u8"), ("max_abs", "f8"), ("max_rel", "f8"), ("sum_rel", "f8"), ("used", "f8")])
 _TALLIES_AT_ONCE = 64
 
 
@@ -30,8 +30,9 @@ class CudaComparer:
             for comparison, (mismatched, *figures) in zip(batch, tallies.tolist(), strict=True):
                 if mismatched:
                     return None
-                max_abs, max_rel, sum_rel = figures
-                errors.append(Deviation(max_abs, max_rel, sum_rel, comparison.got.nbytes // comparison.dtype.itemsize))
+                max_abs, max_rel, sum_rel, used = figures
+                count = comparison.got.nbytes // comparison.dtype.itemsize
+                errors.append(Deviation(max_abs, max_rel, sum_rel, count, used))
         return errors
 
     def _queue_comparison(self, comparison: Comparison, tally: int) -> None:
@@ -43,6 +44,5 @@ class CudaComparer:
             return
         count = got.nbytes // comparison.dtype.itemsize
         name = f"compare_{comparison.dtype}_{comparison.expected_dtype}"
-        self._kernels.launch(
-            name, "QQQddQ", count, got.address, expected.address, count, comparison.rtol, comparison.atol, tally
-        )
+        allowance = vars(comparison.allowance).values()
+        self._kernels.launch(name, "QQQddddQ", count, got.address, expected.address, count, *allowance, tally)

@@ -49,10 +49,15 @@ extern "C" __global__ void touch(const uint4* data, u64 count, unsigned* sink) {
   if (folded == 0x12345678 && sink) *sink = folded;
 }
 
+extern "C" __global__ void fill_64(u64* data, u64 count, u64 value) {
+  for (u64 i = first_index(); i < count; i += index_stride()) data[i] = value;
+}
+
 struct Tally {
   u64 mismatched;
   u64 max_abs, max_rel;  // the bits of doubles, which for positive values order as integers do
   double sum_rel;
+  u64 used;
 };
 
 extern "C" __global__ void compare_bytes(const unsigned char* got, const unsigned char* expected, u64 count,
@@ -79,15 +84,24 @@ __device__ double2 widened(double2 value) { return value; }
 __device__ bool is_nan(double2 z) { return isnan(z.x) || isnan(z.y); }
 __device__ double magnitude(double x, double y) { return y == 0 ? fabs(x) : hypot(x, y); }
 
+struct Allowance { double rtol, atol, atol_at_zero, largest; };
+
+__device__ double unless_overflowed(double got, double expected, const Allowance& allowance) {
+  return isinf(got) && got * expected > 0 && fabs(expected) * (1 + allowance.rtol) > allowance.largest ? expected : got;
+}
+
 // The rule of measure/verify/compare.py, which has the last word whenever this one finds a mismatch.
 template <class Got, class Expected>
-__device__ void compare_floats(const Got* got, const Expected* expected, u64 count, double rtol, double atol,
+__device__ void compare_floats(const Got* got, const Expected* expected, u64 count, Allowance allowance,
                                Tally* tally) {
-  double max_abs = 0, max_rel = 0, sum_rel = 0;
+  double max_abs = 0, max_rel = 0, sum_rel = 0, used = 0;
   const auto judge = [&](double2 a, double2 b) {
+    a = {unless_overflowed(a.x, b.x, allowance), unless_overflowed(a.y, b.y, allowance)};
     if ((a.x == b.x && a.y == b.y) || (is_nan(a) && is_nan(b))) return;
     const double error = magnitude(a.x - b.x, a.y - b.y), size = magnitude(b.x, b.y);
-    if (!(isfinite(error) && error <= rtol * size + atol)) tally->mismatched = 1;
+    const double allowed = size > 0 ? allowance.rtol * size + allowance.atol : allowance.atol_at_zero;
+    if (!(isfinite(error) && error <= allowed)) tally->mismatched = 1;
+    if (error > used * allowed) used = error / allowed;
     const double relative = size > 0 ? error / size : 0;
     max_abs = fmax(max_abs, error);
     max_rel = fmax(max_rel, relative);
@@ -109,18 +123,20 @@ __device__ void compare_floats(const Got* got, const Expected* expected, u64 cou
     max_abs = fmax(max_abs, __shfl_xor_sync(~0u, max_abs, distance));
     max_rel = fmax(max_rel, __shfl_xor_sync(~0u, max_rel, distance));
     sum_rel += __shfl_xor_sync(~0u, sum_rel, distance);
+    used = fmax(used, __shfl_xor_sync(~0u, used, distance));
   }
   if (threadIdx.x % 32 == 0 && max_abs > 0) {
     atomicMax(&tally->max_abs, u64(__double_as_longlong(max_abs)));
     atomicMax(&tally->max_rel, u64(__double_as_longlong(max_rel)));
     atomicAdd(&tally->sum_rel, sum_rel);
+    atomicMax(&tally->used, u64(__double_as_longlong(used)));
   }
 }
 
 #define COMPARE(name, Got, Expected)                                                                  \
   extern "C" __global__ void name(const Got* got, const Expected* expected, u64 count, double rtol, \
-                                  double atol, Tally* tally) {                                        \
-    compare_floats(got, expected, count, rtol, atol, tally);                                          \
+                                  double atol, double atol_at_zero, double largest, Tally* tally) {   \
+    compare_floats(got, expected, count, {rtol, atol, atol_at_zero, largest}, tally);                 \
   }
 
 // The reference comes in the output's own type or in double precision.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pycuda.driver as cuda
 
+from runner.backends.cuda.context import release_persisting_lines
 from runner.backends.cuda.instruments.kernels import OwnKernels
 from runner.backends.cuda.stream import CurrentStream
 from runner.backends.protocol import Region
@@ -17,6 +18,10 @@ class CudaL2:
 
     def condition(self, state: str, buffers: Sequence[Region]) -> None:
         filler = Region(int(self._filler), 2 * self._l2_bytes)
+        if state != "warm":
+            # Neither reading nor writing evicts them, and the driver frees them at once, not in the stream's order.
+            cuda.Context.synchronize()
+            release_persisting_lines()
         if state == "dirty":
             cuda.memset_d8_async(filler.address, 0, self._l2_bytes, self._stream.chosen)
             return

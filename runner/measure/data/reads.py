@@ -1,0 +1,98 @@
+"""Notes the files that the user's Python reads, as the interpreter reports them."""
+
+import os
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.util import source_from_cache
+from pathlib import Path
+from typing import Any
+
+from runner.files.digests import file_digest
+from runner.files.paths import PACKAGE
+
+_OPENING_EVENTS = frozenset({"open", "ctypes.dlopen", "sqlite3.connect"})
+
+
+def _normal(path: str | os.PathLike[str]) -> str:
+    """Without touching the disk, as every file that an import opens comes by here."""
+    return os.path.abspath(path) + os.sep  # noqa: PTH100
+
+
+@cache
+def _installation() -> tuple[str, ...]:
+    """Where Python, its packages and the system's own state are."""
+    paths = sysconfig.get_paths()
+    folders = [paths["stdlib"], paths["platstdlib"], *site.getsitepackages(), site.getusersitepackages()]
+    folders += [entry for entry in sys.path if any(Path(entry).glob("*.dist-info"))]
+    return tuple(_normal(each) for each in (*folders, "/proc", "/sys", "/dev", "/etc"))
+
+
+def is_installed(path: str | os.PathLike[str]) -> bool:
+    """The built-in kernels count as a user's, wherever they are."""
+    text = _normal(path)
+    if text.startswith(f"{PACKAGE}{os.sep}"):
+        return not text.startswith(f"{PACKAGE / '_data'}{os.sep}")
+    return text.startswith(_installation())
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+class Reads:
+    """`digests` has each file as it was first read. One that was looked for in vain counts too."""
+
+    def __init__(self) -> None:
+        self.digests: dict[Path, str] = {}
+        self._stamps: dict[Path, tuple[int, ...] | None] = {}
+        self._written: set[Path] = set()
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        _install_hook()
+        _noting.append(self)
+        try:
+            yield
+        finally:
+            _noting.pop()
+
+    def note(self, path: Path, writes: bool = False) -> None:
+        """What the code writes itself is a product, and no source."""
+        if writes:
+            self._written.add(path)
+        elif not (path in self._stamps or path in self._written or (path.exists() and not path.is_file())):
+            self._stamps[path] = _stamp(path)
+            self.digests[path] = file_digest(path)
+
+    @property
+    def are_stale(self) -> bool:
+        return any(_stamp(path) != stamp for path, stamp in self._stamps.items())
+
+
+_noting: list[Reads] = []
+
+
+@cache
+def _install_hook() -> None:
+    _installation()
+    sys.addaudithook(_on_event)
+
+
+def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
+    if event not in _OPENING_EVENTS or not _noting or not isinstance(arguments[0], str | bytes | os.PathLike):
+        return
+    name = os.fsdecode(arguments[0])
+    if is_installed(name) or "\0" in name or (event != "open" and not os.path.isfile(name)):  # noqa: PTH113
+        return
+    if Path(name).parent.name == "__pycache__" and name.endswith(".pyc"):
+        name = source_from_cache(name)
+    writes = event == "open" and bool(arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL))
+    _noting[-1].note(Path(name).absolute(), writes)

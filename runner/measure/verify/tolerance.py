@@ -1,0 +1,111 @@
+"""From the tolerances of the YAML to what each value is allowed. docs/kernel-yaml.md gives the rule."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from runner.backends.protocol import Allowance, Array
+from runner.measure.verify.compare import Target
+from runner.measure.verify.scale import Scale
+from runner.spec.dtypes import DTYPE_NAMES, DType
+from runner.spec.plan import Buffer, Plan, Tolerance
+
+
+@dataclass(frozen=True)
+class Rule:
+    tolerance: Tolerance
+    is_stated: bool
+
+
+def rule_of_output(plan: Plan, output: Buffer) -> Rule:
+    if output.tolerance:
+        return Rule(output.tolerance, True)
+    if plan.tolerance is None:
+        return Rule(Tolerance.default_for(output.dtype), False)
+    if output.dtype.is_integer and not all(each.dtype.is_integer for each in plan.outputs):
+        # It was written for the floats, and a share of an index or a count means nothing.
+        return Rule(Tolerance(atol=plan.tolerance.atol), True)
+    return Rule(plan.tolerance, True)
+
+
+def rule_of_result(plan: Plan, sources: list[Buffer], dtype: DType) -> Rule:
+    """What `finish` returns is as precise as the least precise of the outputs that it was made from."""
+    rules = [rule_of_output(plan, each) for each in sources]
+    if dtype.is_integer and not all(each.dtype.is_integer for each in plan.outputs):
+        rules = [Rule(each.tolerance, True) for each in sources if each.tolerance] or [
+            Rule(Tolerance(atol=plan.tolerance.atol if plan.tolerance else 0), bool(plan.tolerance))
+        ]
+    loosest = max(rules, key=lambda rule: tuple(vars(rule.tolerance).values()))
+    return Rule(Tolerance.default_for(dtype), False) if loosest == Rule(Tolerance(), False) else loosest
+
+
+def dtype_of(array: Array) -> DType:
+    """A long double counts as a double."""
+    return DTYPE_NAMES.get(array.dtype.name) or (DType.COMPLEX128 if array.dtype.kind == "c" else DType.FLOAT64)
+
+
+def comparable(expected: Array, dtype: DType, exact: bool) -> Array:
+    """In the output's own type where that changes no verdict, and otherwise in double precision."""
+    if expected.dtype == dtype.numpy:
+        return expected
+    if not dtype.is_integer and not exact:
+        return expected.astype(np.complex128 if dtype.kind == "c" else np.float64, copy=False)
+    with np.errstate(all="ignore"):
+        narrowed = expected.astype(dtype.numpy)
+    return narrowed if not dtype.is_integer or np.array_equal(narrowed, expected) else expected
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """No value may miss `wide`, the tolerance as it is written. One that misses `strict` needs an excuse.
+
+    The two differ only where some values dwarf others, so that an allowance for them all could hide anything.
+    """
+
+    dtype: DType
+    rule: Rule
+    strict: Target
+    wide: Target
+    # None if the rule is exact.
+    scale: Scale | None = None
+
+    @classmethod
+    def of(cls, values: Array, dtype: DType, rule: Rule, scale: Scale) -> "Yardstick":
+        tolerance = rule.tolerance
+        rounding = _rounding(dtype, values.dtype == dtype.numpy)
+        own = replace(rounding, rtol=max(rounding.rtol, tolerance.rtol))
+        shared = tolerance.atol + tolerance.rms_share * scale.rms + tolerance.peak_share * scale.peak
+        wide = replace(own, atol=own.atol + shared, atol_at_zero=own.atol + shared)
+        # An atol that is small beside every value hides nothing.
+        if dtype.is_integer or 2 * tolerance.atol < scale.least:
+            own = replace(own, atol=own.atol + tolerance.atol, atol_at_zero=own.atol + tolerance.atol)
+        strict = own if not scale.is_even else wide if scale.has_few_zeros else replace(own, atol=wide.atol)
+        return cls(dtype, rule, Target(values, strict), Target(values, wide), scale)
+
+    @property
+    def is_exact(self) -> bool:
+        """For an integer output: whether its bytes must equal the expected ones."""
+        allowance = self.wide.allowance
+        return self.wide.values.dtype == self.dtype.numpy and not allowance.rtol and allowance.atol < 1
+
+    @property
+    def passes_anything(self) -> bool:
+        """Zeros, or where zeros are right, all that the type can hold."""
+        if self.scale is None:
+            return False
+        tolerance, peak = self.rule.tolerance, self.scale.peak
+        allowed = (tolerance.rtol + tolerance.peak_share) * peak + tolerance.rms_share * self.scale.rms + tolerance.atol
+        return allowed >= (peak or (self.dtype.bounds[1] if self.dtype.is_integer else float(self.dtype.floats.max)))
+
+
+def _rounding(dtype: DType, reference_is_rounded: bool) -> Allowance:
+    """What storing the true value costs, which no kernel can be blamed for."""
+    if dtype.is_integer:
+        return Allowance()
+    floats = dtype.floats
+    step, largest = float(floats.smallest_subnormal), float(floats.max)
+    if reference_is_rounded:
+        return Allowance(0.0, step, step, largest)
+    half_step = step / 2 * (math.sqrt(2) if dtype.kind == "c" else 1)
+    return Allowance(float(floats.eps) / 2, half_step, half_step, largest)

@@ -1,0 +1,40 @@
+"""The files that a point was made from, and whether they are still as they were."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+
+from runner.files.digests import digest, file_digest
+from runner.results.row import Row
+from runner.spec.kernel import Kernel
+from runner.spec.plan import Function
+from runner.toolchain.unit import PROBES
+
+
+class Dependencies:
+    """Files are named from the folder of the kernel's YAML, so a project may be moved or copied."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._folder, self._fields = kernel.folder.resolve(), json.dumps(kernel.fields)
+        self._name = cache(self._relative)
+        self._current = cache(lambda name: file_digest(self._folder / name))
+        named = (*kernel.sources, *kernel.functions.values(), *kernel.input_files.values())
+        self._named = [self._name(each.path if isinstance(each, Function) else each) for each in named]
+
+    def _relative(self, path: Path) -> str:
+        # A row holds only UTF-8. A name that this spoils is not found again, so its point is not resumed.
+        return os.path.relpath(path.parent.resolve() / path.name, self._folder).encode(errors="replace").decode()
+
+    def columns(self, read: Mapping[Path, str]) -> Row:
+        """`read` has the digest of each file as the compiler or the interpreter found it."""
+        found = {self._name(path): content for path, content in read.items() if path != PROBES}
+        digests = {name: self._current(name) for name in self._named if name not in found} | found
+        return {"source_hash": self._hash(digests), "depends_on": sorted(digests)}
+
+    def are_unchanged(self, source_hash: str, depends_on: Iterable[str]) -> bool:
+        return source_hash == self._hash({name: self._current(name) for name in (*self._named, *depends_on)})
+
+    def _hash(self, digests: Mapping[str, str]) -> str:
+        return digest([self._fields, *(digests[name] for name in sorted(digests))])[:16]
