@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from runner.backends.cuda.driver import count_gpus
 from runner.toolchain.compilers import find_nvcc
+from tests import forked_worker
 from tests.support import SLURM_PROGRAMS, Project, find_browser, find_program
 
 settings.register_profile(
@@ -31,11 +32,20 @@ def pytest_collection_modifyitems(items):
 def compile_cache(tmp_path_factory, worker_id):
     """One cache for all of xdist's processes, and not the user's own."""
     base = tmp_path_factory.getbasetemp()
-    os.environ.setdefault("RUNNER_CACHE_DIR", str((base if worker_id == "master" else base.parent) / "compiled"))
+    common = base if worker_id == "master" else base.parent
+    os.environ.setdefault("RUNNER_CACHE_DIR", str(common / "compiled"))
+    os.environ["TEST_SOURCES"] = str(common / "sources")
     # No test judges speed, so xdist's processes need not take turns on the GPU.
     os.environ["RUNNER_LOCK_DIR"] = str(base)
     # The cores are busy already, and each worker's BLAS threads would spin on them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True)
+def quick_workers(request, monkeypatch):
+    """The tests of the worker itself, and those on a GPU, start it as a user's run does."""
+    if request.path.parent.name != "worker" and not request.node.get_closest_marker("gpu"):
+        monkeypatch.setattr("runner.worker.process.subprocess", forked_worker.STAND_IN)
 
 
 @pytest.fixture(params=["emulator", pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -220,7 +220,8 @@ Votes barrier(bool predicate, Site site) {
     fail(Failure::wrong, nullptr, "divergent barrier: some threads wait at %s:%d and others at %s:%d",
          block.barrier_site.file, block.barrier_site.line, site.file, site.line);
   }
-  block.barrier_site = block.threads[thread_rank].site = site;
+  if (!block.votes.arrived) block.barrier_site = site;
+  block.threads[thread_rank].site = site;
   ++block.votes.arrived;
   block.votes.yes += predicate;
   release_barrier_if_full();
