@@ -18,7 +18,8 @@ from runner.results import store
 
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "benchmarks" / "results"
-OWN_KERNELS = f"--config-dir={ROOT / 'benchmarks' / 'conf'}"
+OWN_CONF = ROOT / "benchmarks" / "conf"
+OWN_KERNELS = f"--config-dir={OWN_CONF}"
 
 
 @dataclass(frozen=True)

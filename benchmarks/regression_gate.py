@@ -4,15 +4,25 @@ python -m benchmarks.regression_gate
 """
 
 import itertools
+import shutil
 import sys
+import tempfile
+from pathlib import Path
 
-from benchmarks.harness import OWN_KERNELS, Bars, run
-from runner.analysis.comparison import Threshold, compare
+from benchmarks.harness import OWN_CONF, OWN_KERNELS, Bars, run
+from runner.analysis.comparison import Comparison, Threshold, compare
 
 _PAIRS = 10
-_SCALE = (OWN_KERNELS, "kernel=scale", "size=32M", "stream=true")
+_SCALE = ("kernel=scale", "size=32M", "stream=true")
 # With the cost of its second launch, this makes a tenth more.
-_SLOWER = "kernel.let.again=0.08"
+_SLOWER = "again: 0}", "again: 0.08}"
+
+
+def _before_and_after_an_edit() -> Comparison:
+    with tempfile.TemporaryDirectory() as folder:
+        described = shutil.copytree(OWN_CONF, Path(folder, "conf")) / "kernel" / "scale.yaml"
+        described.write_text(described.read_text().replace(*_SLOWER))
+        return compare(run(OWN_KERNELS, *_SCALE).table, run(f"--config-dir={folder}/conf", *_SCALE).table, Threshold())
 
 
 def main() -> int:
@@ -25,7 +35,7 @@ def main() -> int:
     what = f"false alarms between {_PAIRS + 1} identical runs of {len(runs[0])} points, each against the next"
     bars.report(what, f"{len(alarms)} of {_PAIRS}", "none", not alarms)
 
-    comparisons = [compare(run(*_SCALE).table, run(*_SCALE, _SLOWER).table, Threshold()) for _ in range(_PAIRS)]
+    comparisons = [_before_and_after_an_edit() for _ in range(_PAIRS)]
     slowdowns = [each.pairs[0].after["time_ms"] / each.pairs[0].before["time_ms"] - 1 for each in comparisons]
     caught = sum(each.has_regression for each in comparisons)
     what = f"a kernel {min(slowdowns):.1%} to {max(slowdowns):.1%} slower is caught"
