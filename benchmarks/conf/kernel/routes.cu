@@ -17,6 +17,6 @@ void without_stream(const float4* x, float4* y, int n) { with_stream(0, x, y, n)
 int pin(cudaStream_t stream, float4* x, int n) {
   if (const int failed = cudaDeviceSetLimit(cudaLimitPersistingL2CacheSize, n * sizeof(float))) return failed;
   cudaStreamAttrValue value{};
-  value.accessPolicyWindow = {x, n * sizeof(float), 1, cudaAccessPropertyPersisting, cudaAccessPropertyPersisting};
+  value.accessPolicyWindow = {x, n * sizeof(float), 1, cudaAccessPropertyPersisting, cudaAccessPropertyStreaming};
   return cudaStreamSetAttribute(stream, cudaStreamAttributeAccessPolicyWindow, &value);
 }
