@@ -17,6 +17,8 @@ def reference(x, dtype):
     x, real = x.astype(complex if dtype.kind == "c" else float), float64
     return {right}
 
+def mask(n, rng): return -1e9 * rng.integers(2, size=n)
+
 def played(x, dtype, bug):
     x, real = x.astype(promote_types(dtype, float32)), promote_types(dtype, float32).type
     with errstate(all="ignore"):
@@ -114,6 +116,19 @@ def test_cancellation_is_ok(anywhere, case):
 def test_a_transform_of_a_constant_is_ok(anywhere):
     play(anywhere, "fft.fft(x)", "fft.fft(x.astype(dtype))", dtypes=["complex64"])
     assert statuses(anywhere.sweep(size=[1000, 1009], init=["ones", "arange", "normal"])) == ["ok"] * 6
+
+
+@pytest.mark.parametrize("right", ["1000 * x", "1000 * fft.ifft(fft.fft(x)).real"])
+def test_the_zeros_of_a_signal_may_come_back_from_a_transform_as_noise(project, right):
+    play(project, right, "1000 * fft.ifft(fft.fft(x)).real", "where(x, y, 5)", init={"arange": [-1, 1]})
+    rows = project.sweep(dtype=["float32", "float64"], size=1001, **WITH_FAULT)
+    assert [row.status == "ok" for row in rows] == [True, False] * 2
+
+
+@pytest.mark.parametrize(("right", "fault"), [("x", "where(x, y, 1)"), ("x + 1e-5", "where(x, y, 0)")])
+def test_the_zeros_of_a_mask_excuse_nothing(project, right, fault):
+    play(project, right, fault=fault, init="k.py:mask")
+    assert project.broken().status in ("wrong", "unverified")
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,12 @@ from typing import TypeVar
 import numpy as np
 
 from runner.backends.protocol import Array, Memory, Region
-from runner.measure.data.generators import random_stream
 from runner.measure.data.inputs import Inputs, numeric_array
 from runner.measure.data.workspace import Workspace
-from runner.measure.verify.compare import Target, chunks, widened
+from runner.measure.verify import nudging
+from runner.measure.verify.compare import Target
 from runner.measure.verify.scale import scale_of
-from runner.measure.verify.tolerance import Rule, Yardstick, comparable, dtype_of
+from runner.measure.verify.tolerance import Rule, Yardstick, comparable
 from runner.spec.dtypes import DType
 from runner.spec.errors import Invalid, suggestion
 from runner.spec.plan import Function, Plan
@@ -26,7 +26,6 @@ T = TypeVar("T")
 # A function this quick is run again, as its first run mostly measures cold caches.
 _REPEAT_WITHIN_S = 0.02
 _MOST_RUNS = 5
-_MOST_NUDGES = 8
 
 
 @dataclass(frozen=True)
@@ -141,7 +140,7 @@ class Reference:
         state = self.kept(("movement", name, share), lambda: _Movement(np.zeros(self.arrays[name].size)))
         if state.tries:
             yield state.most
-        while state.tries < _MOST_NUDGES and (moved := self._movement(name, share, state.tries)) is not None:
+        while state.tries < nudging.TRIES and (moved := self._movement(name, share, state.tries)) is not None:
             np.maximum(state.most, moved, out=state.most)
             state.tries += 1
             yield state.most
@@ -149,23 +148,14 @@ class Reference:
     def _movement(self, name: str, share: float, attempt: int) -> Array | None:
         """None if there is nothing to nudge, or the reference refuses such inputs."""
         arguments = self._inputs.values(self._asked[self._function])
-        floats = {each: arguments[each] for each in self._inputs.keys if each in arguments}
-        floats = {each: array for each, array in floats.items() if not dtype_of(array).is_integer}
-        if not floats:
-            return None
-        # A smaller nudge would be rounded away, so the movement is scaled down instead.
-        nudge = max(share, *(4 * float(dtype_of(array).floats.eps) for array in floats.values()))
+        arrays = {each: arguments[each] for each in self._inputs.keys if each in arguments}
         with np.errstate(all="ignore"):
-            for each, array in floats.items():
-                rng, values = random_stream(self._plan.settings.seed, f"nudged {each}", attempt), array.reshape(-1)
-                for chunk in chunks(len(values)):
-                    values[chunk] = widened(values[chunk]) * (1 + nudge * rng.uniform(-2, 2, len(values[chunk])))
+            if not (nudge := nudging.apply(arrays, share, self._plan.settings.seed, attempt)):
+                return None
             try:
                 moved = named_arrays(self._inputs.code.call(self._function, arguments), self._function, self._plan)
             except Invalid:
                 return None
             if name not in moved or moved[name].shape != self.arrays[name].shape:
                 return None
-            distances = np.abs(widened(moved[name].reshape(-1)) - widened(self.arrays[name].reshape(-1)))
-        scaled: Array = np.nan_to_num(distances, copy=False, posinf=0) * (share / nudge)
-        return scaled
+            return nudge.movement(self.arrays[name].reshape(-1), moved[name].reshape(-1))
