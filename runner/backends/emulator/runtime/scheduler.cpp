@@ -191,6 +191,9 @@ void run_threads() {
 void switch_to(int next, void** save) {
   Thread& thread = block.threads[next];
   become(next);
+  // A block's stacks outgrow the cache and the TLB, and threads mostly follow each other in order.
+  const char* later = static_cast<char*>(block.threads[unsigned(next + (reversed ? -4 : 4)) % MAX_THREADS].resume);
+  for (int line = 0; line < 3; ++line) __builtin_prefetch(later + 64 * line);
   switch_fiber(save, thread.resume ? thread.resume : start_frame(thread.stack = take_stack(), run_threads));
 }
 
