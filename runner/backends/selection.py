@@ -1,9 +1,18 @@
 """Chooses a backend, and imports only that one."""
 
+from contextlib import suppress
+from importlib import import_module
+
 from runner.backends.protocol import Backend
 from runner.spec.device import Device
 from runner.spec.plan import Build
 from runner.toolchain.binary import Binary
+
+
+def import_likely_backend() -> None:
+    """While a worker waits to be told which one to open: where PyCUDA is installed, it is mostly that one."""
+    with suppress(ImportError):
+        import_module("runner.backends.cuda.backend")
 
 
 def open_backend(name: str, index: int) -> Backend:

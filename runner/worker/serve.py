@@ -2,18 +2,19 @@
 
 import ctypes
 import os
+import pickle
 import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
 
 from runner.backends.protocol import Backend
-from runner.backends.selection import open_backend
+from runner.backends.selection import import_likely_backend, open_backend
 from runner.measure.data.user_code import UserCode, code_of
 from runner.measure.data.workspace import Workspace
 from runner.measure.messages import Job, Outcome
@@ -25,11 +26,17 @@ from runner.worker.deadline import Deadline
 WATCHED_SLOWDOWN = 20
 
 
+@cache
+def _pickled_deadline(seconds: float | None) -> bytes:
+    """Two go with each sample, and pickling one takes longer than sending it."""
+    return pickle.dumps(Deadline(seconds))
+
+
 @contextmanager
 def _watch(sweep: Connection, seconds: float, passes: int) -> Iterator[None]:
-    sweep.send(Deadline(seconds * passes))
+    sweep.send_bytes(_pickled_deadline(seconds * passes))
     yield
-    sweep.send(Deadline(None))
+    sweep.send_bytes(_pickled_deadline(None))
 
 
 def _outcome(job: Job, code: UserCode, backend: Backend, workspace: Workspace, sweep: Connection) -> Outcome:
@@ -66,6 +73,7 @@ def _last_words(sweep: Connection, message: object) -> NoReturn:
 
 def serve(sweep: Connection, receive: Callable[[], Any]) -> NoReturn:
     """The first message names the backend and the device; jobs follow, until a None."""
+    import_likely_backend()
     try:
         backend = open_backend(*receive())
     except ConfigError as error:

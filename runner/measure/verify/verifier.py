@@ -23,9 +23,13 @@ class Evidence:
 
     deviation: Deviation | None = None
     undecided: dict[str, Dwarfed] = field(default_factory=dict)
+    _last: list[Deviation] | None = None
 
     def record(self, parts: list[Deviation]) -> None:
         """Keeps the worst pass's."""
+        if parts == self._last:
+            return
+        self._last = parts
         new, old = combined(parts), self.deviation
         worst = new if old is None or new.max_abs > old.max_abs else old
         self.deviation = replace(worst, used=max(new.used, old.used if old else 0))

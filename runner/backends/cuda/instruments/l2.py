@@ -19,9 +19,7 @@ class CudaL2:
     def condition(self, state: str, buffers: Sequence[Region]) -> None:
         filler = Region(int(self._filler), 2 * self._l2_bytes)
         if state != "warm":
-            # Neither reading nor writing evicts them, and the driver frees them at once, not in the stream's order.
-            cuda.Context.synchronize()
-            release_persisting_lines()
+            self._unpin()
         if state == "dirty":
             cuda.memset_d8_async(filler.address, 0, self._l2_bytes, self._stream.chosen)
             return
@@ -30,3 +28,10 @@ class CudaL2:
             skipped = -region.address % 16
             vectors = max(region.nbytes - skipped, 0) // 16
             self._kernels.launch("touch", "QQQ", vectors, region.address + skipped, vectors, 0)
+
+    def _unpin(self) -> None:
+        """Neither reading nor writing evicts persisting lines. The driver frees them at once, not in stream order."""
+        # Earlier passes have ended. The refill may not have, and it pins too if the stream has an access policy.
+        if self._stream.is_given_to_host_code:
+            cuda.Context.synchronize()
+        release_persisting_lines()

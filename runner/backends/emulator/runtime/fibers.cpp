@@ -57,6 +57,7 @@ namespace emu {
 namespace {
 
 // A GPU thread has 512 KiB of local memory at most. Only the pages that are touched cost anything.
+// An odd number of them spreads the stacks over the TLB's sets.
 constexpr size_t STACK_BYTES = 644 * 1024, GUARD_BYTES = 64 * 1024, ALL_STACK_BYTES = MAX_THREADS * STACK_BYTES;
 
 struct Stacks {
