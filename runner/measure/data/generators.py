@@ -1,17 +1,14 @@
 """The named generators. Values depend on the seed and the buffer's name alone, whatever the backend."""
 
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from runner.backends.host import usable_cores
 from runner.backends.protocol import Array
+from runner.measure.data.chunks import CHUNK, fill_in_chunks
 from runner.spec.dtypes import DType
 from runner.spec.plan import Buffer, Generator
 
-# Each chunk has a random stream of its own, so that threads can fill them in any order.
-_CHUNK = 2**20
 _SKEW = 0.9
 _DEVIATIONS_IN_A_RANGE = 8
 
@@ -29,11 +26,10 @@ def generate(buffer: Buffer, generator: Generator, seed: int) -> Array:
     values = array.view(dtype.numpy)
     common = _uniform(random_stream(seed, buffer.name), 1, dtype.real, generator)[0]
 
-    def fill(start: int) -> None:
-        chunk = values[start : start + _CHUNK]
-        rng = random_stream(seed, buffer.name, 1 + start // _CHUNK)
+    def fill(where: slice) -> None:
+        chunk, rng = values[where], random_stream(seed, buffer.name, 1 + where.start // CHUNK)
         if generator.name == "arange":
-            chunk[:] = _counting(start, len(chunk), dtype, generator)
+            chunk[:] = _counting(where.start, len(chunk), dtype, generator)
         elif generator.name == "normal":
             chunk[:] = _normal(rng, len(chunk), dtype, generator)
         else:
@@ -41,12 +37,7 @@ def generate(buffer: Buffer, generator: Generator, seed: int) -> Array:
         if generator.name == "skewed":
             chunk[rng.random(len(chunk), np.float32) < _SKEW] = common
 
-    starts = range(0, len(values), _CHUNK)
-    if len(starts) == 1:
-        fill(0)
-    else:
-        with ThreadPoolExecutor(min(len(starts), usable_cores(), 16)) as threads:
-            list(threads.map(fill, starts))
+    fill_in_chunks(len(values), fill)
     if generator.name == "sorted":
         # "stable" is a radix sort on narrow integers, and much the faster there.
         array.sort(kind="stable" if dtype.is_integer and dtype.itemsize <= 2 else None)

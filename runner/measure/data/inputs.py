@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from runner.backends.protocol import Array, Memory, Region
+from runner.measure.data.chunks import copy_of
 from runner.measure.data.generators import generate, random_stream
 from runner.measure.data.user_code import UserCode
 from runner.measure.data.workspace import Workspace
@@ -53,7 +54,7 @@ class Inputs:
 
     def values(self, names: list[str]) -> dict[str, Any]:
         """For the user's Python, which gets copies and so may work in place."""
-        return {name: self.array(name).copy() if name in self.keys else self._plan.names[name] for name in names}
+        return {name: copy_of(self.array(name)) if name in self.keys else self._plan.names[name] for name in names}
 
     def _extras(self, buffer: Buffer) -> Mapping[str, Any]:
         seed = self._origins[buffer.name][1]
