@@ -8,8 +8,9 @@ from cuda import bench
 from cuda.bindings import driver
 
 from benchmarks.scale import SOURCE, TIMED_SIZES
+from runner.spec.hardware.device import Target
 from runner.spec.plan import Build
-from runner.toolchain.nvcc import compile_for_gpu
+from runner.toolchain.nvcc import compile_build
 
 _BLOCK = 256
 
@@ -27,7 +28,7 @@ def _load_kernel() -> Any:
     major = _checked(driver.cuDeviceGetAttribute(attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, gpu))
     minor = _checked(driver.cuDeviceGetAttribute(attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, gpu))
     build = Build((SOURCE,), defines=(("BLOCK", str(_BLOCK)), ("ITEMS", "1")), kernels=("scale",))
-    cubin = compile_for_gpu(build, 10 * major + minor).cubin
+    cubin = compile_build(build, Target(10 * major + minor)).cubin
     assert cubin
     return _checked(driver.cuModuleGetFunction(_checked(driver.cuModuleLoad(bytes(cubin.path))), b"scale"))
 

@@ -9,7 +9,7 @@ import sys
 import pandas as pd
 
 from benchmarks.harness import OWN_KERNELS, Bars, run
-from runner.toolchain.compilers import find_cuda_tool
+from runner.toolchain.toolkits import find_cuda_tool
 
 SWEEP = ("-m", OWN_KERNELS, "kernel=scale", "size=1K,1M,4M,64M", "stream=true")
 # At 1K a process reads one step of the events' timer higher or lower than the next, so one alone says too little.

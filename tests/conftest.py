@@ -5,7 +5,6 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from runner.backends.cuda.driver import count_gpus
-from runner.toolchain.compilers import find_nvcc
 from tests import forked_worker
 from tests.support import SLURM_PROGRAMS, Project, find_browser, find_program
 
@@ -18,7 +17,6 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     missing = {
         "gpu": not count_gpus()[0],
-        "nvcc": not find_nvcc(),
         "slurm": not (os.geteuid() == 0 and all(map(find_program, SLURM_PROGRAMS))),
         "browser": not find_browser(),
     }

@@ -1,24 +1,24 @@
 """A worker that runs the real emulator, with a GPU's meters played from a script. Its times exist only in tests.
 
 SCRIPT, in the environment, is JSON. `ms` is the time of each operation in turn, over and over; `outlasts_hold` makes
-every held span do so, and an operation that writes a number to the file extra_ms takes that much longer. `device`
+every held span do so, and a kernel that sets its `__device__ float extra_ms` takes that much longer. `device`
 replaces the device's attributes. What the meters are asked is written to meters.log.
 """
 
 import itertools
 import json
 import os
+from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from runner.backends.emulator.backend import EmulatorBackend
+from runner.backends.emulator.memory import view
 from runner.backends.protocol import Conditions, Meters
 from runner.measure.verify.compare import Target, compare
 from runner.worker import serve
 from runner.worker.__main__ import main
 
 SCRIPT = json.loads(os.environ["SCRIPT"])
-EXTRA_MS = Path("extra_ms")
 
 
 def log(*words):
@@ -36,9 +36,11 @@ class ScriptedMeters:
         return None if held and SCRIPT.get("outlasts_hold") else times
 
     def _time(self, operation):
-        EXTRA_MS.write_text("0")
+        extras = [view(module.variable("extra_ms")).view("f4") for module in self.modules]
+        for extra in extras:
+            extra[0] = 0
         operation()
-        return next(self._ms) + float(EXTRA_MS.read_text())
+        return next(self._ms) + sum(float(extra[0]) for extra in extras)
 
     def take_clock_mhz(self):
         return SCRIPT.get("clock_mhz", 1000)
@@ -69,12 +71,18 @@ class HostComparer:
 class ScriptedBackend(EmulatorBackend):
     def __init__(self, *_):
         super().__init__()
-        # 1,000 GB/s and 512 GFLOP/s.
+        # 1,000 GB/s and 1,024 GFLOP/s.
         self.device = replace(self.device, name="scripted", sm_clock_mhz=1000, memory_clock_mhz=1000, bus_bits=4000)
         self.device = replace(self.device, **SCRIPT.get("device", {}))
         self.meters = Meters(*[ScriptedMeters()] * 3)
         self.fence.unheld = SCRIPT.get("fence_unheld")
         self.comparer = HostComparer(self.memory)
+
+    @contextmanager
+    def load(self, binary, own_stream):
+        with super().load(binary, own_stream) as program:
+            self.meters.timer.modules = [each for each in program._modules if "extra_ms" in each._ptx.variables]
+            yield program
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from runner.files.digests import digest
 from runner.results.row import point_id
 from runner.results.statistics import estimate
 from runner.results.store import Writer
-from runner.spec.device import Device
+from runner.spec.hardware.device import Device
 from runner.spec.planner import plan
 from runner.spec.points import resolve_points
 
@@ -82,7 +82,7 @@ class Project:
             "source": f"{name}.cu",
             "default": {"size": 1000},
             "params": {"bug": 0},
-            "defines": {"BUG": "bug"},
+            "defines": {"BUG": "max(bug, 0)"},
             "buffers": {"x": {"role": "in"}, "y": {"role": "out"}},
             "steps": [{"launch": "k", "args": ["x", "y", "n"], **(step or {})}],
             "reference": f"{name}.py:reference",

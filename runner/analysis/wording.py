@@ -5,7 +5,8 @@ import re
 
 import numpy as np
 
-from runner.results.row import PARAM_PREFIX, Row, params_of
+from runner.results.cautions import Caution, Concern
+from runner.results.row import PARAM_PREFIX, Row, chosen_arch, params_of
 from runner.results.statistics import estimate_of
 from runner.spec.units import format_size
 
@@ -51,6 +52,7 @@ def point(row: Row) -> str:
         row.get("grid_shape") and f"grid {row['grid_shape']}",
         *(f"{name} {value('', held)}" for name, held in params_of(row).items()),
         row.get("overrides"),
+        chosen_arch(row),
         row.get("cache") != "PREFER_NONE" and row.get("cache"),
         row["stream"] and "stream",
         row.get("init") != "uniform" and row.get("init"),
@@ -95,6 +97,12 @@ def counters(row: Row) -> str:
         f"DRAM {row['dram_throughput']:.0%}, SM {row['sm_throughput']:.0%}, L2 hits {row['l2_hit_rate']:.0%}, "
         f"occupancy {row['achieved_occupancy']:.0%}, {row['bank_conflicts']:,} bank conflicts"
     )
+
+
+def unwatched(row: Row) -> str:
+    """What the emulator did not look for."""
+    warnings = map(Caution.from_stored, row.get("warnings") or ())
+    return next((str(each) for each in warnings if each.concern == Concern.UNWATCHED), "")
 
 
 def verdict(row: Row) -> str:

@@ -34,6 +34,10 @@ def free_host_bytes() -> int:
     return free
 
 
+def unload(library: ctypes.CDLL) -> None:
+    ctypes.CDLL(None).dlclose(ctypes.c_void_p(library._handle))
+
+
 class Library:
     """A shared library made from `toolchain.unit.library_unit`."""
 
@@ -47,9 +51,7 @@ class Library:
 
     def close(self) -> None:
         """The next load starts with fresh static variables."""
-        unload = ctypes.CDLL(None).dlclose
-        unload.argtypes = [ctypes.c_void_p]
-        unload(self.handle._handle)
+        unload(self.handle)
 
     def function(self, symbol: str, result: Any, *parameters: Any) -> Any:
         function = self.handle[symbol]

@@ -1,15 +1,17 @@
 """What the runner asks of a backend, one small part at a time."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from runner.spec.device import Device
 from runner.spec.dtypes import DType
+from runner.spec.errors import Finding
+from runner.spec.hardware.device import Device
 from runner.spec.plan import LaunchConfig
 from runner.toolchain.binary import Binary
 
@@ -87,6 +89,40 @@ class Comparison:
     allowance: Allowance = EXACT
 
 
+class Thoroughness(Enum):
+    BOUNDS_ONLY = auto()
+    WHILE_QUICK = auto()
+    AT_ANY_SIZE = auto()
+
+
+class Watcher(Protocol):
+    """Sees each access of a program's kernels, and raises Wrong at a stray one, or where two writes race.
+
+    It lists the last pass's reads that race or find nothing written, since those may be harmless.
+    """
+
+    races: list[Finding]
+    unwritten_reads: list[Finding]
+
+    def watch(self, buffers: Mapping[str, Region], constant: Collection[str], thoroughness: Thoroughness) -> None:
+        """Kernels may touch these. Nothing writes those that are `constant`, so nothing races there."""
+
+    def begin_pass(self, unwritten: Sequence[Region], filler: int) -> None:
+        """`filler` is the byte that shared memory will start with."""
+
+    def reverse_threads(self) -> None:
+        """From now on, runs threads in the opposite order."""
+
+    def review_pass(self) -> bool:
+        """Whether it saw all of the last pass. If that was slow, it watches no later one."""
+
+    @property
+    def is_watching(self) -> bool: ...
+
+    def spoiling(self) -> AbstractContextManager[None]:
+        """Passes within this repeat the last one, but its racing reads get the filler."""
+
+
 class Program(Protocol):
     """A loaded binary. Arguments are the bytes of each value."""
 
@@ -97,13 +133,11 @@ class Program(Protocol):
     def symbol(self, name: str) -> list[Region]:
         """Each copy of a device variable: launches and calls may have one each."""
 
-    def resources(self, launch: LaunchConfig) -> Resources | None: ...
+    def resources(self, launch: LaunchConfig) -> Resources: ...
 
-    def label(self, regions: Mapping[str, Region]) -> None:
-        """Names the buffers, for messages about accesses near them."""
-
-    def reverse_threads(self) -> bool:
-        """From now on, runs threads in the opposite order. False if the order is not the backend's to choose."""
+    @property
+    def watcher(self) -> Watcher | None:
+        """None on a GPU."""
 
 
 class Memory(Protocol):

@@ -4,9 +4,10 @@ from contextlib import suppress
 from importlib import import_module
 
 from runner.backends.protocol import Backend
-from runner.spec.device import Device
+from runner.spec.hardware.device import Device
 from runner.spec.plan import Build
 from runner.toolchain.binary import Binary
+from runner.toolchain.nvcc import compile_build
 
 
 def import_likely_backend() -> None:
@@ -34,14 +35,16 @@ def compile_support(device: Device) -> None:
     if device.is_gpu:
         from runner.backends.cuda.instruments.source import compile_instruments
 
-        compile_instruments(device.cc)
+        compile_instruments(device.target)
+    else:
+        from runner.backends.emulator.building import runtime_part
+
+        runtime_part("core")
 
 
-def compile_for(device: Device, build: Build, sanitize: bool) -> Binary:
+def compile_for(device: Device, build: Build) -> Binary:
     if device.is_gpu:
-        from runner.toolchain.nvcc import compile_for_gpu
-
-        return compile_for_gpu(build, device.cc)
+        return compile_build(build, device.target)
     from runner.backends.emulator.compile import compile_for_emulator
 
-    return compile_for_emulator(build, sanitize)
+    return compile_for_emulator(build, device.target)

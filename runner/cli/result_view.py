@@ -8,6 +8,7 @@ from runner.analysis.tables import ranking
 from runner.cli import terminal
 from runner.cli.terminal import status_style, text
 from runner.results.row import Row
+from runner.spec.errors import PASSED
 
 _MOST_STEPS = 8
 _MOST_TABLE_ROWS = 100
@@ -22,22 +23,27 @@ def _labelled(label: str, content: str, style: str = "") -> None:
 
 def show_in_full(row: Row) -> None:
     terminal.out.print(text(wording.point(row), "bold") + text(f"      {row['device']}"))
-    _labelled(row["status"], wording.verdict(row), status_style(row["status"]))
-    if row.get("time_ms") is None:
-        return
+    unwatched = wording.unwatched(row)
+    _labelled(row["status"], "; ".join(filter(None, [wording.verdict(row), unwatched])), status_style(row["status"]))
+    if row.get("time_ms") is not None:
+        _show_times(row)
+    if row["status"] in PASSED:
+        _labelled("uses", wording.resources(row))
+        _labelled("ncu", wording.counters(row))
+    for warning in row.get("warnings") or ():
+        _labelled("note", warning if warning != unwatched else "", "yellow")
+
+
+def _show_times(row: Row) -> None:
     _labelled("time", "   ".join(filter(None, [wording.time(row), wording.rates(row), wording.speedups(row)])))
     steps = [f"{step['name']} {wording.figure(step['time_ms'], 2)}" for step in row["steps"] if step["time_ms"]]
     if len(steps) > 1:
         _labelled("steps", "   ".join(steps[:_MOST_STEPS]) + " ms" + ("   ..." if len(steps) > _MOST_STEPS else ""))
-    _labelled("uses", wording.resources(row))
-    _labelled("ncu", wording.counters(row))
-    for warning in row["warnings"]:
-        _labelled("note", warning, "yellow")
 
 
 def show_in_a_line(row: Row, position: str) -> None:
     first, *rest = (row["message"] or "").splitlines() or [""]
-    result = wording.time(row) if row.get("time_ms") is not None else first
+    result = wording.time(row) if row.get("time_ms") is not None else first or wording.unwatched(row)
     status = text(f"{row['status']:<7}", status_style(row["status"]))
     line = text(f"{position} ") + status + text(f" {wording.point(row)}" + (f":  {result}" if result else ""))
     terminal.out.print(line, *(text(f"\n{' ' * len(position)}   {more}") for more in rest), sep="")

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from runner.backends.protocol import Backend, Program
+from runner.backends.protocol import Backend, Program, Thoroughness, Watcher
 from runner.measure.bind.binder import Binder
 from runner.measure.bind.call import needs_default_stream
 from runner.measure.data.inputs import Inputs
@@ -16,6 +16,7 @@ from runner.measure.refill import Refill
 from runner.measure.verify import trespass
 from runner.measure.verify.poisons import Poison
 from runner.spec.errors import PointFailure
+from runner.spec.plan import Plan
 
 
 class Load:
@@ -67,9 +68,10 @@ class Loader:
         with backend.load(job.binary, own_stream) as program:
             guard_bytes = 0 if job.for_a_tool else GUARD_BYTES
             placement = Placement(plan, backend.memory, program, self._workspace, guard_bytes, slot)
-            load = Load(
-                job, backend, program, placement, Refill(plan, backend.memory, placement, inputs, poison), self._watch
-            )
+            if program.watcher:
+                _show_buffers(program.watcher, plan, placement)
+            refill = Refill(plan, backend.memory, placement, inputs, poison, program.watcher)
+            load = Load(job, backend, program, placement, refill, self._watch)
             setup_ms = load.set_up()
             self.setup_ms = self.setup_ms or setup_ms
             try:
@@ -80,3 +82,12 @@ class Loader:
                     load.tear_down()
                 raise
             load.tear_down()
+
+
+def _show_buffers(watcher: Watcher, plan: Plan, placement: Placement) -> None:
+    asked = Thoroughness.WHILE_QUICK if plan.settings.verify else Thoroughness.BOUNDS_ONLY
+    watcher.watch(
+        {name: placement.regions[name] for name, buffer in plan.buffers.items() if not buffer.symbol},
+        [buffer.name for buffer in plan.inputs if buffer.role == "in"],
+        Thoroughness.AT_ANY_SIZE if plan.settings.sanitize else asked,
+    )

@@ -30,7 +30,6 @@ class Placement:
                 self._find(buffer, program.symbol(buffer.symbol))
             else:
                 self._allocate(buffer, workspace, guard_bytes)
-        program.label({name: self.regions[name] for name in self.guards})
 
     def _find(self, buffer: Buffer, copies: list[Region]) -> None:
         if buffer.nbytes > copies[0].nbytes:

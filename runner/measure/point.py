@@ -14,6 +14,7 @@ from runner.measure.loading import Load, Loader
 from runner.measure.messages import Job, Outcome, Timing
 from runner.measure.muting import printf_muted
 from runner.measure.refill import LATER_GUARDS
+from runner.measure.suspicions import Suspicions
 from runner.measure.timing import memoising
 from runner.measure.timing.placements import placement_count
 from runner.measure.timing.stopwatch import Stopwatch
@@ -57,17 +58,17 @@ class _Passes:
         self._cpu_ms: float | None = None
         self._placements = 1
         self._crash_hints: tuple[Finding, ...] = ()
+        self._suspicions = Suspicions(self._judge)
 
     def run(self) -> Outcome:
         first, second = self._draws.first, self._draws.second
         try:
             self._run_all()
         except Wrong as wrong:
-            return Outcome(
-                Status.WRONG, wrong.findings, self._judge.blamed.evidence.deviation, resources=self._resources
-            )
+            findings = self._suspicions.added_to(wrong)
+            return Outcome(Status.WRONG, findings, self._judge.blamed.evidence.deviation, resources=self._resources)
         except Crashed as crash:
-            raise Crashed(*crash.findings, *self._crash_hints) from None
+            raise Crashed(*self._suspicions.added_to(crash), *self._crash_hints) from None
         undecided = (second.evidence.undecided if second and second.is_binding else {}) | first.evidence.undecided
         doubts = (*self._doubts, *undecided.values())
         return Outcome(
@@ -84,9 +85,11 @@ class _Passes:
         first, stopwatch = self._draws.first, self._stopwatch
         with self._loader.load(first.inputs, self._poisons[0]) as load:
             self._resources = [bound.resources for bound in load.steps]
+            self._suspicions.watcher = load.program.watcher
             self._first_pass(load)
             with printf_muted():
                 self._doubts = self._draws.verifier(first).doubts(load.placement)
+                self._suspicions.try_all(load)
                 pass_s = self._vary_poisons(load)
                 if stopwatch:
                     setup_s = (self._loader.setup_ms or 0) / 1e3
@@ -117,12 +120,18 @@ class _Passes:
     def _vary_poisons(self, load: Load) -> float:
         """The seconds of the quickest pass."""
         load.refill.fill_guards(LATER_GUARDS)
-        self._judge.threads_reversed = load.program.reverse_threads()
-        seconds = []
-        for poison in self._poisons[1:-1]:
+        poisons, seconds = self._poisons[1:-1], []
+        if watcher := load.program.watcher:
+            watcher.reverse_threads()
+            self._judge.threads_reversed = True
+            # Some races show in only one of the two orders.
+            poisons = poisons or self._poisons[:1] * watcher.is_watching
+        for poison in poisons:
             started = time.perf_counter()
             self._judge.run_and_check(load, poison)
             seconds.append(time.perf_counter() - started)
+        if poisons:
+            self._suspicions.try_races(load)
         return min(seconds, default=0.0)
 
     def _sample(self, stopwatch: Stopwatch, load: Load, with_copies: bool) -> None:

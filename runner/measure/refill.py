@@ -1,9 +1,9 @@
 """Puts into the buffers what a pass must start from: inputs, poison and guard bytes."""
 
-from runner.backends.protocol import Memory
+from runner.backends.protocol import Memory, Watcher
 from runner.measure.data.inputs import Inputs
 from runner.measure.placement import Placement
-from runner.measure.verify.poisons import Poison, pattern
+from runner.measure.verify.poisons import FILLER_WITH, Poison, pattern
 from runner.spec.plan import Buffer, Plan
 
 # Huge as floats, so that reading one shows. No write can pass for both.
@@ -11,9 +11,14 @@ FIRST_GUARDS, LATER_GUARDS = 0xFE, 0x7A
 
 
 class Refill:
-    def __init__(self, plan: Plan, memory: Memory, placement: Placement, inputs: Inputs, poison: Poison) -> None:
-        self._plan, self._memory, self._placement = plan, memory, placement
+    """`filler` is the byte that a watcher puts in shared memory, if not the one that goes with the poison."""
+
+    def __init__(
+        self, plan: Plan, memory: Memory, placement: Placement, inputs: Inputs, poison: Poison, watcher: Watcher | None
+    ) -> None:
+        self._plan, self._memory, self._placement, self._watcher = plan, memory, placement, watcher
         self.poison = poison
+        self.filler: int | None = None
         self.fill_guards(FIRST_GUARDS)
         self.take(inputs)
 
@@ -41,6 +46,9 @@ class Refill:
                 self._restore(buffer)
             elif buffer.role != "in":
                 self._memory.fill(self._placement.regions[buffer.name], pattern(self.poison, buffer.dtype))
+        if self._watcher:
+            poisoned = [self._placement.regions[name] for name, each in self._plan.buffers.items() if not each.is_input]
+            self._watcher.begin_pass(poisoned, FILLER_WITH[self.poison] if self.filler is None else self.filler)
 
     def _restore(self, buffer: Buffer) -> None:
         for region in self._placement.copies(buffer.name):

@@ -13,6 +13,7 @@ class Concern(StrEnum):
     LAUNCH_COST = "launch cost included"
     PLACEMENT = "depends on placement"
     SETUP_WORKS = "setup reads the inputs"
+    UNWATCHED = "too large to watch"
     NO_COUNTERS = "no hardware counters"
 
 

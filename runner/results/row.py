@@ -4,6 +4,8 @@ import hashlib
 import json
 from typing import Any
 
+from runner.spec.hardware.architectures import DEFAULT_CC, arch_of
+
 Row = dict[str, Any]
 
 SCHEMA_VERSION = 1
@@ -24,10 +26,18 @@ def params_of(row: Row) -> dict[str, Any]:
     }
 
 
+def chosen_arch(row: Row) -> str | None:
+    """None where it goes without saying: a GPU's own, and the emulator's default."""
+    arch = row.get("arch")
+    return arch if row.get("backend") == "emulator" and isinstance(arch, str) and arch != arch_of(DEFAULT_CC) else None
+
+
 def point_id(row: Row) -> str:
     """Stored rows are paired by this, so a point keeps its id: a newer column counts only where it is set."""
     point = {column: row.get(column) for column in (*POINT_COLUMNS, "backend", "device")}
     if row.get("overrides"):
         point["overrides"] = row["overrides"]
+    if arch := chosen_arch(row):
+        point["arch"] = arch
     text = json.dumps([point, params_of(row)], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -57,7 +57,7 @@ _FINDINGS = [
     *_fields(_REAL, "dram_throughput sm_throughput l2_hit_rate achieved_occupancy"),
     *_fields(_INTEGER, "bank_conflicts"),
     *_fields(_FLAG, "baseline"),
-    *_fields(_TEXT, "backend device host driver compiler"),
+    *_fields(_TEXT, "backend device arch host driver compiler"),
     *_fields(_INTEGER, "device_index other_processes"),
     *_fields(_REAL, "sm_clock_mhz power_w temperature_c"),
     *_fields(_FLAG, "throttled"),

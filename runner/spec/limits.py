@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable
 
-from runner.spec.device import Device
 from runner.spec.errors import Skipped
+from runner.spec.hardware.device import Device
 from runner.spec.plan import Buffer, LaunchConfig, Plan
 from runner.spec.settings import Settings
 from runner.spec.units import Shape, format_bytes, format_shape, padded
@@ -26,10 +26,20 @@ def check_block(block: Shape, device: Device) -> None:
 def check_launch(launch: LaunchConfig, device: Device) -> None:
     check_block(launch.block, device)
     _check_extents("grid", launch.grid, device.max_grid)
-    check_shared(launch, 0, device)
+    _check_shared(launch, 0, device)
 
 
-def check_shared(launch: LaunchConfig, static_bytes: int, device: Device) -> None:
+def check_kernel(launch: LaunchConfig, registers: int, most_threads: int, static_bytes: int, device: Device) -> None:
+    """The limits that only the compiled kernel knows."""
+    if (threads := math.prod(launch.block)) > most_threads:
+        raise Skipped(
+            f"a block of {threads} threads is over {launch.name}'s limit of {most_threads}, "
+            f"which its {registers} registers a thread or its __launch_bounds__ set"
+        )
+    _check_shared(launch, static_bytes, device)
+
+
+def _check_shared(launch: LaunchConfig, static_bytes: int, device: Device) -> None:
     if (needed := launch.shared + static_bytes) > device.max_shared_bytes:
         raise Skipped(
             f"{launch.name} needs {format_bytes(needed)} of shared memory ({needed:,} bytes), "

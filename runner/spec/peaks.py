@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from runner.spec.device import Device
 from runner.spec.dtypes import DType
+from runner.spec.hardware.device import Device
 from runner.spec.plan import Buffer
 
 # Formats that arithmetic can be in, though no buffer is.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from runner.spec.device import Device
 from runner.spec.dtypes import DType
+from runner.spec.hardware.device import Device
 from runner.spec.settings import Settings
 from runner.spec.units import Shape
 

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from runner.spec import limits, peaks
-from runner.spec.device import Device
 from runner.spec.dtypes import DTYPE_NAMES, DType
 from runner.spec.errors import Invalid, Skipped
+from runner.spec.hardware.device import Device
 from runner.spec.kernel import Kernel
 from runner.spec.language import snippets
 from runner.spec.language.expressions import Expression, ExpressionError, Value

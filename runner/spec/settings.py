@@ -7,6 +7,7 @@ from typing import Any
 
 from runner.spec.dtypes import DType, parse_dtype
 from runner.spec.errors import ConfigError, abbreviated, suggestion
+from runner.spec.hardware.architectures import parse_arch
 from runner.spec.language.values import (
     CACHE_CONFIGS,
     ParamValue,
@@ -118,6 +119,12 @@ class Settings:
         Reach.RUN,
     )
     device: int | str = _key(0, word_or("all", parse_index), "another index, or [`all`](cluster.md)", Reach.RUN)
+    arch: str | None = _key(
+        None,
+        parse_arch,
+        "from `sm_75` up: the GPU that [the emulator](emulator.md) stands for. A GPU takes only its own",
+        if_null="the GPU's, or sm_90",
+    )
     l2: str = _key(
         "cold",
         one_of(("cold", "dirty", "warm")),

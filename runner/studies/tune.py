@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from runner.backends.host import usable_cores
-from runner.spec.device import Device
 from runner.spec.errors import ConfigError, abbreviated
+from runner.spec.hardware.device import Device
 from runner.spec.language.values import parse_seconds
 from runner.spec.planner import is_ruled_out
 from runner.spec.points import Request, is_untuned, resolve_points

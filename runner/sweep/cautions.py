@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from runner.results.cautions import Caution, Concern
 from runner.results.row import Row
 from runner.results.statistics import Estimate, estimate
-from runner.spec.device import Device
+from runner.spec.hardware.device import Device
 
 _NOISY_ABOVE = _PLACEMENT_ABOVE = 0.02
 # Events add about a microsecond, which is a tenth of this.

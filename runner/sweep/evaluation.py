@@ -48,7 +48,9 @@ class Evaluator:
         except PointFailure as failure:
             # Many points may share one failure, and each would lengthen its traceback.
             outcome = Outcome.of(failure.with_traceback(None))
-        return self._rows.row(prepared, self.device, self._worker.index, binary, outcome)
+        return self._rows.row(
+            prepared, self.device.standing_for(prepared.settings.arch), self._worker.index, binary, outcome
+        )
 
     def _outcome(self, prepared: Prepared, binary: Binary) -> Outcome:
         assert prepared.plan

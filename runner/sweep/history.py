@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from runner.results.row import Row, point_id
-from runner.spec.device import Device
 from runner.spec.errors import FAILED, Status
+from runner.spec.hardware.device import Device
 from runner.spec.plan import Plan
 from runner.spec.points import Request
 from runner.sweep.dependencies import Dependencies

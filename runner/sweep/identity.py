@@ -4,7 +4,8 @@ import math
 
 from runner.files.paths import with_relative_paths
 from runner.results.row import PARAM_PREFIX, Row
-from runner.spec.device import Device
+from runner.spec.hardware.architectures import arch_of
+from runner.spec.hardware.device import Device
 from runner.spec.kernel import Kernel
 from runner.spec.plan import Plan
 from runner.spec.settings import FIELD_PREFIX, Settings
@@ -45,6 +46,7 @@ def point_columns(kernel: Kernel, settings: Settings, device: Device, plan: Plan
         "l2": settings.l2,
         "batch": settings.batch,
         "overrides": _overrides(settings),
+        "arch": arch_of(device.cc),
         "backend": device.backend,
         "device": device.name,
         **{PARAM_PREFIX + name: value for name, value in settings.params},

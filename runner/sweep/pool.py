@@ -8,8 +8,8 @@ from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import Self
 
-from runner.spec.device import Device
 from runner.spec.errors import FAILED
+from runner.spec.hardware.device import Device
 from runner.spec.points import Request
 from runner.spec.settings import Settings
 from runner.sweep.evaluation import Evaluator
@@ -17,6 +17,7 @@ from runner.sweep.events import Evaluated, Notice
 from runner.sweep.history import History
 from runner.sweep.preparation import PointQueue
 from runner.sweep.rows import RowMaker
+from runner.toolchain.toolkits import choose_toolkit
 from runner.worker.handle import WorkerHandle
 from runner.worker.profiler import require_profiler
 from runner.worker.sanitizer import require_sanitizer
@@ -77,6 +78,8 @@ class DevicePool:
     @cached_property
     def _evaluators(self) -> list[Evaluator]:
         rows, first, workers = RowMaker(self._request, self._sweep_id), self._first.device, [self._first]
+        for arch in {point.arch for point in self._asked}:
+            choose_toolkit(first.standing_for(arch).target)
         if first.is_gpu and any(point.sanitize for point in self._asked):
             require_sanitizer()
         if first.is_gpu and any(point.profile for point in self._asked):

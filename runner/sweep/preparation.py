@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from runner.backends.host import usable_cores
 from runner.backends.selection import compile_for, compile_support
 from runner.results.row import Row
-from runner.spec.device import Device
 from runner.spec.errors import PointFailure
+from runner.spec.hardware.device import Device
 from runner.spec.kernel import Kernel
 from runner.spec.plan import Build, Plan
 from runner.spec.planner import plan
@@ -54,7 +54,7 @@ class PointQueue:
         self._compilers = ThreadPoolExecutor(max(usable_cores() - spared, 1))
         for device in self._models.values():
             self._compilers.submit(compile_support, device)
-        self._binaries: dict[tuple[int, Build, bool], Future[Binary]] = {}
+        self._binaries: dict[tuple[int, Build], Future[Binary]] = {}
         self._waiting: deque[Settings] = deque()
         self._ready: deque[dict[object, Prepared]] = deque()
         self._lock = threading.Lock()
@@ -67,7 +67,9 @@ class PointQueue:
         with self._lock:
             while self._waiting and len(self._ready) < _POINTS_AHEAD:
                 point = self._waiting.popleft()
-                self._ready.append({model: self._prepare(point, each) for model, each in self._models.items()})
+                self._ready.append(
+                    {model: self._prepare(point, each.standing_for(point.arch)) for model, each in self._models.items()}
+                )
             if not self._ready:
                 return None
             by_model = self._ready.popleft()
@@ -80,10 +82,9 @@ class PointQueue:
             return Prepared(settings, refusal=refusal)
         if earlier := self._history.ok_row(planned, device):
             return Prepared(settings, earlier=earlier)
-        sanitized = settings.sanitize and not device.is_gpu
-        recipe = device.cc, planned.build, sanitized
+        recipe = device.cc, planned.build
         if recipe not in self._binaries:
-            self._binaries[recipe] = self._compilers.submit(compile_for, device, planned.build, sanitized)
+            self._binaries[recipe] = self._compilers.submit(compile_for, device, planned.build)
         return Prepared(settings, planned, self._binaries[recipe])
 
     def clear(self) -> None:

@@ -10,8 +10,8 @@ from runner.measure.messages import Outcome, Timing
 from runner.results.row import SCHEMA_VERSION, Row, point_id
 from runner.results.statistics import estimate
 from runner.spec import peaks
-from runner.spec.device import Device
 from runner.spec.errors import PASSED, Status, in_words
+from runner.spec.hardware.device import Device
 from runner.spec.plan import Plan
 from runner.spec.points import Request
 from runner.sweep import provenance
@@ -75,7 +75,8 @@ class RowMaker:
             if timing:
                 row |= _times(timing, device)
                 row |= _rates(row, plan, device)
-                found = (*cautions(row, device, timing.unheld), *outcome.cautions)
+            if timing or outcome.cautions:
+                found = (*(cautions(row, device, timing.unheld) if timing else ()), *outcome.cautions)
                 row["warnings"] = [with_relative_paths(str(caution)) for caution in found]
         return row
 

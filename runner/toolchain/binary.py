@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,15 @@ _MANIFEST = "manifest.json"
 class Entry:
     symbol: str
     parameters: tuple[Parameter, ...]
-    spilled_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What ptxas says of a kernel."""
+
+    registers: int
+    shared_bytes: int
+    spilled_bytes: int
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,8 @@ class Module:
     entries: Mapping[str, Entry]
     symbols: Mapping[str, str]
     warnings: str
+    # By mangled name.
+    usage: Mapping[str, Usage]
     # What the compiler read, with the digests.
     files: Mapping[Path, str]
 
@@ -35,20 +45,27 @@ class Module:
     def read(cls, path: Path) -> "Module":
         manifest = json.loads(path.with_name(_MANIFEST).read_text())
         entries = {
-            name: Entry(symbol, tuple(Parameter(*parameter) for parameter in parameters), spilled)
-            for name, (symbol, parameters, spilled) in manifest["entries"].items()
+            name: Entry(symbol, tuple(Parameter(*parameter) for parameter in parameters))
+            for name, (symbol, parameters) in manifest["entries"].items()
         }
-        return cls(path, entries, manifest["symbols"], manifest["warnings"], files_read(path.parent))
+        usage = {name: Usage(*figures) for name, figures in manifest["usage"].items()}
+        return cls(path, entries, manifest["symbols"], manifest["warnings"], usage, files_read(path.parent))
+
+    @property
+    def ptx(self) -> Path:
+        return self.path.with_suffix(".ptx")
 
 
 @dataclass(frozen=True)
 class Binary:
-    """On a GPU, launches come from the cubin and calls from the library. The emulator has only a library."""
+    """Launches come from the cubin, and calls from the library."""
 
     cubin: Module | None
     library: Module | None
     compiler: str
     compile_s: float
+    cc: int
+    toolkit_headers: Path
 
     @property
     def modules(self) -> list[Module]:
@@ -63,23 +80,24 @@ def write_manifest(
     entries: Sequence[str],
     symbols: Sequence[str],
     texts: Sequence[str],
-    warnings: str = "",
+    warnings: str,
+    usage: Mapping[str, Usage],
     linked_as: Mapping[str, str] | None = None,
-    spills: Mapping[str, int] | None = None,
 ) -> None:
     """`linked_as` maps a probe's name to what it points at, where the probe is not itself the way in."""
-    linked_as, spills = linked_as or {}, spills or {}
+    linked_as = linked_as or {}
     signatures = read_signatures(path)
     described: dict[str, Any] = {}
     for index, name in enumerate(entries):
         types, probe = signatures[index], f"runner_entry_{index}"
         symbol = linked_as.get(probe, probe)
         parameters = list(zip(types, parameter_names(name, len(types), texts), strict=True))
-        described[name] = symbol, parameters, spills.get(symbol, 0)
+        described[name] = symbol, parameters
     probes = {name: f"runner_symbol_{index}" for index, name in enumerate(symbols)}
     manifest = {
         "entries": described,
         "symbols": {name: linked_as.get(probe, probe) for name, probe in probes.items()},
         "warnings": warnings,
+        "usage": {name: astuple(figures) for name, figures in usage.items()},
     }
     path.with_name(_MANIFEST).write_text(json.dumps(manifest))

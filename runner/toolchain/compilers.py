@@ -1,4 +1,4 @@
-"""Finding and running compilers. No command passes through a shell."""
+"""Running compilers, and finding the host's. No command passes through a shell."""
 
 import os
 import re
@@ -11,8 +11,7 @@ from pathlib import Path
 
 from runner.spec.errors import ConfigError, Invalid
 
-NVCC_REMEDY = "install the CUDA toolkit, then put its bin/ on PATH or set CUDA_HOME"
-HOST_COMPILER_REMEDY = "install g++ or clang++ (on Debian: apt install g++), or set CXX"
+HOST_COMPILER_REMEDY = "install g++ (on Debian: apt install g++), or set CXX"
 _COMPILE_LIMIT_S = 900
 _MESSAGE_LINES = 24
 
@@ -55,15 +54,8 @@ class CompileError(Invalid):
         super().__init__("does not compile:\n" + "\n".join(lines[first : first + _MESSAGE_LINES]))
 
 
-def find_cuda_tool(name: str) -> Path | None:
-    homes = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH")]
-    folders = [*(f"{home}/bin" for home in homes if home), os.environ.get("PATH", "")]
-    found = shutil.which(name, path=os.pathsep.join([*folders, *([] if any(homes) else ["/usr/local/cuda/bin"])]))
-    return Path(found).absolute() if found else None
-
-
 @cache
-def _identified(path: Path) -> Compiler:
+def identified(path: Path) -> Compiler:
     try:
         output = subprocess.run([path, "--version"], capture_output=True, text=True, check=True).stdout
     except (OSError, subprocess.CalledProcessError) as error:
@@ -72,24 +64,13 @@ def _identified(path: Path) -> Compiler:
     return Compiler(path, f"nvcc {release[1]}" if release else output.partition("\n")[0])
 
 
-def find_nvcc() -> Compiler | None:
-    path = find_cuda_tool("nvcc")
-    return _identified(path) if path else None
-
-
 def find_host_compiler() -> Compiler | None:
     names = [os.environ["CXX"]] if os.environ.get("CXX") else ["g++", "c++", "clang++"]
     path = next(filter(None, map(shutil.which, names)), None)
-    return _identified(Path(path).absolute()) if path else None
-
-
-def require_nvcc() -> Compiler:
-    if compiler := find_nvcc():
-        return compiler
-    raise ConfigError(f"there is a GPU but no nvcc: {NVCC_REMEDY} (or run with backend=emulator)")
+    return identified(Path(path).absolute()) if path else None
 
 
 def require_host_compiler() -> Compiler:
     if compiler := find_host_compiler():
         return compiler
-    raise ConfigError(f"the emulator needs a C++ compiler: {HOST_COMPILER_REMEDY}")
+    raise ConfigError(f"compiling needs a C++ compiler: {HOST_COMPILER_REMEDY}")

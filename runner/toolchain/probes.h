@@ -2,7 +2,6 @@
 #pragma once
 
 #include <type_traits>
-#include <utility>
 
 #ifndef RUNNER_PROBE_SPACE
 #define RUNNER_PROBE_SPACE
@@ -28,19 +27,28 @@ struct List {};
 template <class Result, class... Parameters>
 List<typename Plain<typename std::decay<Parameters>::type>::type...> parameters_of(Result (*)(Parameters...));
 
-template <class Result, class... Parameters, std::size_t... I>
-long long unpack(Result (*function)(Parameters...), void** arguments, std::index_sequence<I...>) {
-  if constexpr (std::is_void<Result>::value) {
-    function(*static_cast<typename std::decay<Parameters>::type*>(arguments[I])...);
-    return 0;
-  } else {
-    return static_cast<long long>(function(*static_cast<typename std::decay<Parameters>::type*>(arguments[I])...));
-  }
+// All of this is C++11, which a kernel's flags may ask for.
+template <int Count, int... I>
+struct Indices : Indices<Count - 1, Count - 1, I...> {};
+
+template <int... I>
+struct Indices<0, I...> { using Listed = Indices; };
+
+template <class... Parameters, int... I>
+long long unpack(void (*function)(Parameters...), void** arguments, Indices<0, I...>, std::true_type) {
+  function(*static_cast<typename std::decay<Parameters>::type*>(arguments[I])...);
+  return 0;
+}
+
+template <class Result, class... Parameters, int... I>
+long long unpack(Result (*function)(Parameters...), void** arguments, Indices<0, I...>, std::false_type) {
+  return static_cast<long long>(function(*static_cast<typename std::decay<Parameters>::type*>(arguments[I])...));
 }
 
 template <class Result, class... Parameters>
 long long invoke(Result (*function)(Parameters...), void** arguments) {
-  return unpack(function, arguments, std::index_sequence_for<Parameters...>());
+  using All = typename Indices<sizeof...(Parameters)>::Listed;
+  return unpack(function, arguments, All(), typename std::is_void<Result>::type());
 }
 
 }  // namespace runner_probe

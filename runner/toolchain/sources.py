@@ -33,6 +33,10 @@ def with_headers(sources: Sequence[Path], include: Sequence[Path]) -> dict[Path,
     return texts
 
 
+def included(texts: Iterable[str]) -> list[str]:
+    return [name for text in texts for name in _INCLUDE.findall(text)]
+
+
 def check_encodings(files: Iterable[Path]) -> None:
     for path in files:
         if b"\0" in path.read_bytes()[:200]:

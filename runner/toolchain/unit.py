@@ -53,14 +53,13 @@ def device_unit(build: Build) -> str:
     return _unit(build, ["#define RUNNER_PROBE_SPACE __global__"], probes)
 
 
-def library_unit(build: Build, entries: Sequence[str]) -> str:
+def library_unit(build: Build) -> str:
     """For a shared library, in which each entry takes an array of pointers to its arguments."""
     probes = [
-        _blame("call" if entry in build.calls else "launch", entry)
-        + f"RUNNER_EXPORT long long runner_entry_{index}(void** runner_arguments) "
+        _blame("call", entry) + f"RUNNER_EXPORT long long runner_entry_{index}(void** runner_arguments) "
         f"{{ return runner_probe::invoke(&{entry}, runner_arguments); }} "
         f"RUNNER_EXPORT void* runner_signature_{index}() {{ return {_signature(index, entry)}; }}"
-        for index, entry in enumerate(entries)
+        for index, entry in enumerate(build.calls)
     ]
     probes += [
         _blame("symbol", symbol) + f"RUNNER_EXPORT size_t runner_symbol_{index}(void** runner_address) "

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Self
 
 from runner.measure.messages import Job, Outcome
-from runner.spec.device import Device
 from runner.spec.errors import ConfigError, Crashed, Status, TimedOut
+from runner.spec.hardware.device import Device
 from runner.worker import process
 from runner.worker.deadline import Deadline
 

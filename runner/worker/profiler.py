@@ -8,7 +8,7 @@ from pathlib import Path
 from runner.measure.messages import Job
 from runner.results.row import Row
 from runner.spec.errors import PASSED, ConfigError, in_words
-from runner.toolchain.compilers import find_cuda_tool
+from runner.toolchain.toolkits import find_cuda_tool
 from runner.worker.handle import WorkerHandle
 
 _DURATION = "gpu__time_duration.sum"

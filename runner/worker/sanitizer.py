@@ -8,7 +8,7 @@ from pathlib import Path
 
 from runner.measure.messages import Job, Outcome
 from runner.spec.errors import PASSED, ConfigError, Invalid, Reported, Status, Wrong
-from runner.toolchain.compilers import find_cuda_tool
+from runner.toolchain.toolkits import find_cuda_tool
 from runner.worker.handle import WorkerHandle
 
 _TOOLS = {"memcheck": ["--padding", "256", "--report-api-errors", "no"], "racecheck": [], "synccheck": []}

@@ -1,11 +1,8 @@
 """Source as users have it runs unchanged, and means the same on both backends."""
 
-import re
-
 import pytest
 
-from runner.backends.emulator import features
-from tests.support import DOUBLE, INDEX, SIGNATURE
+from tests.support import INDEX, SIGNATURE
 
 
 def assert_ok(project, **keys):
@@ -241,36 +238,3 @@ def test_intrinsics(anywhere, table, c_type, dtype):
         buffers={"x": {"role": "in"}, "y": {"role": "out", "shape": [len(table), "n"]}},
     )
     assert_ok(anywhere, size=512)
-
-
-LACKING = {
-    "inline PTX": DOUBLE.replace("if (i", 'asm volatile("mov.u32 %0, %0;" : "+r"(i)); if (i'),
-    "tensor cores": f"#include <mma.h>\n{DOUBLE}",
-    "CUB": f"#include <cub/block/block_reduce.cuh>\n{DOUBLE}",
-    "grid-wide sync": "#include <cooperative_groups.h>\n"
-    + DOUBLE.replace("if (i", "cooperative_groups::this_grid().sync(); if (i"),
-    "__fadd_rz": DOUBLE.replace("2 * x[i]", "__fadd_rz(x[i], x[i])"),
-    "cudaTextureObject_t": f"{DOUBLE}\n__global__ void other(cudaTextureObject_t) {{}}",
-}
-
-
-@pytest.mark.parametrize("has_nvcc", [pytest.param(True, marks=pytest.mark.nvcc), False])
-@pytest.mark.parametrize("feature", LACKING)
-def test_what_the_emulator_lacks_is_skipped_by_name(project, monkeypatch, feature, has_nvcc):
-    if not has_nvcc:
-        monkeypatch.setattr(features, "find_nvcc", lambda: None)
-    project.kernel(LACKING[feature])
-    row = project.run()
-    assert row.status == "skipped" and re.search(f"the emulator lacks .*{feature}", row.message), row.message
-
-
-def test_a_mistake_is_still_an_error_without_nvcc(project, monkeypatch):
-    monkeypatch.setattr(features, "find_nvcc", lambda: None)
-    project.kernel("// a comment\n\n" + DOUBLE.replace("x[i]", "xs[i]"))
-    row = project.run()
-    assert row.status == "error" and "conf/kernel/k.cu:3" in row.message
-
-
-def test_ptx_that_no_thread_reaches_does_not_matter(project):
-    project.kernel(f'__device__ void never() {{ asm("exit;"); }}\n{DOUBLE}')
-    assert_ok(project)

@@ -3,17 +3,23 @@
 from collections import Counter
 from functools import cache
 
+import numpy as np
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+import runner
+from runner.backends.cuda.instruments.source import compile_instruments
 from runner.config.composer import Composer
 from runner.config.folders import BUILT_IN_CONF, names_in
+from runner.spec.hardware.device import Target
 from runner.spec.settings import GENERATORS
 
 KERNELS = sorted(names_in(BUILT_IN_CONF, "kernel"))
-LIBRARIES = {"cub": "CUB", "cublas": "cuBLAS", "cufft": "cuFFT"}
+LIBRARIES = {"cublas": "cuBLAS", "cufft": "cuFFT"}
 EDGE_SIZES = [1, 2, 31, 33, 1023, 1025]
+# A product of 1,025 cubed takes the emulator many seconds, so there each dim is long in turn.
+CUBOIDS = [1, 2, 31, 33, "1023x33x31", "31x1023x33", "33x31x1023", "1025x1025x2", "2x1025x1025", "1025x2x1025"]
 # By the number of dims; None is `any`.
 LARGE_AND_ODD = {1: [1_000_003], 2: ["1201x777"], 3: ["261x387x133"], None: [100_003, "33x1025", "31x33x7"]}
 SMALL_AND_ODD = {1: 20_011, 2: "131x77", 3: "67x133x41", None: "35x18"}
@@ -65,7 +71,8 @@ def test_the_families_cover_the_catalogue():
 @pytest.mark.parametrize("name", KERNELS)
 def test_every_dtype_size_and_block(anywhere, name):
     dtypes, rank = spec_of(name).dtypes, rank_of(name)
-    sizes = [*EDGE_SIZES, *LARGE_AND_ODD[rank], *ALIGNED[rank]]
+    edges = CUBOIDS if rank == 3 and anywhere.backend == "emulator" else EDGE_SIZES
+    sizes = [*edges, *LARGE_AND_ODD[rank], *ALIGNED[rank]]
     rows = anywhere.sweep(kernel=name, dtype=dtypes, size=sizes, block=[256, 512, 1024])
     assert_all_pass(rows, anywhere.backend)
     blocks = 1 if rows[0].block is None else 3
@@ -105,6 +112,20 @@ def test_any_grid_covers_the_size(anywhere, name):
     rows = anywhere.sweep(kernel=name, size=50_021, grid=[1, 3, 132])
     assert_all_pass(rows, anywhere.backend)
     assert [row.steps[-1]["grid"] for row in rows] == ["1", "3", "132"]
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_90"])
+@pytest.mark.parametrize("name", KERNELS)
+def test_each_compiles_cleanly_and_passes_as_turing_and_as_hopper(project, name, arch):
+    printed = project.cli(f"kernel={name}", f"arch={arch}", f"size={SMALL_AND_ODD[rank_of(name)]}", "backend=emulator")
+    [row] = runner.load().replace({np.nan: None}).itertuples()
+    assert_all_pass([row], "emulator")
+    assert row.arch == arch and "warning" not in printed.err and not row.warnings
+
+
+@pytest.mark.parametrize("cc", [75, 90])
+def test_the_runners_own_kernels_compile(cc):
+    assert b"compare_bytes" in compile_instruments(Target(cc)).read_bytes()
 
 
 def test_sort_8_at_awkward_sizes_with_every_init(anywhere):

@@ -23,9 +23,9 @@ def test_experiment_finishes_on_the_emulator(project, name):
     assert printed.code == (2 if name == "fft" else 0)
     assert "emulator size" in printed.err
     assert set(rows.experiment) == {name}
-    libraries = rows.kernel.str.contains("_cu")
+    libraries = rows.kernel.str.contains("_cublas|_cufft")
     assert set(rows.status[~libraries]) <= {"ok"}
-    assert rows.message[libraries].str.contains("the emulator lacks").all()
+    assert rows.message[libraries].str.contains("lacks cu(?:BLAS|FFT)").all()
 
 
 def test_transpose_sizes_are_multiples_of_16_from_1024_to_8192():

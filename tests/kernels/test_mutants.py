@@ -7,38 +7,56 @@ import pytest
 
 from tests.support import ROOT
 
+DIFFER = "values differ"
+# The kernel, the file, the right text, the wrong text, and what the emulator says of it.
 MUTANTS = {
-    "sort_8": ("sort_8/sort_8.cu", "warp_inclusive_scan(own) - own;", "warp_inclusive_scan(own) - own + 1;"),
-    "sum": ("sum/reduce.cuh", "thread < n % SIZE ?", "thread + 1 < n % SIZE ?"),
-    "gemm": ("gemm/gemm*.cu*", "left > 0;", "left >= TILE_K;"),
-    "sort_8_pairs": ("sort_8_pairs/sort_8_pairs.cu", "+ bin.earlier - here;", "+ bin.earlier - here + (key == 7);"),
+    "scan": ("sort_8", "sort_8/sort_8.cu", "scan(own) - own;", "scan(own) - own + 1;", DIFFER),
+    "tail": ("sum", "sum/reduce.cuh", "thread < n % SIZE ?", "thread + 1 < n % SIZE ?", DIFFER),
+    "last slice": ("gemm", "gemm/gemm_tensor.cuh", "left > 0;", "left >= TILE_K;", DIFFER),
+    "fragment": ("gemm", "gemm/gemm_tensor.cuh", "{%8, %9}", "{%9, %8}", DIFFER),
+    "place": (
+        "sort_8_pairs",
+        "sort_8_pairs/sort_8_pairs.cu",
+        "earlier - here;",
+        "earlier - here + (key == 7);",
+        "race",
+    ),
 }
 
 
-@pytest.mark.parametrize("name", MUTANTS)
-def test_mutant_is_wrong_and_gets_no_time(anywhere, name):
-    file, right, wrong = MUTANTS[name]
+def mutate(project, file, right, wrong):
     for folder in ("conf", "kernels"):
-        shutil.copytree(ROOT / folder, anywhere.root / folder)
-    sources = [source for source in (anywhere.root / "kernels").glob(file) if right in source.read_text()]
-    assert sources
-    for source in sources:
-        source.write_text(source.read_text().replace(right, wrong))
+        shutil.copytree(ROOT / folder, project.root / folder)
+    source = project.root / "kernels" / file
+    assert right in source.read_text()
+    source.write_text(source.read_text().replace(right, wrong))
+
+
+@pytest.mark.parametrize("mutant", MUTANTS)
+def test_mutant_is_wrong_and_gets_no_time(anywhere, mutant):
+    name, *change, finding = MUTANTS[mutant]
+    mutate(anywhere, *change)
 
     printed = anywhere.cli(f"kernel={name}", f"size={33 if name == 'gemm' else 1023}", f"backend={anywhere.backend}")
 
     assert printed.code == 1
-    assert "wrong" in printed.out and "values differ" in printed.out
+    assert "wrong" in printed.out and (finding if anywhere.backend == "emulator" else DIFFER) in printed.out
     [row] = pd.read_parquet("outputs").itertuples()
     assert row.status == "wrong" and pd.isna(row.time_ms)
 
 
-def test_pairs_stay_stable_when_atomics_are_served_in_another_order(anywhere):
-    for folder in ("conf", "kernels"):
-        shutil.copytree(ROOT / folder, anywhere.root / folder)
-    source = anywhere.root / "kernels/sort_8_pairs/ranking.cuh"
-    in_order, text = "seen + count_lower(lanes)", source.read_text()
-    assert in_order in text
-    source.write_text(text.replace(in_order, "seen + __popc(lanes) - 1 - count_lower(lanes)"))
+def test_gemm_that_waits_for_too_few_copies_is_wrong(project):
+    """A GPU mostly gets away with it."""
+    mutate(project, "gemm/gemm_tensor.cuh", "wait_for_copies<STAGES - 2>", "wait_for_copies<STAGES - 1>")
+    row = project.run(kernel="gemm", size=33)
+    assert row.status == "wrong" and "before waiting for the asynchronous copy" in row.message
 
+
+def test_pairs_stay_stable_when_atomics_are_served_in_another_order(anywhere):
+    mutate(
+        anywhere,
+        "sort_8_pairs/ranking.cuh",
+        "seen + count_lower(lanes)",
+        "seen + __popc(lanes) - 1 - count_lower(lanes)",
+    )
     assert anywhere.run(kernel="sort_8_pairs", size=50_021, init="skewed").status == "ok"

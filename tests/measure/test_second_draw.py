@@ -14,7 +14,7 @@ __device__ bool have[1000];
     y[i] = kept[i];
 }}""")
 # It counts its work in a file that the scripted timer reads; on a GPU the work is real.
-CACHES = f"""#include <stdio.h>
+CACHES = f"""
 __device__ float keys[1000], kept[1000];
 {SIGNATURE} {{
     {INDEX} if (i >= n) return;
@@ -25,7 +25,7 @@ __device__ float keys[1000], kept[1000];
     y[i] = kept[i];
 }}"""
 WORK = {
-    "emulator": 'void work(int ms) { FILE* file = fopen("extra_ms", "w"); fprintf(file, "%d", ms); fclose(file); }',
+    "emulator": "__device__ float extra_ms;\n__device__ void work(int ms) { extra_ms = ms; }",
     "cuda": "__device__ void work(int times) { for (long long t = clock64(); clock64() - t < times * 200000;); }",
 }
 PREPARED = f"""__device__ float weights[1000];

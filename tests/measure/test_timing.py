@@ -43,7 +43,7 @@ def test_the_median_and_its_rates(project, script):
     project.kernel(bytes=10**6, flops=128_000)
     row = project.run(**{"timing.samples": 25})
     assert (row.time_ms, sorted(row.samples_ms)) == (0.002, [0.002] * 15 + [0.004] * 5 + [0.1] * 5)
-    assert (row.gbps, row.gflops, row.peak_gbps, row.peak_gflops) == pytest.approx((500, 64, 1000, 512))
+    assert (row.gbps, row.gflops, row.peak_gbps, row.peak_gflops) == pytest.approx((500, 64, 1000, 1024))
     assert row.peak_fraction == pytest.approx(0.5) and (row.power_w, row.throttled) == (100, False)
     assert [warning.partition(":")[0] for warning in row.warnings] == ["noisy samples", "too short to time well"]
 
@@ -98,7 +98,6 @@ def test_a_large_point_is_sampled_at_several_places_and_its_interval_spans_them(
 
 
 def test_the_peak_follows_the_dtype_unless_the_kernel_computes_in_another(project, script):
-    script(device={"cc": 90})
     source = f"template <class T> __global__ void k(const T* x, T* y, int n) {{ {INDEX} if (i < n) y[i] = x[i]; }}"
     project.kernel(source, "def reference(x): return x", step={"launch": "k<dtype>"}, flops="n")
     rows = project.sweep(dtype=["float32", "float64", "float16", "int8"])
@@ -109,7 +108,7 @@ def test_the_peak_follows_the_dtype_unless_the_kernel_computes_in_another(projec
 
 def test_a_peak_that_is_not_known_is_null(project, script):
     project.kernel(flops="n", computes_in="bfloat16")
-    row = project.run()
+    row = project.run(arch="sm_75")
     assert row.gflops and row.peak_gflops is None and row.peak_fraction is None
     assert project.cli("kernel=k").code == project.cli("report").code == 0
 

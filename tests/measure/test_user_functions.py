@@ -117,5 +117,4 @@ def test_keep_saves_the_binary_and_both_arrays(anywhere):
         folder = anywhere.root / "outputs/_keep" / row.run_id
         got, expected = (np.load(folder / f"y.{kind}.npy") for kind in ("got", "expected"))
         np.testing.assert_allclose(expected - got, row.param_bug, atol=1e-6)
-        binaries = {"kernel.ptx", "kernel.cubin"} if anywhere.backend == "cuda" else {"kernel.so"}
-        assert {path.name for path in folder.glob("kernel.*")} == binaries
+        assert {path.name for path in folder.glob("kernel.*")} == {"kernel.ptx", "kernel.cubin"}

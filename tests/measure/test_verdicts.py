@@ -75,12 +75,19 @@ def test_writing_just_outside_a_buffer(anywhere):
         """)
     )
     messages = [row.message for row in anywhere.broken(bugs=4) if row.status == "wrong"]
-    assert [message.partition(" (")[0] for message in messages] == [
+    at_guards = [
         "y: written past the end, at index 1,000",
         "y: written before the start, at index -1",
         "x: written past the end, at index 1,000",
         "y: written past the end, at index 1,000",
     ]
+    at_once = [
+        "k: writes 4 bytes past the end of y",
+        "k: writes 4 bytes before the start of y",
+        "k: writes 4 bytes past the end of x",
+        "k: reads 4 bytes past the end of x",
+    ]
+    assert [each.partition(" (")[0] for each in messages] == (at_guards if anywhere.backend == "cuda" else at_once)
 
 
 def test_right_the_first_time_only(anywhere):

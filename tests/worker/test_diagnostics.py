@@ -2,7 +2,7 @@
 
 import pytest
 
-from runner.backends.cuda.occupancy import occupancy
+from runner.backends.occupancy import occupancy
 from runner.results.cautions import Caution
 from runner.sweep.cautions import cautions
 from runner.worker.profiler import NoCounters, counters

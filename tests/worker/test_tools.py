@@ -45,7 +45,7 @@ def play(project, script, monkeypatch):
 def sanitized():
     with WorkerHandle("emulator", 0) as worker:
         [plan] = plans("kernel=k")
-        return sanitize(Job(plan, compile_for(worker.device, plan.build, False)), 0)
+        return sanitize(Job(plan, compile_for(worker.device, plan.build)), 0)
 
 
 def profiled_row():

@@ -11,7 +11,7 @@ from runner.spec.problem import problem_of
 
 _VARIABLES = (
     *("kernel", "dtype", "shape", "block_shape", "grid_shape", "cache", "stream", "init", "seed", "l2", "batch"),
-    *("overrides", "tag", "device"),
+    *("overrides", "tag", "device", "arch"),
 )
 _SHOWN_IF_SET = ("kernel", "overrides")
 _LEAST_ROWS_A_PROBLEM = 5

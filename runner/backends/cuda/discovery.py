@@ -6,9 +6,8 @@ from pathlib import Path
 
 from runner.backends.cuda.driver import count_gpus
 from runner.spec.errors import ConfigError
-from runner.toolchain.compilers import require_nvcc
 
-PYCUDA_REMEDY = "with nvcc on PATH, run: pip install pycuda cuda-bindings (in a checkout: pip install -e '.[cuda]')"
+PYCUDA_REMEDY = "run: python -m runner install-pycuda"
 DRIVER_REMEDY = "install NVIDIA's driver, and check it with nvidia-smi"
 
 
@@ -30,4 +29,3 @@ def require_gpu(index: int) -> None:
         raise ConfigError(f"there is a GPU but no PyCUDA: {PYCUDA_REMEDY}; or run with backend=emulator")
     if not (importlib.util.find_spec("cuda") and importlib.util.find_spec("cuda.bindings")):
         raise ConfigError("there is a GPU but no cuda-bindings: pip install cuda-bindings")
-    require_nvcc()

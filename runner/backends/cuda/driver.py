@@ -23,12 +23,17 @@ def count_gpus() -> tuple[int, str | None]:
     return count.value, None if code in (0, _NO_DEVICE) else f"the driver failed with CUDA error {code}"
 
 
+def cuda_version() -> int:
+    """The newest that the driver takes: 13000 for 13.0."""
+    version = ctypes.c_int()
+    library().cuDriverGetVersion(ctypes.byref(version))
+    return version.value
+
+
 def driver_version() -> str:
     import pynvml
 
-    version = ctypes.c_int()
-    library().cuDriverGetVersion(ctypes.byref(version))
-    supported = f"CUDA {version.value // 1000}.{version.value % 1000 // 10}"
+    supported = f"CUDA {cuda_version() // 1000}.{cuda_version() % 1000 // 10}"
     try:
         pynvml.nvmlInit()
         return f"{pynvml.nvmlSystemGetDriverVersion()} ({supported})"

@@ -1,17 +1,16 @@
 """A binary loaded on the GPU."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pycuda.driver as cuda
 
-from runner.backends.cuda.occupancy import occupancy
 from runner.backends.host import Library, keeping_dependencies
+from runner.backends.occupancy import occupancy
 from runner.backends.protocol import Operation, Region, Resources
-from runner.spec.device import Device
-from runner.spec.errors import Skipped
-from runner.spec.limits import check_shared
+from runner.spec.hardware.device import Device
+from runner.spec.limits import check_kernel
 from runner.spec.plan import LaunchConfig
 from runner.spec.units import padded
 from runner.toolchain.binary import Binary
@@ -21,6 +20,8 @@ _FORMAT_OF_WIDTH = {1: "B", 2: "H", 4: "I", 8: "Q"}
 
 
 class CudaProgram:
+    watcher = None
+
     def __init__(self, binary: Binary, device: Device, stream: Any) -> None:
         self._binary, self._device, self._stream = binary, device, stream
         # Loaded anew for each point, so that no point inherits another's __device__ variables.
@@ -59,12 +60,9 @@ class CudaProgram:
         return queue
 
     def _admit(self, launch: LaunchConfig, function: Any) -> None:
-        if (threads := math.prod(launch.block)) > (limit := function.max_threads_per_block):
-            raise Skipped(
-                f"a block of {threads} threads is over {launch.name}'s limit of {limit}, "
-                f"which its {function.num_regs} registers a thread or its __launch_bounds__ set"
-            )
-        check_shared(launch, function.shared_size_bytes, self._device)
+        check_kernel(
+            launch, function.num_regs, function.max_threads_per_block, function.shared_size_bytes, self._device
+        )
         if launch.shared > self._shared_limits.get(launch.entry, 0):
             function.set_attribute(cuda.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, launch.shared)
             self._shared_limits[launch.entry] = launch.shared
@@ -84,10 +82,6 @@ class CudaProgram:
         function = self._function(launch.entry)
         shared = function.shared_size_bytes + launch.shared
         share, limit = occupancy(self._device, math.prod(launch.block), function.num_regs, shared)
-        return Resources(function.num_regs, shared, self._binary.entry(launch.entry).spilled_bytes, share, limit)
-
-    def label(self, regions: Mapping[str, Region]) -> None:
-        """A GPU does not say which address it faulted at."""
-
-    def reverse_threads(self) -> bool:
-        return False
+        assert self._binary.cubin
+        usage = self._binary.cubin.usage[self._binary.entry(launch.entry).symbol]
+        return Resources(function.num_regs, shared, usage.spilled_bytes, share, limit)

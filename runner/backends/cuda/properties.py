@@ -2,9 +2,9 @@
 
 import pycuda.driver as cuda
 
-from runner.backends.cuda.driver import driver_version, uuid_of
+from runner.backends.cuda.driver import cuda_version, driver_version, uuid_of
 from runner.backends.host import free_host_bytes
-from runner.spec.device import Device
+from runner.spec.hardware.device import Device
 
 
 def describe(index: int, free_bytes: int) -> Device:
@@ -32,6 +32,7 @@ def describe(index: int, free_bytes: int) -> Device:
         memory_clock_mhz=read("MEMORY_CLOCK_RATE") / 1e3,
         bus_bits=read("GLOBAL_MEMORY_BUS_WIDTH"),
         driver=driver_version(),
+        driver_major=cuda_version() // 1000,
         uuid=uuid_of(index),
         count=cuda.Device.count(),
         max_threads=read("MAX_THREADS_PER_BLOCK"),

@@ -1,17 +1,18 @@
-"""The emulator as a backend. Everything is synchronous, and device memory is host memory."""
+"""The emulator as a backend. Everything is synchronous."""
 
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from typing import Any
 
 from runner.backends.emulator.memory import EmulatedMemory
 from runner.backends.emulator.program import EmulatedProgram
 from runner.backends.host import free_host_bytes
 from runner.backends.protocol import Program
-from runner.spec.device import Device
 from runner.spec.errors import ConfigError
+from runner.spec.hardware.architectures import DEFAULT_CC, arch_of, limits_of
+from runner.spec.hardware.device import Device
 from runner.toolchain.binary import Binary
-from runner.toolchain.compilers import require_host_compiler
 
 
 def _device_count() -> int:
@@ -33,7 +34,6 @@ class _NoFence:
 
 
 class EmulatorBackend:
-    memory = EmulatedMemory()
     comparer = None
     meters = None
     fence = _NoFence()
@@ -41,25 +41,25 @@ class EmulatorBackend:
     is_spoiled = False
 
     def __init__(self) -> None:
-        require_host_compiler()
+        self.memory = EmulatedMemory()
         free = free_host_bytes()
-        # As in include/emu/core.h: a kernel's portable path, with Hopper's room for shared memory.
+        limits: dict[str, Any] = limits_of(DEFAULT_CC)
         self.device = Device(
             backend="emulator",
             name="CPU emulator",
-            cc=75,
+            # Few, so that grids which follow from them are small.
             sm_count=4,
             memory_bytes=free,
             free_bytes=free,
             host_free_bytes=free,
-            max_shared_bytes=227 * 1024,
             count=_device_count(),
+            **limits,
         )
 
     @contextmanager
     def load(self, binary: Binary, own_stream: bool) -> Iterator[Program]:
-        assert binary.library
-        with closing(EmulatedProgram(binary.library)) as program:
+        device = self.device.standing_for(arch_of(binary.cc))
+        with closing(EmulatedProgram(binary, device, self.memory)) as program:
             yield program
 
     def wait(self) -> None:

@@ -1,112 +1,63 @@
-"""Compiles a Build with the host's C++ compiler."""
+"""Compiles a Build as for a GPU, but links its host code with the stand-in for the CUDA runtime."""
 
-import shutil
-import sys
+import re
+import subprocess
+import time
 from collections.abc import Sequence
-from functools import cache
+from dataclasses import replace
 from pathlib import Path
 
-from runner.backends.emulator import features
-from runner.backends.emulator.rewrite import rewrite
+from runner.backends.emulator.building import runtime_part, translated
+from runner.files.digests import file_digest
+from runner.spec.hardware.device import Target
 from runner.spec.plan import Build
-from runner.toolchain import sources, unit
-from runner.toolchain.binary import Binary, Module, write_manifest
-from runner.toolchain.cache import cached, dependencies
-from runner.toolchain.compilers import CompileError, Compiler, require_host_compiler
+from runner.toolchain.binary import Binary
+from runner.toolchain.compilers import require_host_compiler
+from runner.toolchain.nvcc import compile_build
+from runner.toolchain.toolkits import Toolkit
 
-HERE = Path(__file__).parent
-_LIBRARY, _RUNTIME = "unit.so", "runtime.o"
-# Headers that add nothing to what cuda_runtime.h gives.
-_ALIASES = (
-    "cuda.h cuda_runtime_api.h device_launch_parameters.h device_functions.h device_atomic_functions.h "
-    "vector_types.h vector_functions.h builtin_types.h driver_types.h math_functions.h"
-)
-_FLAGS = ("-std=gnu++17", "-fPIC", "-fvisibility=hidden", "-U_FORTIFY_SOURCE", "-fno-stack-protector")
-# A GPU wraps integers and lets pointers alias; the sanitizers' calls end in runtime/accesses.cpp.
-_KERNEL_FLAGS = ("-w", "-fwrapv", "-fno-strict-aliasing", "-fno-math-errno", "-fno-threadsafe-statics")
-# addr2line names the wrong file for some lines of DWARF 5.
-_LINE_FLAGS = ("-gdwarf-4", "-g1")
-_FAST = ("-O3", "-fsanitize=alignment")
-_THOROUGH = ("-O1", "-fsanitize=alignment,bounds,thread", "-DEMU_SANITIZE")
-_PRELUDE = "#include <cuda_runtime.h>\n#include <type_traits>\n#include <utility>\n"
-# A third of the default linker's time, which is much of a small kernel's compile.
-_QUICK_LINKER = ["-fuse-ld=gold"] if shutil.which("ld.gold") else []
+_NVIDIAS_FUNCTION = re.compile(r"(?:_*cuda|cu|cublas|cufft|curand|cusparse|cusolver|cudnn|nccl|nvrtc|nvml)[A-Z]\w*")
+_NVIDIAS_LIBRARY = re.compile(r"cuda\w*|cublas\w*|cufft\w*|curand|cusparse\w*|cusolver\w*|cudnn|nccl|nvrtc|nvidia-ml")
+# They change only a GPU's speed. Their parameters differ between toolkits, and a stub need not know them.
+_HINT = re.compile(r"cuda(MemPrefetchAsync|MemAdvise|StreamAttachMemAsync|(Func|Device)SetSharedMemConfig)(_v2)?")
+_FOR_A_THREADS_STREAM = re.compile(r"_pt(sz|ds)$")
 
 
-def compile_for_emulator(build: Build, sanitize: bool) -> Binary:
-    compiler = require_host_compiler()
-    texts = sources.with_headers(build.sources, build.include)
-    sources.check_encodings(texts)
-    runtime = _runtime(compiler)
-    entries = [*build.kernels, *build.calls]
-    text = unit.library_unit(build, entries)
-    own_flags = (*_FLAGS, *_KERNEL_FLAGS, *_LINE_FLAGS, *(_THOROUGH if sanitize else _FAST))
-    is_gcc = "clang" not in compiler.version
-    # Unique symbols would keep the library, and so its __device__ variables, loaded for the next point.
-    flags = [*own_flags, *_portable(build.flags), *(["-fno-gnu-unique"] if is_gcc else [])]
-
-    def compile_into(folder: Path) -> list[Path]:
-        headers = ["-isystem", str(HERE / "include"), "-isystem", str(runtime)]
-        if is_gcc:
-            headers += ["-include", str(_precompiled(compiler, runtime, own_flags)), "-fpch-preprocess"]
-        source = unit.write_unit(folder, "unit.cpp", text)
-        compiler.run([*flags, *headers, "-E", source, "-o", "unit.ii", "-MD", "-MF", "unit.d"], folder, build.include)
-        # The bytes of the user's string literals must reach the compiler as they are.
-        preprocessed = (folder / "unit.ii").read_text(encoding="utf-8", errors="surrogateescape")
-        unit.write_unit(folder, "unit.ii", rewrite(preprocessed))
-        compiler.run([*flags, "-c", "unit.ii", "-o", "unit.o"], folder)
-        strict = ["-Wl,--no-undefined", "-ldl"] if sys.platform == "linux" else []
-        compiler.run(["-shared", "unit.o", str(runtime / _RUNTIME), *strict, *_QUICK_LINKER, "-o", _LIBRARY], folder)
-        write_manifest(folder / _LIBRARY, entries, build.symbols, list(texts.values()))
-        read = dependencies(folder / "unit.d", leave_out=HERE)
-        for name in (source, "unit.ii", "unit.o", "unit.d"):
-            (folder / name).unlink()
-        return read
-
-    recipe = [str(runtime), text, *flags, *map(str, build.include), *texts.values()]
-    try:
-        folder, seconds = cached(recipe, compile_into)
-    except CompileError as error:
-        raise features.explain(error, build) from None
-    return Binary(None, Module.read(folder / _LIBRARY), compiler.version, seconds)
+def _stub(name: str) -> str:
+    # With relocatable device code, a unit hands its registrations to a function that the device's linker would write.
+    if name.startswith("__cudaRegisterLinkedBinary"):
+        return f"__attribute__((weak)) void {name}(void (*registers)(void**)) {{ void* handle; registers(&handle); }}"
+    result = "0" if _HINT.fullmatch(name) else f'emu_missing("{name}")'
+    return f"__attribute__((weak)) int {name}() {{ return {result}; }}"
 
 
-def _portable(flags: Sequence[str]) -> list[str]:
-    """Of nvcc's flags, those that change what the source means."""
-    kept = []
-    for flag, following in zip(flags, [*flags[1:], ""], strict=False):
-        if flag in ("-D", "-U", "-I"):
-            kept.append(flag + following)
-        elif flag.startswith(("-D", "-U", "-I")):
-            kept.append(flag)
-        elif flag.lstrip("-").startswith("std=c++2"):
-            kept.append("-std=gnu++" + flag.rpartition("+")[2])
-    return kept
+class _WithTheStandIn:
+    """Each of NVIDIA's functions that the stand-in lacks says so, if it is ever called."""
+
+    def recipe(self, toolkit: Toolkit, libraries: Sequence[str]) -> list[str]:
+        return [file_digest(Path(__file__)), *self._inputs(toolkit, libraries)]
+
+    def _inputs(self, toolkit: Toolkit, libraries: Sequence[str]) -> list[str]:
+        parts = runtime_part("cudart", "-c", f"-I{toolkit.headers}"), runtime_part("core")
+        others = (f"-l{name}" for name in libraries if not _NVIDIAS_LIBRARY.fullmatch(name))
+        return ["-cudart=none", *(f"-Xlinker={part}" for part in parts), *others]
+
+    def arguments(self, toolkit: Toolkit, libraries: Sequence[str], compiled: Path) -> list[str]:
+        listed = subprocess.run(["nm", "-u", compiled], capture_output=True, text=True, check=True).stdout.split()
+        wanted = {name: _FOR_A_THREADS_STREAM.sub("", name) for name in listed if _NVIDIAS_FUNCTION.fullmatch(name)}
+        stubs = ["int emu_missing(const char*);", *map(_stub, {*wanted.values()})]
+        (compiled.parent / "stubs.c").write_text("\n".join(stubs))
+        require_host_compiler().run(["-x", "c", "-c", "-fPIC", "-fvisibility=hidden", "stubs.c"], compiled.parent)
+        aliases = (f"-Xlinker=--defsym={name}={plain}" for name, plain in wanted.items() if name != plain)
+        return ["stubs.o", *aliases, *self._inputs(toolkit, libraries)]
 
 
-@cache
-def _precompiled(compiler: Compiler, runtime: Path, flags: tuple[str, ...]) -> Path:
-    """What every unit starts with. Where a kernel's own flags make it unfit, g++ reads the plain header instead."""
-
-    def compile_into(folder: Path) -> list[Path]:
-        header = unit.write_unit(folder, "prelude.h", _PRELUDE)
-        compiler.run([*flags, "-isystem", str(HERE / "include"), "-x", "c++-header", header], folder)
-        return []
-
-    return cached([str(runtime), _PRELUDE, *flags], compile_into)[0] / "prelude.h"
-
-
-@cache
-def _runtime(compiler: Compiler) -> Path:
-    """The folder of the compiled runtime. Its name changes with any part of the emulator."""
-    parts = sorted((HERE / "runtime").glob("*.cpp"))
-    text = "".join(f'#include "{part}"\n' for part in parts)
-
-    def compile_into(folder: Path) -> list[Path]:
-        source = unit.write_unit(folder, "runtime.cpp", text)
-        compiler.run([*_FLAGS, "-O2", "-isystem", str(HERE / "include"), "-c", source, "-o", _RUNTIME], folder)
-        for alias in _ALIASES.split():
-            (folder / alias).write_text("#include <cuda_runtime.h>\n")
-        return [*parts, *HERE.rglob("*.h"), HERE / "rewrite.py"]
-
-    return cached([str(compiler.path), compiler.version, text, _ALIASES, *_FLAGS], compile_into)[0]
+def compile_for_emulator(build: Build, target: Target) -> Binary:
+    """A kernel that only host code launches is translated when it does."""
+    binary = compile_build(build, target, _WithTheStandIn())
+    started = time.perf_counter()
+    for entry in binary.cubin.entries.values() if binary.cubin else ():
+        assert binary.cubin
+        if translated(binary.cubin.ptx, entry.symbol, binary.toolkit_headers).uses_arithmetic:
+            runtime_part("arithmetic")
+    return replace(binary, compile_s=binary.compile_s and binary.compile_s + time.perf_counter() - started)

@@ -1,66 +1,71 @@
-"""The emulator's device memory: host pages between wide margins that fault when touched."""
+"""The emulator's device memory: host arrays, under addresses at which the host has nothing."""
 
-import ctypes
-import mmap
+import itertools
+import weakref
+from dataclasses import dataclass
 
 import numpy as np
 
+from runner.backends.emulator.interface import core
 from runner.backends.protocol import Array, Region
 
-MARGIN_BYTES = 64 * 2**20
-_NO_ACCESS = 0
-_LIBC = ctypes.CDLL(None)
-_LIBC.mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+# Each allocation starts a slot, far from the next. Linux maps nothing between these addresses.
+_FIRST_ADDRESS, _LAST_ADDRESS, _SLOT_BYTES = 0x1000_0000_0000, 0x2800_0000_0000, 2**28
 
 
-def _allocate(nbytes: int) -> Region:
-    usable = -(-nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
-    try:
-        pages = mmap.mmap(-1, usable + 2 * MARGIN_BYTES, flags=mmap.MAP_PRIVATE)
-    except OSError as error:
-        raise MemoryError(str(error)) from None
-    if hasattr(mmap, "MADV_HUGEPAGE") and nbytes > 2**22:
-        pages.madvise(mmap.MADV_HUGEPAGE)
-    owner = np.frombuffer(pages, np.uint8)
-    start = owner.ctypes.data + MARGIN_BYTES
-    for margin in (start - MARGIN_BYTES, start + usable):
-        _LIBC.mprotect(margin, MARGIN_BYTES, _NO_ACCESS)
-    return Region(start, nbytes, owner)
+@dataclass(frozen=True, eq=False)
+class _Storage:
+    address: int
+    array: Array
 
 
-class _Window:
-    """Lets NumPy see a region, and keeps its memory alive for as long as the array is."""
-
-    def __init__(self, region: Region) -> None:
-        self._region = region
-        self.__array_interface__ = {"data": (region.address, False), "shape": (region.nbytes,), "typestr": "|u1"}
+def view(region: Region) -> Array:
+    storage = region.owner
+    assert isinstance(storage, _Storage)
+    return storage.array[region.address - storage.address :][: region.nbytes]
 
 
-def _view(region: Region) -> Array:
-    return np.asarray(_Window(region))
+def expose(name: str, region: Region, is_watched: bool) -> None:
+    """Lets kernels touch it, until the program is closed."""
+    core().emu_add_buffer(
+        name.encode(errors="replace"), region.address, region.nbytes, view(region).ctypes.data, is_watched
+    )
 
 
 class EmulatedMemory:
+    def __init__(self) -> None:
+        self._live: weakref.WeakSet[_Storage] = weakref.WeakSet()
+
     def allocate(self, nbytes: int) -> Region:
-        return _allocate(nbytes)
+        taken = sorted((each.address, each.address + each.array.nbytes) for each in self._live)
+        for (_, end), (following, _) in itertools.pairwise([(0, _FIRST_ADDRESS), *taken, (_LAST_ADDRESS, 0)]):
+            if (address := (end // _SLOT_BYTES + 2) * _SLOT_BYTES) + nbytes + _SLOT_BYTES <= following:
+                self._live.add(storage := _Storage(address, np.empty(nbytes, np.uint8)))
+                return Region(address, nbytes, storage)
+        raise MemoryError("the emulator has no addresses left")
 
     def mirror(self, array: Array) -> Region:
-        return Region(array.ctypes.data, array.nbytes, array)
+        return Region(array.ctypes.data, array.nbytes, _Storage(array.ctypes.data, array.reshape(-1).view(np.uint8)))
 
     def host_array(self, nbytes: int, pinned: bool) -> Array:
         return np.empty(nbytes, np.uint8)
 
     def upload(self, target: Region, array: Array) -> None:
-        _view(target)[:] = array.reshape(-1).view(np.uint8)
+        _written(target)[:] = array.reshape(-1).view(np.uint8)
 
     def download(self, array: Array, source: Region) -> None:
-        array[:] = _view(source)
+        array[:] = view(source)
 
     def read(self, source: Region) -> Array:
-        return _view(source)
+        return view(source)
 
     def copy(self, target: Region, source: Region) -> None:
-        _view(target)[: source.nbytes] = _view(source)
+        _written(target)[: source.nbytes] = view(source)
 
     def fill(self, target: Region, pattern: bytes) -> None:
-        _view(target).view(f"u{len(pattern)}").fill(int.from_bytes(pattern, "little"))
+        _written(target).view(f"u{len(pattern)}").fill(int.from_bytes(pattern, "little"))
+
+
+def _written(region: Region) -> Array:
+    core().emu_host_bytes(region.address, region.nbytes, True)
+    return view(region)

@@ -1,78 +1,59 @@
-"""A compiled kernel, loaded with its copy of the runtime."""
+"""A binary loaded on the emulator."""
 
-import ctypes
-import shutil
-import subprocess
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import math
+from collections.abc import Sequence
+from functools import partial
 
-from runner.backends.emulator import features, memory
-from runner.backends.host import Library, pointers_to
-from runner.backends.protocol import Operation, Region
-from runner.spec.errors import Crashed, Reported, Wrong
+from runner.backends.emulator.host_code import HostCode
+from runner.backends.emulator.interface import core
+from runner.backends.emulator.kernels import Geometry, LoadedModule
+from runner.backends.emulator.memory import EmulatedMemory
+from runner.backends.emulator.watcher import EmulatedWatcher
+from runner.backends.occupancy import occupancy
+from runner.backends.protocol import Operation, Region, Resources
+from runner.spec.errors import Invalid
+from runner.spec.hardware.device import Device
+from runner.spec.limits import check_kernel
 from runner.spec.plan import LaunchConfig
-from runner.spec.units import padded
-from runner.toolchain.binary import Module
-
-_WRONG, _CRASHED, _UNSUPPORTED = 1, 2, 3
-_ADDRESS, _SIZE = ctypes.c_void_p, ctypes.c_size_t
+from runner.spec.units import format_shape
+from runner.toolchain.binary import Binary
 
 
 class EmulatedProgram:
-    def __init__(self, module: Module) -> None:
-        self._path = module.path
-        self._library = Library(module)
+    """As on a GPU, launches and calls each have a copy of the device's variables."""
+
+    def __init__(self, binary: Binary, device: Device, memory: EmulatedMemory) -> None:
+        core().emu_remove_all_regions()
+        core().emu_restart_watch()
+        self._binary, self._device, self.watcher = binary, device, EmulatedWatcher()
+        self._modules = [LoadedModule(module, binary, device, memory, self.watcher) for module in binary.modules]
+        self._host_code = HostCode(binary.library, self._modules[-1]) if binary.library else None
 
     def close(self) -> None:
-        self._library.close()
+        if self._host_code:
+            self._host_code.close()
+        core().emu_remove_all_regions()
+        for module in self._modules:
+            module.close()
 
     def launcher(self, launch: LaunchConfig, arguments: Sequence[bytes]) -> Operation:
-        run = self._library.function("emu_launch", ctypes.c_int, _ADDRESS, _ADDRESS, _ADDRESS, _SIZE)
-        kernel, pointers = self._library.entry(launch.entry), pointers_to(arguments)
-        shape = (ctypes.c_uint * 6)(*padded(launch.grid), *padded(launch.block))
-        return lambda: self._raise_for(launch.name, run(kernel, pointers, shape, launch.shared))
+        module, kernel = self._modules[0], self._binary.entry(launch.entry).symbol
+        usage, geometry = module.usage[kernel], Geometry(launch.grid, launch.block, launch.shared)
+        check_kernel(launch, usage.registers, module.most_threads(kernel), usage.shared_bytes, self._device)
+        if not module.cluster_of(kernel, geometry):
+            raise Invalid(f"{launch.name}: a grid of {format_shape(launch.grid)} is no whole number of its clusters")
+        return partial(module.run, launch.name, kernel, geometry, arguments)
 
     def caller(self, entry: str, arguments: Sequence[bytes]) -> Operation:
-        run = self._library.function("emu_call", ctypes.c_int, _ADDRESS, _ADDRESS, _ADDRESS)
-        function, pointers = self._library.entry(entry), pointers_to(arguments)
-
-        def call() -> None:
-            returned = ctypes.c_longlong()
-            self._raise_for(entry, run(function, pointers, ctypes.byref(returned)))
-            self._library.check(entry, returned.value)
-
-        return call
-
-    def _raise_for(self, step: str, failure: int) -> None:
-        if not failure:
-            return
-        message = self._library.function("emu_message", ctypes.c_char_p)().decode(errors="replace")
-        if failure == _UNSUPPORTED:
-            raise features.lacking(message)
-        line = self._source_line(self._library.function("emu_failed_at", _SIZE)())
-        raise (Wrong if failure == _WRONG else Crashed)(Reported(step, message + (f" at {line}" if line else "")))
-
-    def _source_line(self, offset: int) -> str | None:
-        if not offset or not shutil.which("addr2line"):
-            return None
-        command = ["addr2line", "-i", "-e", str(self._path), hex(offset)]
-        frames = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False).stdout
-        lines = (frame.partition(" (discriminator")[0] for frame in frames.splitlines())
-        return next(
-            (line for line in lines if "?" not in line and Path(__file__).parent not in Path(line).parents), None
-        )
+        assert self._host_code
+        return self._host_code.caller(entry, arguments)
 
     def symbol(self, name: str) -> list[Region]:
-        return [self._library.symbol(name)]
+        copies = [self._modules[0].variable(self._binary.cubin.symbols[name])] if self._binary.cubin else []
+        return [*copies, self._host_code.symbol(name)] if self._host_code else copies
 
-    def resources(self, launch: LaunchConfig) -> None:
-        """Registers and occupancy are a GPU's."""
-
-    def label(self, regions: Mapping[str, Region]) -> None:
-        label = self._library.function("emu_label", None, ctypes.c_char_p, _SIZE, _SIZE, _SIZE)
-        for name, region in regions.items():
-            label(name.encode(), region.address, region.nbytes, memory.MARGIN_BYTES)
-
-    def reverse_threads(self) -> bool:
-        self._library.function("emu_reverse_threads", None)()
-        return True
+    def resources(self, launch: LaunchConfig) -> Resources:
+        usage = self._modules[0].usage[self._binary.entry(launch.entry).symbol]
+        shared = usage.shared_bytes + launch.shared
+        share, limit = occupancy(self._device, math.prod(launch.block), usage.registers, shared)
+        return Resources(usage.registers, shared, usage.spilled_bytes, share, limit)

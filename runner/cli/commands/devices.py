@@ -1,6 +1,6 @@
 """`devices`: the GPUs and the tools, and how to get whatever is missing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
 
 from runner.backends.cuda import discovery
@@ -8,12 +8,14 @@ from runner.backends.cuda.driver import count_gpus, driver_version
 from runner.cli import terminal
 from runner.cli.parser import Parser
 from runner.cli.terminal import text
-from runner.spec.device import Device
 from runner.spec.dtypes import DType
 from runner.spec.errors import ConfigError
+from runner.spec.hardware.architectures import DEFAULT_CC
+from runner.spec.hardware.device import Device, Target
 from runner.spec.peaks import peak_gflops
 from runner.spec.units import format_bytes
 from runner.toolchain import compilers
+from runner.toolchain.toolkits import choose_toolkit
 
 
 def show_gpu(index: int, gpu: Device) -> None:
@@ -36,30 +38,39 @@ def show_gpu(index: int, gpu: Device) -> None:
     terminal.print_table(list(facts.items()), indent="  ")
 
 
-def _show_gpus() -> None:
+def _show_gpus() -> list[Device]:
     count, _ = count_gpus()
     if not count:
         terminal.out.print(
             "No NVIDIA GPU is visible: kernels run on the CPU emulator, which gives verdicts but no times."
         )
-        return
+        return []
     try:
         from runner.backends.cuda.properties import describe_all
     except ImportError as error:
         terminal.out.print(
             text(f"{count} NVIDIA GPU(s) found; their details, and running on them, need PyCUDA ({error})")
         )
-        return
-    for index, gpu in enumerate(describe_all()):
+        return []
+    for index, gpu in enumerate(gpus := describe_all()):
         show_gpu(index, gpu)
+    return gpus
 
 
-def _compiler(find: Callable[[], compilers.Compiler | None], remedy: str) -> str:
+def _nvcc(target: Target) -> str:
     try:
-        compiler = find()
+        nvcc = choose_toolkit(target).nvcc
+    except ConfigError as error:
+        return f"missing: {error}"
+    return f"{nvcc.version}, at {nvcc.path}"
+
+
+def _host_compiler() -> str:
+    try:
+        compiler = compilers.find_host_compiler()
     except ConfigError as error:
         return f"broken: {error}"
-    return f"{compiler.version}, at {compiler.path}" if compiler else f"missing: {remedy}"
+    return f"{compiler.version}, at {compiler.path}" if compiler else f"missing: {compilers.HOST_COMPILER_REMEDY}"
 
 
 def _pycuda() -> str:
@@ -71,13 +82,13 @@ def _pycuda() -> str:
 
 def main(arguments: Sequence[str]) -> int:
     Parser(prog="python -m runner devices", description="Describes the GPUs and the tools.").parse_args(arguments)
-    _show_gpus()
+    gpus = _show_gpus()
     fault = count_gpus()[1]
     tools = {
         "driver": f"missing ({fault}): {discovery.DRIVER_REMEDY}" if fault else driver_version(),
-        "nvcc": _compiler(compilers.find_nvcc, compilers.NVCC_REMEDY),
+        "nvcc": _nvcc(gpus[0].target if gpus else Target(DEFAULT_CC)),
         "PyCUDA": _pycuda(),
-        "host compiler": _compiler(compilers.find_host_compiler, compilers.HOST_COMPILER_REMEDY),
+        "host compiler": _host_compiler(),
     }
     terminal.out.print()
     terminal.print_table(list(tools.items()))

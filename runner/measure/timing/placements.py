@@ -1,7 +1,7 @@
 """Over how many places in memory a point's samples are spread: where large buffers lie changes a time."""
 
 from runner.measure.timing.sampler import LEAST_IN_A_PART
-from runner.spec.device import Device
+from runner.spec.hardware.device import Device
 from runner.spec.plan import Plan
 
 _MOST = 8

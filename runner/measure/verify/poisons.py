@@ -17,6 +17,12 @@ class Poison(StrEnum):
     LOWEST = "their type's lowest value"
 
 
+# Shared memory has no type, so it is filled with a byte. Between them these are NaN, zero, and very large values of
+# both signs in every type.
+FILLER_WITH = {Poison.ONES: 0xFF, Poison.ZERO: 0x00, Poison.HIGHEST: 0x7B, Poison.LOWEST: 0xFB}
+FILLERS = (*FILLER_WITH.values(), 0x7F, 0x80)
+
+
 @cache
 def pattern(poison: Poison, dtype: DType) -> bytes:
     """The bytes that are repeated."""

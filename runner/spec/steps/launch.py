@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from runner.spec import limits
-from runner.spec.device import Device
+from runner.spec.hardware.device import Device
 from runner.spec.language import expressions, snippets
 from runner.spec.language.fields import Arguments, Cache, Expr, LaunchExtents
 from runner.spec.language.names import BLOCK_NAMES, GRID_NAMES, Local, NameCheck

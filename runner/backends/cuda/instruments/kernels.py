@@ -7,7 +7,7 @@ import pycuda.driver as cuda
 
 from runner.backends.cuda.instruments.source import compile_instruments
 from runner.backends.cuda.stream import CurrentStream
-from runner.spec.device import Device
+from runner.spec.hardware.device import Device
 
 _BLOCK = 256
 
@@ -19,7 +19,7 @@ class OwnKernels:
 
     @cached_property
     def _module(self) -> Any:
-        return cuda.module_from_buffer(compile_instruments(self._device.cc).read_bytes())
+        return cuda.module_from_buffer(compile_instruments(self._device.target).read_bytes())
 
     def launch(self, name: str, layout: str, threads: int, *arguments: float, block: int = _BLOCK) -> None:
         """With at most a grid that fills the GPU, as each kernel strides."""

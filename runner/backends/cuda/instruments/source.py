@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
+from runner.spec.hardware.device import Target
 from runner.spec.plan import Build
-from runner.toolchain.nvcc import compile_for_gpu
+from runner.toolchain.nvcc import compile_build
 
 
-def compile_instruments(cc: int) -> Path:
+def compile_instruments(target: Target) -> Path:
     source = Path(__file__).with_name("instruments.cu")
-    cubin = compile_for_gpu(Build(sources=(source,), kernels=("hold",)), cc).cubin
+    cubin = compile_build(Build(sources=(source,), kernels=("hold",)), target).cubin
     assert cubin
     return cubin.path

@@ -1,0 +1,122 @@
+"""A module of PTX, loaded: its variables in memory, and its kernels ready to launch."""
+
+import ctypes
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from runner.backends.emulator import interface
+from runner.backends.emulator.building import translated
+from runner.backends.emulator.memory import EmulatedMemory, expose, view
+from runner.backends.emulator.ptx.declarations import readable
+from runner.backends.emulator.ptx.module import Function, read_module
+from runner.backends.emulator.ptx.translate import ENTRY
+from runner.backends.emulator.watcher import EmulatedWatcher, failure_of
+from runner.backends.host import unload
+from runner.backends.occupancy import most_threads
+from runner.backends.protocol import Region
+from runner.spec.hardware.device import Device
+from runner.spec.units import Shape, padded
+from runner.toolchain.binary import Binary, Module
+
+_MOST_BLOCKS_IN_A_CLUSTER = 16
+
+
+@dataclass(frozen=True)
+class Geometry:
+    grid: Shape
+    block: Shape
+    shared: int
+    # Empty for the kernel's own.
+    cluster: Shape = ()
+    is_cooperative: bool = False
+
+
+class LoadedModule:
+    """Kernels and variables go by their mangled names."""
+
+    def __init__(
+        self, module: Module, binary: Binary, device: Device, memory: EmulatedMemory, watcher: EmulatedWatcher
+    ) -> None:
+        self._path, self._ptx, self.usage = module.ptx, read_module(module.ptx), module.usage
+        self._headers, self.device, self._memory, self._watcher = binary.toolkit_headers, device, memory, watcher
+        self.variables: dict[str, Region] = {}
+        self._libraries: dict[str, ctypes.CDLL] = {}
+
+    def close(self) -> None:
+        for library in self._libraries.values():
+            unload(library)
+
+    def function(self, kernel: str) -> Function:
+        return self._ptx.functions[kernel]
+
+    def most_threads(self, kernel: str) -> int:
+        bounds = self.function(kernel).extents("maxntid") or self.function(kernel).extents("reqntid")
+        return min(
+            most_threads(self.device, self.usage[kernel].registers), math.prod(bounds or [self.device.max_threads])
+        )
+
+    def cluster_of(self, kernel: str, geometry: Geometry) -> Shape | None:
+        """None if a GPU would refuse it."""
+        own = self.function(kernel).extents("reqnctapercluster")
+        cluster = padded(geometry.cluster or own or (1,))
+        fits = 0 < math.prod(cluster) <= (_MOST_BLOCKS_IN_A_CLUSTER if self.device.cc >= 90 else 1)
+        if not fits or (own and padded(own) != cluster):
+            return None
+        return (
+            None if any(blocks % each for blocks, each in zip(padded(geometry.grid), cluster, strict=True)) else cluster
+        )
+
+    def variable(self, name: str, is_managed: bool = False) -> Region:
+        if name not in self.variables:
+            variable = self._ptx.variables[name]
+            region = self._memory.allocate(variable.nbytes)
+            self.variables[name] = region = self._memory.mirror(view(region)) if is_managed else region
+            expose(readable(name), region, is_watched=variable.space != "const")
+            contents, relocations = variable.initial_value()
+            view(region).data[:] = contents
+            for each in relocations:
+                address = (
+                    self._ptx.function_addresses.get(each.symbol) or self.variable(each.symbol).address
+                ) + each.addend
+                value = (
+                    address.to_bytes(8, "little")
+                    if each.mask is None
+                    else bytes([(address & each.mask) * 255 // each.mask])
+                )
+                view(region).data[each.offset : each.offset + len(value)] = value
+        return self.variables[name]
+
+    def run(self, step: str, kernel: str, geometry: Geometry, arguments: Sequence[bytes]) -> None:
+        translation, offsets = translated(self._path, kernel, self._headers), self.function(kernel).offsets
+        if kernel not in self._libraries:
+            if translation.uses_arithmetic:
+                interface.load_arithmetic()
+            self._libraries[kernel] = ctypes.CDLL(str(translation.library))
+        tables = translation.tables
+        parameters = b"".join(
+            each.ljust(end - start, b"\0") for each, start, end in zip(arguments, offsets, offsets[1:], strict=False)
+        )
+        shared = [
+            (b"dynamic shared memory", geometry.shared),
+            *((f"shared {name}".encode(), size) for name, size in tables.shared),
+        ]
+        launch = interface.Launch(
+            ctypes.cast(self._libraries[kernel][ENTRY], ctypes.c_void_p),
+            parameters,
+            (ctypes.c_uint64 * len(tables.variables))(*(self.variable(name).address for name in tables.variables)),
+            (interface.SharedVariable * len(shared))(*(interface.SharedVariable(*each) for each in shared)),
+            (ctypes.c_uint32 * len(tables.stores_after_barriers))(*tables.stores_after_barriers),
+            len(parameters),
+            len(shared),
+            len(tables.stores_after_barriers) // 2,
+            self.device.sm_count,
+            geometry.is_cooperative,
+            padded(geometry.grid),
+            padded(geometry.block),
+            self.cluster_of(kernel, geometry),
+        )
+        failure = interface.core().emu_launch(launch)
+        self._watcher.note_launch(step, tables.places)
+        if failure:
+            raise failure_of(failure, step, interface.core().emu_message(), tables.places)

@@ -1,0 +1,73 @@
+"""Asynchronous copies, and mbarriers."""
+
+from collections.abc import Callable
+
+from runner.backends.emulator.ptx.declarations import Untranslated
+from runner.backends.emulator.ptx.instructions.memory import CACHE_HINTS
+from runner.backends.emulator.ptx.operands import Op
+
+
+def _copy(op: Op) -> str:
+    op.need("async")
+    has_policy = "L2::cache_hint" in op.untaken
+    op.ignore(CACHE_HINTS)
+    if op.take("bulk"):
+        return _bulk_copy(op)
+    if op.take("mbarrier"):
+        op.need("arrive"), op.need("b64")
+        arrives = int(bool(op.take("noinc")))
+        return f"emu_mbarrier_track_copies({op.site}, {op.generic_address(0, op.take_space())}, {arrives});"
+    if action := op.take("commit_group wait_group wait_all"):
+        wait = f"emu_wait_for_copies({op.read(0, 'u32') if action == 'wait_group' else 0});"
+        return {"commit_group": "emu_commit_copies();", "wait_group": wait, "wait_all": f"emu_commit_copies(); {wait}"}[
+            action
+        ]
+    op.need("ca cg")
+    target, source, nbytes = op.address(0, op.take_space()), op.address(1, op.take_space()), op.read(2, "u32")
+    taken = nbytes
+    if len(op.operands) - has_policy > 3:
+        is_predicate = (local := op.register(op.operands[3].lstrip("!"))) and local.variable.kind == "pred"
+        taken = f"{op.read(3, 'pred')} ? 0 : {nbytes}" if is_predicate else op.read(3, "u32")
+    return f"emu_copy_async({op.site}, {target}, {source}, {nbytes}, {taken});"
+
+
+def _bulk_copy(op: Op) -> str:
+    """One to global memory is done at once, and leaves nothing to wait for."""
+    if op.take("commit_group wait_group prefetch"):
+        op.ignore("read|L2|global")
+        return ""
+    if "tensor" in op.untaken:
+        raise Untranslated
+    target, source = op.generic_address(0, op.take_space()), op.generic_address(1, op.take_space())
+    nbytes = op.read(2, "u32")
+    copy = f"emu_copy_bulk({op.site}, {target}, {source}, {nbytes});"
+    if op.need("bulk_group mbarrier::complete_tx::bytes") == "bulk_group":
+        return copy
+    return f"{copy} emu_mbarrier_expect({op.site}, {op.generic_address(3, 'SHARED')}, -{nbytes});"
+
+
+def _mbarrier(op: Op) -> str:
+    op.ignore("release|acquire|relaxed|cta|cluster|noComplete")
+    op.need("b64")
+    action = op.need("init inval expect_tx complete_tx arrive arrive_drop test_wait try_wait pending_count")
+    if action == "pending_count":
+        return op.write(0, "u32", f"{op.read(1, 'u64')} >> 32")
+    at = int(op.operands[0][0] != "[")
+    barrier = f"{op.site}, {op.generic_address(at, op.take_space())}"
+    number = op.read(at + 1, "u32") if len(op.operands) > at + 1 else "1"
+    if action.endswith("wait"):
+        op.take("parity")
+        return op.write(0, "pred", f"emu_mbarrier_test({barrier}, {number})")
+    if action.startswith("arrive"):
+        expectation = f"emu_mbarrier_expect({barrier}, {number});" if op.take("expect_tx") else ""
+        arrival = f"emu_mbarrier_arrive({barrier}, {1 if expectation else number}, {int(action == 'arrive_drop')})"
+        return expectation + op.write(0, "b64", arrival)
+    return {
+        "init": f"emu_mbarrier_init({barrier}, {number});",
+        "inval": "",
+        "expect_tx": f"emu_mbarrier_expect({barrier}, {number});",
+        "complete_tx": f"emu_mbarrier_expect({barrier}, -{number});",
+    }[action]
+
+
+TABLE: dict[str, Callable[[Op], str]] = {"cp": _copy, "mbarrier": _mbarrier}

@@ -1,0 +1,80 @@
+"""Tensor cores: mma, wmma, and the loads and stores that feed them."""
+
+import re
+from collections.abc import Callable
+
+from runner.backends.emulator.ptx.declarations import Untranslated
+from runner.backends.emulator.ptx.operands import Op
+
+_FORMATS = "f16 bf16 tf32 f32 f64 e4m3 e5m2 s4 u4 s8 u8 s32"
+
+
+def _shape(op: Op) -> tuple[int, ...]:
+    op.need("sync"), op.take("aligned")
+    shape = op.need([each for each in op.untaken if re.fullmatch(r"m\d+n\d+k\d+", each)])
+    return tuple(map(int, re.findall(r"\d+", shape)))
+
+
+def _words(op: Op, name: str, operand: int, bits: str, is_result: bool) -> str:
+    values = ("0" if is_result else op.read(each, bits) for each in op.parts(operand))
+    return f"u64 {name}[] = {{{', '.join(values)}}};"
+
+
+def _results(op: Op, name: str, bits: str) -> str:
+    return "".join(op.write(each, bits, f"{name}[{at}]") for at, each in enumerate(op.parts(0)))
+
+
+def _bits(kind: str) -> str:
+    return "b64" if kind == "f64" else "b32"
+
+
+def _fragment(op: Op, name: str, operand: int, kind: str, shape: tuple[int, ...], is_result: bool) -> str:
+    m, n, k = shape
+    rows, columns = {"a": (m, k), "b": (n, k)}.get(name, (m, n))
+    fields = f"{kind.upper()}, {rows}, {columns}, {int(name in 'cd')}, {len(op.parts(operand))}, {name}_words"
+    return _words(op, f"{name}_words", operand, _bits(kind), is_result) + f"Fragment {name} = {{{fields}}};"
+
+
+def _product(op: Op, shape: tuple[int, ...]) -> str:
+    kinds = list(iter(lambda: op.take(_FORMATS), ""))
+    # wmma names only the sums' types if the factors are f16.
+    kinds = [kinds[0], "f16", "f16", kinds[1]] if len(kinds) == 2 else kinds
+    # Volta's m8n8k4 is four products, each in a quarter of the warp.
+    if len(kinds) != 4 or (shape == (8, 8, 4) and kinds[1] != "f64"):
+        raise Untranslated
+    op.need("row col"), op.need("row col"), op.take("rn")
+    fragments = (_fragment(op, name, at, kinds[at], shape, name == "d") for at, name in enumerate("dabc"))
+    product = f"arithmetic_mma({op.site}, &a, &b, &c, &d, {int(bool(op.take('satfinite')))});"
+    return "".join(fragments) + product + _results(op, "d_words", _bits(kinds[0]))
+
+
+def _mma(op: Op) -> str:
+    return _product(op, _shape(op))
+
+
+def _wmma(op: Op) -> str:
+    action, shape = op.need("load store mma"), _shape(op)
+    if action == "mma":
+        return _product(op, shape)
+    name, space, kind = op.need("a b c d"), op.take_space(), op.need("f16 bf16 tf32 f32 f64 s8 u8 s32")
+    # B is held transposed.
+    is_by_rows, loads = (op.need("row col") == "row") != (name == "b"), action == "load"
+    stride = op.read(2, "u32") if len(op.operands) > 2 else 0
+    access = op.access(space, "READ" if loads else "WRITE")
+    move = f"arithmetic_move_fragment({access}, &{name}, {op.address(int(loads), space)}, {stride}, {int(is_by_rows)});"
+    fragment = _fragment(op, name, int(not loads), kind, shape, is_result=loads)
+    return fragment + move + (_results(op, f"{name}_words", _bits(kind)) if loads else "")
+
+
+def _move_8x8(op: Op) -> str:
+    op.need("sync"), op.need("aligned"), op.need("m8n8"), op.need("b16")
+    transposes, loads = int(bool(op.take("trans"))), op.name == "ldmatrix"
+    if op.name == "movmatrix":
+        return op.write(0, "b32", f"arithmetic_transpose_8x8({op.site}, {op.read(1, 'b32')})")
+    count, space = op.need("x1 x2 x4")[1], op.take_space()
+    access = op.access(space, "READ" if loads else "WRITE")
+    move = f"arithmetic_move_8x8({access}, words, {count}, {op.address(int(loads), space)}, {transposes});"
+    return _words(op, "words", int(not loads), "b32", loads) + move + (_results(op, "words", "b32") if loads else "")
+
+
+TABLE: dict[str, Callable[[Op], str]] = {"mma": _mma, "wmma": _wmma, "ldmatrix stmatrix movmatrix": _move_8x8}

@@ -1,0 +1,94 @@
+"""A file of PTX, cut into its variables and functions. A body is parsed only if a kernel reaches it."""
+
+import math
+import re
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from runner.backends.emulator.ptx.declarations import NAME, Variable, variables_of
+from runner.files.text import decoded
+
+_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_FILE = re.compile(r'^\s*\.file\s+(\d+)\s+"((?:\\.|[^"\\])*)".*', re.MULTILINE)
+_LINE_DIRECTIVE = re.compile(r"^\.(version|target|address_size)\b.*", re.MULTILINE)
+_HEAD = re.compile(rf"\.(entry|func)\s*(?:\(([^)]*)\))?\s*({NAME})\s*(?:\(([^)]*)\))?(.*)", re.DOTALL)
+_DELIMITER, _BRACE = re.compile(r"[;{=]"), re.compile(r"[{}]")
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    is_kernel: bool
+    results: list[Variable]
+    parameters: list[Variable]
+    directives: str
+    body: str
+
+    def extents(self, directive: str) -> tuple[int, ...]:
+        """Such as those of .maxntid. Empty if it has none."""
+        match = re.search(rf"\.{directive}\s+([\d, ]+)", self.directives)
+        return tuple(map(int, match[1].split(","))) if match else ()
+
+    @cached_property
+    def offsets(self) -> list[int]:
+        """Of each parameter, and of their end."""
+        offsets, end = [], 0
+        for parameter in self.parameters:
+            offsets.append(math.ceil(end / parameter.alignment) * parameter.alignment)
+            end = offsets[-1] + parameter.nbytes
+        return [*offsets, end]
+
+
+class PtxModule:
+    def __init__(self, text: str) -> None:
+        self.files = {int(number): _unescaped(name) for number, name in _FILE.findall(text)}
+        self.functions: dict[str, Function] = {}
+        self.variables: dict[str, Variable] = {}
+        text = _LINE_DIRECTIVE.sub("", _COMMENT.sub(r"\1", _FILE.sub("", text)))
+        start = 0
+        while delimiter := _DELIMITER.search(text, start):
+            head = text[start : delimiter.start()]
+            if delimiter[0] == "{":
+                start = _closing(text, delimiter.end())
+                self._add_function(head, text[delimiter.end() : start - 1])
+                continue
+            end = text.index(";", delimiter.start())
+            if not _HEAD.search(head):
+                self.variables |= {each.name: each for each in variables_of(text[start:end])}
+            start = end + 1
+
+    def _add_function(self, head: str, body: str) -> None:
+        if match := _HEAD.search(head):
+            kind, results, name, parameters, directives = match.groups("")
+            self.functions[name] = Function(
+                name, kind == "entry", _listed(results), _listed(parameters), directives, body
+            )
+
+    @cached_property
+    def function_addresses(self) -> dict[str, int]:
+        """Numbers that stand for them in pointers."""
+        return {name: 16 * index for index, name in enumerate(self.functions, 256)}
+
+
+@lru_cache(maxsize=8)
+def read_module(path: Path) -> PtxModule:
+    """`path` is in the compile cache, where a file never changes."""
+    return PtxModule(decoded(path.read_bytes()))
+
+
+def _listed(declarations: str) -> list[Variable]:
+    return [variable for each in declarations.split(",") for variable in variables_of(each)]
+
+
+def _closing(text: str, start: int) -> int:
+    depth = 1
+    for brace in _BRACE.finditer(text, start):
+        if not (depth := depth + (1 if brace[0] == "{" else -1)):
+            return brace.end()
+    return len(text)
+
+
+def _unescaped(name: str) -> str:
+    """nvcc writes each byte outside ASCII in octal."""
+    return decoded(name.encode().decode("unicode_escape").encode("latin-1"))

@@ -1,0 +1,207 @@
+"""Translates one kernel, and the functions that it reaches."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.backends.emulator.ptx.body import Body, Instruction, Line, Local, Scope
+from runner.backends.emulator.ptx.declarations import Untranslated, Variable, readable
+from runner.backends.emulator.ptx.flow import Flow, stores_after_barriers
+from runner.backends.emulator.ptx.module import Function, PtxModule
+from runner.backends.emulator.ptx.operands import Op, register_type
+from runner.backends.emulator.ptx.specials import reads_grid_workspace
+from runner.backends.emulator.ptx.table import translator_of
+
+ENTRY = "emu_kernel"
+# The last of the slots that a shared address has room for.
+_MOST_SHARED_VARIABLES = 255
+
+# The shared memory that the driver sets aside from Ampere on. Tiles of several warps meet there.
+_RESERVED = Variable("%reserved_smem_offset_1", "shared", "b8", 1024, 16, "", None)
+
+
+@dataclass(frozen=True)
+class Tables:
+    """What the numbers in a translation stand for. So its C names no file, and is compiled once for all."""
+
+    # By site, the file and the line.
+    places: list[str]
+    # The module's variables whose addresses it is given.
+    variables: list[str]
+    # By slot, the name and the bytes. Slot 0 is the dynamic shared memory, and is not listed.
+    shared: list[tuple[str, int]]
+    # Sites, in pairs.
+    stores_after_barriers: list[int]
+
+
+def translate(module: PtxModule, kernel: str, toolkit: Path) -> tuple[str, Tables]:
+    """The lines of files under `toolkit` are charged to their callers."""
+    return _Kernel(module, toolkit).translate(module.functions[kernel])
+
+
+class _Kernel:
+    def __init__(self, module: PtxModule, toolkit: Path) -> None:
+        self.module = module
+        self.users_files = {key for key, name in module.files.items() if toolkit not in Path(name).resolve().parents}
+        self.sites: dict[Line | None, int] = {}
+        self.pairs: list[int] = []
+        self._variables: dict[str, int] = {}
+        self._shared: dict[tuple[str, Variable], int] = {}
+        self._reached: list[Function] = []
+        self._pointed_at: dict[str, None] = {}
+
+    def translate(self, kernel: Function) -> tuple[str, Tables]:
+        self._reached.append(kernel)
+        # The list grows as its functions are translated.
+        definitions = [_Function(self, function, index).definition() for index, function in enumerate(self._reached)]
+        cases = (
+            f"case {self.module.function_addresses[name]}: return {self.callee(name)};" for name in self._pointed_at
+        )
+        lines = [
+            '#include "arithmetic.h"',
+            "typedef void Function(Site, void**);",
+            "static const u64* variables;",
+            *(f"static Function f{index};" for index in range(1, len(self._reached))),
+            "static inline Function* function_at(Site site, u64 address) {",
+            f'switch (address) {{ {" ".join(cases)} }} emu_trap(site, "calls an address that is no function"); }}',
+            *definitions,
+        ]
+        places = [f"{self.module.files[line[0]]}:{line[1]}" if line else "an unknown line" for line in self.sites]
+        shared = [(readable(variable.name), variable.nbytes) for _, variable in self._shared]
+        return "\n".join(lines) + "\n", Tables(places, list(self._variables), shared, self.pairs)
+
+    def site(self, line: Line | None) -> int:
+        return self.sites.setdefault(line, len(self.sites))
+
+    def callee(self, name: str) -> str | None:
+        if not (function := self.module.functions.get(name)):
+            return None
+        if function.is_kernel:
+            raise Untranslated("launching a kernel from a kernel")
+        if function not in self._reached:
+            self._reached.append(function)
+        return f"f{self._reached.index(function)}"
+
+    def shared_address(self, owner: str, variable: Variable) -> str:
+        if len(self._shared) == _MOST_SHARED_VARIABLES:
+            raise Untranslated(f"room for over {_MOST_SHARED_VARIABLES} shared variables")
+        slot = self._shared.setdefault((owner, variable), len(self._shared) + 1) if variable.nbytes else 0
+        return f"(u64)SHARED_ADDRESS({slot})"
+
+    def address_of(self, name: str) -> str:
+        if name == _RESERVED.name:
+            return self.shared_address("", _RESERVED)
+        if name in self.module.functions:
+            self._follow(name, set())
+            return f"{self.module.function_addresses[name]}ull"
+        if not (variable := self.module.variables.get(name)) or not variable.kind:
+            raise Untranslated
+        if variable.space == "shared":
+            return self.shared_address("", variable)
+        if name not in self._variables:
+            self._follow(name, set())
+        return f"variables[{self._variables.setdefault(name, len(self._variables))}]"
+
+    def _follow(self, name: str, seen: set[str]) -> None:
+        """A pointer leads to a function directly, or through tables."""
+        if (function := self.module.functions.get(name)) and not function.is_kernel:
+            self._pointed_at[name] = None
+            self.callee(name)
+        elif name in self.module.variables and name not in seen:
+            seen.add(name)
+            for relocation in self.module.variables[name].initial_value()[1]:
+                self._follow(relocation.symbol, seen)
+
+
+class _Function:
+    def __init__(self, kernel: _Kernel, function: Function, index: int) -> None:
+        self._kernel, self._function, self._index = kernel, function, index
+        self._given = self._parameter_addresses()
+        outermost = Scope(
+            locals={each.name: Local(each.name, each) for each in (*function.results, *function.parameters)}
+        )
+        self._body = Body(function.body, Scope(outermost), kernel.users_files.__contains__)
+        self._local_offsets, self._local_bytes = dict[str, int](), 0
+        for local in self._declared("local"):
+            self._local_bytes = math.ceil(self._local_bytes / local.variable.alignment) * local.variable.alignment
+            self._local_offsets[local.c_name] = self._local_bytes
+            self._local_bytes += local.variable.nbytes
+        self.flow = Flow(self._body.instructions)
+        self.epilogue = "" if function.is_kernel else "emu_leave(locals);"
+        self.reads_grid_workspace = reads_grid_workspace(function.body)
+        self.callee = kernel.callee
+
+    def _parameter_addresses(self) -> dict[str, str]:
+        function = self._function
+        if function.is_kernel:
+            offsets = zip(function.parameters, function.offsets, strict=False)
+            return {each.name: f"(u64)parameters + {offset}" for each, offset in offsets}
+        slots = {each.name: f"(u64)slots[{slot}]" for slot, each in enumerate(function.parameters, 1)}
+        return slots | {each.name: "(u64)slots[0]" for each in function.results}
+
+    def _declared(self, space: str) -> list[Local]:
+        return [each for scope in self._body.scopes for each in scope.locals.values() if each.variable.space == space]
+
+    def site(self, instruction: Instruction) -> int:
+        return self._kernel.site(instruction.line)
+
+    def space_of(self, name: str, scope: Scope) -> str:
+        variable = local.variable if (local := scope.find(name)) else self._kernel.module.variables.get(name)
+        return variable.space if variable else ""
+
+    def address_of(self, name: str, scope: Scope) -> str:
+        if not (local := scope.find(name)):
+            return self._kernel.address_of(name)
+        if local.variable.space == "shared":
+            return self._kernel.shared_address(self._function.name, local.variable)
+        if local.variable.space == "local":
+            return f"locals + {self._local_offsets[local.c_name]}"
+        if local.variable.space != "param":
+            raise Untranslated
+        return self._given.get(local.c_name, f"(u64){local.c_name}")
+
+    def definition(self) -> str:
+        instructions = self._body.instructions
+        labels = {target for each in instructions for target in each.targets}
+        statements = [f"L{at}: " * (at in labels) + self._statement(each) for at, each in enumerate(instructions)]
+        self._kernel.pairs += [self._kernel.site(line) for pair in stores_after_barriers(instructions) for line in pair]
+        is_kernel = self._function.is_kernel
+        head = f"void {ENTRY}(const u8* parameters, const u64* addresses)" if is_kernel else ""
+        lines = [
+            f"{head} {{ variables = addresses;" if head else f"static void f{self._index}(Site site, void** slots) {{",
+            "u32 carry = 0;",
+            *(
+                f"{register_type(each.variable.kind)} {each.c_name};"
+                for each in self._declared("reg")
+                if each.variable.kind
+            ),
+            *(f"_Alignas(16) u8 {each.c_name}[{each.variable.nbytes}];" for each in self._declared("param")),
+        ]
+        if self._local_bytes or not is_kernel:
+            alignment = max((each.variable.alignment for each in self._declared("local")), default=1)
+            lines.append(
+                f"const u64 locals = emu_enter({'-1' if is_kernel else 'site'}, {self._local_bytes}, {alignment});"
+            )
+        return "\n".join([*lines, *statements, f"L{len(instructions)}: {self.epilogue}; }}"])
+
+    def _statement(self, instruction: Instruction) -> str:
+        op = Op(instruction, self)
+        try:
+            if not (translator := translator_of(op)):
+                raise Untranslated
+            statement = translator(op)
+            if op.untaken:
+                raise Untranslated
+        except Untranslated as lack:
+            statement = f"emu_lacks({op.site}, {json.dumps(str(lack) or _described(op))});"
+        return (
+            f"if ({op.read(instruction.guard, 'pred')}) {{ {statement} }}"
+            if instruction.guard
+            else f"{{ {statement} }}"
+        )
+
+
+def _described(op: Op) -> str:
+    unknown = [each for each in op.operands if each[0] == "%" and not op.instruction.scope.find(each.partition("|")[0])]
+    return f"the instruction {op.instruction.spelling}" + "".join(f" of {each}" for each in unknown)

@@ -1,0 +1,193 @@
+// Tensor cores: matrices that a warp holds in its lanes' registers.
+#include <stddef.h>
+
+#include "../arithmetic.h"
+#include "../core/core.h"
+
+namespace {
+
+using emu::Thread;
+using emu::WARP;
+
+u32 width_of(u32 format) {
+  constexpr u32 WIDTHS[] = {16, 16, 32, 32, 64, 8, 8, 4, 4, 8, 8, 32};
+  return WIDTHS[format];
+}
+
+// A matrix is cut into tiles of 8 rows, downwards first. In each, four lanes share a row, and each holds a run of it:
+// a register's worth in a factor, and two elements in a sum. A fragment with registers to spare repeats itself.
+template <class Visit>
+void for_each_element(const Fragment& fragment, u32 lane, Visit visit) {
+  const u32 width = width_of(fragment.format), in_a_word = width < 32 ? 32 / width : 1;
+  const u32 run = fragment.is_sum ? 2 : in_a_word;
+  // An H100 keeps a sum of 8 rows and 32 columns transposed.
+  const bool is_turned = fragment.is_sum && fragment.rows < fragment.columns;
+  const u32 rows = is_turned ? fragment.columns : fragment.rows, columns = fragment.rows * fragment.columns / rows;
+  u32 top = 0, left = 0, word = 0, shift = 0;
+  while (word < fragment.registers) {
+    for (u32 at = 0; at < run; ++at) {
+      const u32 row = top + lane / 4, column = left + lane % 4 * run + at;
+      visit(is_turned ? column : row, is_turned ? row : column, fragment.words[word], shift);
+      if ((shift += width) >= 32) shift = 0, ++word;
+    }
+    if ((top += 8) == rows) top = 0, left = left + 4 * run == columns ? 0 : left + 4 * run;
+  }
+}
+
+f64 decoded(u64 bits, u32 format) {
+  switch (format) {
+    case F64: return __builtin_bit_cast(f64, bits);
+    case F32: return __builtin_bit_cast(f32, u32(bits));
+    case S4: return s8(bits << 4) >> 4;
+    case U4: return bits & 15;
+    case S8: return s8(bits);
+    case U8: return u8(bits);
+    case S32: return s32(bits);
+    default: return arithmetic_widen(bits, format, 0);
+  }
+}
+
+// Tensor cores truncate a float32 sum.
+u64 encoded(f64 value, u32 format, bool saturates) {
+  if (format == F64) return __builtin_bit_cast(u64, value);
+  if (format != S32) return arithmetic_narrow(value, format, format == F32 ? RZ : RN);
+  return u32(s64(!saturates ? value : value > INT32_MAX ? INT32_MAX : value < INT32_MIN ? INT32_MIN : value));
+}
+
+struct Product {
+  Fragment *a, *b, *c, *d;
+  bool saturates;
+};
+
+// Where each lane's elements are in a matrix, which is kept with the given strides. Kernels repeat one shape.
+struct Layout {
+  Fragment of;
+  u32 count;
+  u16 places[WARP][32];
+
+  void fit(const Fragment& fragment, u32 row_stride, u32 column_stride) {
+    if (!memcmp(&of, &fragment, offsetof(Fragment, registers) + sizeof of.registers)) return;
+    of = fragment;
+    for (u32 lane = 0; lane < WARP; ++lane) {
+      count = 0;
+      for_each_element(fragment, lane, [&](u32 row, u32 column, u64, u32) {
+        places[lane][count++] = row * row_stride + column * column_stride;
+      });
+    }
+  }
+
+  void gather(const u64* words, u32 lane, f64* matrix) const {
+    const u32 width = width_of(of.format);
+    if (of.format == F64) {
+      for (u32 at = 0; at < count; ++at) memcpy(matrix + places[lane][at], words + at, sizeof(f64));
+    } else {
+      for (u32 at = 0; at < count; ++at)
+        matrix[places[lane][at]] = decoded(words[at * width / 32] >> at * width % 32, of.format);
+    }
+  }
+
+  void scatter(u64* words, u32 lane, const f64* matrix, bool saturates) const {
+    const u32 width = of.format == F64 ? 32 : width_of(of.format);
+    for (u32 at = 0; at < count; ++at) {
+      words[at * width / 32] |= encoded(matrix[places[lane][at]], of.format, saturates) << at * width % 32;
+    }
+  }
+};
+
+void multiply(Thread* lanes, u32) {
+  constexpr u32 PITCH = 64, RUN = 8;
+  static f64 a[32 * PITCH], b[64 * PITCH], c[32 * PITCH];
+  static Layout in_a, in_b, in_c, in_d;
+  const auto of = [&](u32 lane) -> const Product& { return *reinterpret_cast<Product*>(lanes[lane].value); };
+  in_a.fit(*of(0).a, PITCH, 1), in_b.fit(*of(0).b, 1, PITCH), in_c.fit(*of(0).c, PITCH, 1),
+      in_d.fit(*of(0).d, PITCH, 1);
+  for (u32 lane = 0; lane < WARP; ++lane) {
+    const Product& own = of(lane);
+    in_a.gather(own.a->words, lane, a), in_b.gather(own.b->words, lane, b), in_c.gather(own.c->words, lane, c);
+  }
+  for (u32 row = 0; row < in_c.of.rows; ++row) {
+    for (u32 first = 0; first < in_c.of.columns; first += RUN) {
+      f64* sums = c + row * PITCH + first;
+      for (u32 k = 0; k < in_a.of.columns; ++k) {
+        for (u32 at = 0; at < RUN; ++at)
+          sums[at] = __builtin_fma(a[row * PITCH + k], b[k * PITCH + first + at], sums[at]);
+      }
+    }
+  }
+  for (u32 lane = 0; lane < WARP; ++lane) in_d.scatter(of(lane).d->words, lane, c, of(lane).saturates);
+}
+
+void only_meet(Thread*, u32) {}
+
+u32 lane_now() { return emu_special(THREAD_RANK) % WARP; }
+
+struct Rows {
+  u64* words;
+  u32 count, transposes, stores;
+  u16 row[8];
+};
+
+// Lane 8m + r has row r of matrix m.
+void exchange_rows(Thread* lanes, u32) {
+  const auto of = [&](u32 lane) -> Rows& { return *reinterpret_cast<Rows*>(lanes[lane].value); };
+  for (u32 lane = 0; lane < WARP; ++lane) {
+    const Rows& own = of(lane);
+    for (u32 matrix = 0; matrix < own.count; ++matrix) {
+      for (u32 half = 0; half < 2; ++half) {
+        const u32 row = lane / 4, column = lane % 4 * 2 + half;
+        u16& element = own.transposes ? of(8 * matrix + column).row[row] : of(8 * matrix + row).row[column];
+        if (own.stores)
+          element = own.words[matrix] >> 16 * half;
+        else
+          own.words[matrix] |= u32(element) << 16 * half;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void arithmetic_mma(Site site, Fragment* a, Fragment* b, Fragment* c, Fragment* d, u32 saturates) {
+  Product product{a, b, c, d, bool(saturates)};
+  emu_meet_whole_warp(site, multiply, &product);
+}
+
+void arithmetic_move_fragment(u32 access, Fragment* fragment, u64 address, u32 stride, u32 is_by_rows) {
+  const Site site = emu::site_of(access);
+  const u32 bytes = width_of(fragment->format) / 8, stores = (access & KIND_MASK) == WRITE;
+  if (!stride) stride = is_by_rows ? fragment->columns : fragment->rows;
+  if (address % 16) emu_trap(site, "misaligned address: a fragment's matrix must start at a multiple of 32 bytes");
+  emu_meet_whole_warp(site, only_meet, nullptr);
+  for_each_element(*fragment, lane_now(), [&](u64 row, u64 column, u64& word, u32 shift) {
+    const u64 at = address + bytes * (is_by_rows ? row * stride + column : column * stride + row);
+    u64 element = 0;
+    if (stores) return emu_write(at, access | bytes, word >> shift, 0);
+    memcpy(&element, emu_read(at, access | bytes), bytes);
+    word |= element << shift;
+  });
+  emu_meet_whole_warp(site, only_meet, nullptr);
+}
+
+void arithmetic_move_8x8(u32 access, u64* words, u32 count, u64 row_address, u32 transposes) {
+  const Site site = emu::site_of(access);
+  const bool has_a_row = lane_now() < 8 * count;
+  Rows rows{words, count, transposes, (access & KIND_MASK) == WRITE};
+  emu_meet_whole_warp(site, only_meet, nullptr);
+  if (has_a_row && !rows.stores) memcpy(rows.row, emu_read(row_address, access | 16), 16);
+  emu_meet_whole_warp(site, exchange_rows, &rows);
+  if (!rows.stores) return;
+  u64 halves[2];
+  memcpy(halves, rows.row, 16);
+  if (has_a_row) emu_write(row_address, access | 16, halves[0], halves[1]);
+  emu_meet_whole_warp(site, only_meet, nullptr);
+}
+
+u32 arithmetic_transpose_8x8(Site site, u32 word) {
+  const u32 lane = lane_now();
+  const auto element = [&](u32 half) {
+    const u32 source = (lane % 4 * 2 + half) * 4 + lane / 8;
+    return u32(emu_shuffle(site, ~0u, SHUFFLE_IDX, word, source, 31)) >> lane / 4 % 2 * 16 & 0xffff;
+  };
+  const u32 low = element(0);
+  return low | element(1) << 16;
+}

@@ -1,0 +1,254 @@
+// What the parts of the runtime share. It uses no C++ library, whose headers would double its compile time.
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "../kernel.h"
+
+#define EMU_EXPORT extern "C" __attribute__((visibility("default")))
+// How a message names a site. Python puts the file and the line in its place.
+#define SITE "\x1f%u\x1f"
+
+namespace emu {
+
+constexpr u32 WARP = 32, MAX_THREADS = 1024, MAX_CLUSTER = 16, BARRIERS = 16;
+constexpr Site NO_SITE = ~0u;
+
+// Logical. It moves on whenever threads synchronise, and an access is ordered before whoever knows of a later time.
+using Time = u32;
+
+template <class T>
+T larger(T a, T b) {
+  return a > b ? a : b;
+}
+
+template <class Visit>
+void for_each(u32 set, Visit visit) {
+  for (; set; set &= set - 1) visit(u32(__builtin_ctz(set)));
+}
+
+// Of plain values. All zeros is an empty one.
+template <class T>
+struct List {
+  T* items;
+  size_t count, capacity;
+
+  T* begin() const { return items; }
+  T* end() const { return items + count; }
+  T& add(const T& item) {
+    if (count == capacity) items = static_cast<T*>(realloc(items, (capacity = 2 * capacity + 4) * sizeof(T)));
+    return items[count++] = item;
+  }
+  void remove(size_t first, size_t removed = 1) {
+    memmove(items + first, items + first + removed, ((count -= removed) - first) * sizeof(T));
+  }
+};
+
+// Mirrored in interface.py, as is Launch.
+enum class Failure : int { none, wrong, crashed, unsupported };
+
+struct SharedVariable {
+  const char* name;
+  u64 bytes;
+};
+
+struct Launch {
+  void (*kernel)(const u8* parameters, const u64* variables);
+  const u8* parameters;
+  const u64* variables;
+  // The first is the dynamic shared memory.
+  const SharedVariable* shared;
+  // Pairs of sites: a barrier, and a store that comes only after it.
+  const u32* stores_after_barriers;
+  u32 parameter_bytes, shared_count, pair_count, sm_count, is_cooperative;
+  u32 grid[3], block[3], cluster[3];
+};
+
+struct Cell;
+
+enum class Owner : u8 { runner, host_code, kernel, block };
+
+// Memory that a kernel may touch.
+struct Region {
+  u64 address, bytes;
+  u8* host;
+  const char* name;
+  Owner owner;
+  bool is_watched;
+  // What has not been written since then holds poison. 0 if all of it is written.
+  Time unwritten_since;
+  // One for each 2^shift bytes, once it is watched.
+  Cell* cells;
+  u32 shift;
+};
+
+struct Place {
+  Region* region;  // null in local memory
+  u8* host;
+};
+
+struct PendingCopy {
+  Place target;
+  u32 access, group;
+  u8 data[16];
+};
+
+struct Thread;
+// Gives each of the lanes that have met its `result`.
+using Combine = void (*)(Thread* lanes, u32 members);
+
+struct Thread {
+  void* resume;  // null until it first waits
+  u8* slab;
+  u64 value, result;
+  Combine combine;
+  u32 mask, argument;
+  Site site, last_store;
+  u32 index[3], rank, local_bytes, cluster_phase;
+  // For telling when it goes round in a circle.
+  u32 polls;
+  u64 polled;
+  bool awaits_mbarrier;
+  u32 copy_group;
+  List<PendingCopy> copies;
+};
+
+struct Warp {
+  // Sets of lanes.
+  u32 alive, ready, meeting, converging, yielded, awaiting_cluster;
+  // It knows its own lanes' accesses before `met`, and the whole cluster's before `heard`.
+  Time met, heard;
+};
+
+struct Barrier {
+  u32 arrived, expected, votes;
+  u64 outcome;
+  u32 waiting[WARP];
+  // Where each warp waits, if its lanes must all wait in one place.
+  Site sites[WARP];
+};
+
+struct Mbarrier {
+  const u8* word;
+  u32 phase, expected, pending;
+  s32 bytes;
+  Time completed;
+};
+
+struct Cluster;
+
+struct Block {
+  Warp warps[WARP];
+  u32 ready_warps, alive, index[3], rank_in_cluster;
+  u64 rank;
+  Thread* threads;
+  Cluster* cluster;
+  Region* shared;
+  Time met;
+  u32 busy_barriers;
+  Barrier barriers[BARRIERS];
+  // The latest thread to end after a store, and where that was.
+  u32 ended_thread;
+  Site ended_after;
+  List<Mbarrier> mbarriers;
+};
+
+// Without clusters, each block is one.
+struct Cluster {
+  Block* blocks;
+  u64 first_rank;
+  u32 alive, arrived, phase;
+  // It knows the whole grid's accesses before `heard`, and its writes tell others of those before `fenced`.
+  Time started, met, heard, fenced;
+};
+
+// failures.cpp: abandons the launch.
+[[noreturn]] void fail(Failure kind, Site site, const char* format, ...) __attribute__((format(printf, 3, 4)));
+
+// fibers.cpp
+extern "C" void switch_fiber(void** save, void* resume) asm("emu_switch_fiber");
+constexpr size_t LOCAL_BYTES = 512 * 1024, SLAB_BYTES = LOCAL_BYTES + 324 * 1024;
+u8* take_slab();
+void return_slab(u8* slab);
+void return_all_slabs();
+void* start_frame(u8* slab, void (*entry)());
+
+// scheduler.cpp. `thread` is null outside a kernel.
+extern const Launch* launch;
+extern Block* block;
+extern Thread* thread;
+extern u32 warp_count, cluster_size;
+extern bool reversed;
+extern u64 grid_workspace;
+inline u32 lane() { return thread->rank % WARP; }
+inline Warp& warp() { return block->warps[thread->rank / WARP]; }
+void wake(Block& of, u32 warp, u32 lanes);
+// Returns once someone has woken this thread.
+void wait();
+// Lets all others run, for a thread that may be spinning on them.
+void yield();
+void note_poll(u64 address, u64 value);
+void note_progress();
+void run_grid(const Launch& asked);
+
+// barriers.cpp
+void leave_barriers();
+[[noreturn]] void report_barrier_deadlock();
+
+// warps.cpp
+u64 meet(Site site, u32 mask, Combine combine, u64 value, u32 argument);
+void release_converged(u32 warp);
+void leave_meetings();
+void report_any_meeting_deadlock();
+
+// regions.cpp
+extern int poison_byte;
+Region* region_at(u64 address, u64 bytes);
+Region* region_near(u64 address);
+Region& add_region(const Region& region);
+void remove_region(u64 address);
+const char* describe(const Region& region, u64 address);
+const char* describe(u64 address);
+
+// accesses.cpp
+Place locate(u64 address, u64 bytes, u32 access);
+void close_windows(u32 shared_slots, bool on_global_memory);
+Block& owner_of_shared(u32 address, Site site);
+inline Site site_of(u32 access) { return access >> SITE_SHIFT; }
+const char* verb_of(u32 access);
+
+// races.cpp
+extern bool watching;
+extern Time now, launched;
+inline Time tick() { return ++now; }
+// `value` is what a write is about to put there.
+void watch(Place place, u64 bytes, u32 access, const u8* value = nullptr);
+void watch_landing(Place place, u64 bytes, u32 access);
+bool is_spoiled(Place place, u32 access);
+void drop_cells(Region& region);
+
+// suspicions.cpp
+enum Suspicion : int { RACES, UNWRITTEN_READS };
+constexpr size_t TEXT_BYTES = 512;
+extern bool spoiling;
+void suspect_read(u64 read);
+bool is_suspected(u64 read);
+bool is_new_suspicion(Suspicion kind, Site first, Site second);
+void add_suspicion(Suspicion kind, const char* format, ...) __attribute__((format(printf, 2, 3)));
+
+// copies.cpp
+void land_all_copies();
+
+}  // namespace emu
+
+// For arithmetic/, cudart/ and Python.
+EMU_EXPORT void emu_meet_whole_warp(Site site, emu::Combine combine, void* operands);
+EMU_EXPORT u64 emu_allocate(const char* name, u64 bytes, emu::Owner owner, bool is_mapped);
+EMU_EXPORT bool emu_release(u64 address, emu::Owner owner);
+EMU_EXPORT u8* emu_host_bytes(u64 address, u64 bytes, bool is_written);
+EMU_EXPORT const char* emu_describe_stray(u64 address, u64 bytes);
+EMU_EXPORT void emu_abandon_call();
+EMU_EXPORT const void* emu_host;

@@ -1,0 +1,147 @@
+// Allocations, copies and fills.
+#include "host.h"
+
+namespace emu {
+namespace {
+
+cudaError_t allocate(void** pointer, const char* name, size_t bytes, bool is_mapped) {
+  const bool fits = bytes <= host().memory_bytes;
+  *pointer = bytes && fits ? reinterpret_cast<void*>(emu_allocate(name, bytes, Owner::host_code, is_mapped)) : nullptr;
+  return noted(*pointer || !bytes ? cudaSuccess : cudaErrorMemoryAllocation);
+}
+
+// Null if it should be the device's, and is not.
+void* bytes_at(const void* pointer, size_t bytes, bool must_be_device, bool is_written) {
+  if (u8* found = emu_host_bytes(u64(pointer), bytes, is_written)) return found;
+  if (const char* stray = emu_describe_stray(u64(pointer), bytes)) {
+    char message[320];
+    snprintf(message, sizeof message, "a copy or a fill %s %s", is_written ? "writes" : "reads", stray);
+    noted(host().fail(Failure::wrong, message));
+  }
+  return must_be_device ? nullptr : const_cast<void*>(pointer);
+}
+
+// Null, with the error noted, unless the bytes are within the variable.
+u8* in_variable(const void* handle, size_t offset, size_t bytes) {
+  const Symbol* symbol = registered(handle);
+  u64 address;
+  if (!symbol) return noted(cudaErrorInvalidSymbol), nullptr;
+  if (offset + bytes > symbol->bytes) return noted(cudaErrorInvalidValue), nullptr;
+  return noted(host().locate(symbol->name, false, &address)) ? nullptr : reinterpret_cast<u8*>(address + offset);
+}
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t cudaMalloc(void** pointer, size_t bytes) {
+  return allocate(pointer, "memory from cudaMalloc", bytes, false);
+}
+cudaError_t cudaMallocAsync(void** pointer, size_t bytes, cudaStream_t) { return cudaMalloc(pointer, bytes); }
+cudaError_t cudaMallocHost(void** pointer, size_t bytes) { return allocate(pointer, "pinned memory", bytes, true); }
+cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned) { return cudaMallocHost(pointer, bytes); }
+cudaError_t cudaHostGetDevicePointer(void** device, void* pointer, unsigned) { return *device = pointer, cudaSuccess; }
+
+cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned) {
+  return allocate(pointer, "managed memory", bytes, true);
+}
+
+cudaError_t cudaMallocPitch(void** pointer, size_t* pitch, size_t width, size_t height) {
+  return cudaMalloc(pointer, (*pitch = (width + 511) / 512 * 512) * height);
+}
+
+cudaError_t cudaFree(void* pointer) {
+  return noted(!pointer || emu_release(u64(pointer), Owner::host_code) ? cudaSuccess : cudaErrorInvalidValue);
+}
+
+cudaError_t cudaFreeAsync(void* pointer, cudaStream_t) { return cudaFree(pointer); }
+cudaError_t cudaFreeHost(void* pointer) { return cudaFree(pointer); }
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) { return *free = *total = host().memory_bytes, cudaSuccess; }
+
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
+  void *given = const_cast<void*>(pointer), *found = emu_host_bytes(u64(pointer), 1, false);
+  *attributes = {};
+  attributes->type = !found           ? cudaMemoryTypeUnregistered
+                     : found == given ? cudaMemoryTypeManaged
+                                      : cudaMemoryTypeDevice;
+  attributes->devicePointer = found ? given : nullptr,
+  attributes->hostPointer = found && found != given ? nullptr : given;
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
+  if (!bytes) return cudaSuccess;
+  const bool within = kind == cudaMemcpyDeviceToDevice;
+  from = bytes_at(from, bytes, within || kind == cudaMemcpyDeviceToHost, false);
+  to = bytes_at(to, bytes, within || kind == cudaMemcpyHostToDevice, true);
+  return to && from ? (memmove(to, from, bytes), cudaSuccess) : noted(cudaErrorInvalidValue);
+}
+
+cudaError_t cudaMemset(void* to, int byte, size_t bytes) {
+  if (!bytes) return cudaSuccess;
+  to = bytes_at(to, bytes, true, true);
+  return to ? (memset(to, byte, bytes), cudaSuccess) : noted(cudaErrorInvalidValue);
+}
+
+cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width, size_t height,
+                         cudaMemcpyKind kind) {
+  cudaError_t error = cudaSuccess;
+  for (size_t row = 0; row < height && !error; ++row) {
+    error =
+        cudaMemcpy(static_cast<u8*>(to) + row * to_pitch, static_cast<const u8*>(from) + row * from_pitch, width, kind);
+  }
+  return error;
+}
+
+cudaError_t cudaMemset2D(void* to, size_t pitch, int byte, size_t width, size_t height) {
+  cudaError_t error = cudaSuccess;
+  for (size_t row = 0; row < height && !error; ++row)
+    error = cudaMemset(static_cast<u8*>(to) + row * pitch, byte, width);
+  return error;
+}
+
+cudaError_t cudaGetSymbolAddress(void** address, const void* symbol) {
+  return (*address = in_variable(symbol, 0, 0)) ? cudaSuccess : cudaPeekAtLastError();
+}
+
+cudaError_t cudaGetSymbolSize(size_t* bytes, const void* symbol) {
+  return registered(symbol) ? (*bytes = registered(symbol)->bytes, cudaSuccess) : noted(cudaErrorInvalidSymbol);
+}
+
+cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset, cudaMemcpyKind kind) {
+  void* to = in_variable(symbol, offset, bytes);
+  return to ? cudaMemcpy(to, from, bytes, kind) : cudaPeekAtLastError();
+}
+
+cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t bytes, size_t offset, cudaMemcpyKind kind) {
+  const void* from = in_variable(symbol, offset, bytes);
+  return from ? cudaMemcpy(to, from, bytes, kind) : cudaPeekAtLastError();
+}
+
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t) {
+  return cudaMemcpy(to, from, bytes, kind);
+}
+
+cudaError_t cudaMemsetAsync(void* to, int byte, size_t bytes, cudaStream_t) { return cudaMemset(to, byte, bytes); }
+
+cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
+                              size_t height, cudaMemcpyKind kind, cudaStream_t) {
+  return cudaMemcpy2D(to, to_pitch, from, from_pitch, width, height, kind);
+}
+
+cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int byte, size_t width, size_t height, cudaStream_t) {
+  return cudaMemset2D(to, pitch, byte, width, height);
+}
+
+cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t bytes, size_t offset,
+                                    cudaMemcpyKind kind, cudaStream_t) {
+  return cudaMemcpyToSymbol(symbol, from, bytes, offset, kind);
+}
+
+cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t bytes, size_t offset, cudaMemcpyKind kind,
+                                      cudaStream_t) {
+  return cudaMemcpyFromSymbol(to, symbol, bytes, offset, kind);
+}
+
+}  // extern "C"
+}  // namespace emu

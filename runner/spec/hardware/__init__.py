@@ -1,0 +1,1 @@
+"""A device, and the GPUs that the emulator can stand for."""

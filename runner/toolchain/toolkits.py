@@ -1,0 +1,130 @@
+"""Finding CUDA toolkits (the system's, conda's and pip's), and choosing one."""
+
+import json
+import os
+import re
+import shutil
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from runner.spec.errors import ConfigError
+from runner.spec.hardware.architectures import arch_of
+from runner.spec.hardware.device import Target
+from runner.toolchain.cache import cached
+from runner.toolchain.compilers import CompileError, Compiler, identified, require_host_compiler
+
+NVCC_REMEDY = (
+    "install this package again, with its dependencies; or put a CUDA toolkit's bin/ on PATH, or set CUDA_HOME"
+)
+# The emulator's stand-in for the CUDA runtime is compiled against the toolkit's headers.
+_OLDEST_FOR_THE_EMULATOR = 12
+_ANSWERS = "answers.json"
+_asking = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    nvcc: Compiler
+    major: int
+    headers: Path
+    library_folders: tuple[Path, ...]
+    archs: frozenset[str]
+
+    def objection_to(self, target: Target) -> str | None:
+        if arch_of(target.cc) not in self.archs:
+            return f"does not know {arch_of(target.cc)}"
+        if target.driver_major is None:
+            return "is too old for the emulator" if self.major < _OLDEST_FOR_THE_EMULATOR else None
+        return f"is too new for a driver of CUDA {target.driver_major}" if self.major > target.driver_major else None
+
+    def library_file(self, name: str) -> Path | None:
+        """pip's have only versioned names."""
+        files = (file for folder in self.library_folders for file in sorted(folder.glob(f"lib{name}.so*")))
+        return next(files, None)
+
+
+def wheel_root() -> Path | None:
+    roots = (Path(folder, "nvidia", "cu13").absolute() for folder in sys.path)
+    return next((root for root in roots if (root / "bin" / "nvcc").is_file()), None)
+
+
+def _places(name: str) -> Iterator[Path]:
+    """Installed toolkits come first, and pip's last."""
+    homes = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH")]
+    others = [*([] if any(homes) else ["/usr/local/cuda"]), wheel_root()]
+    folders = [
+        *(f"{home}/bin" for home in homes if home),
+        os.environ.get("PATH"),
+        *(f"{each}/bin" for each in others if each),
+    ]
+    found = (shutil.which(name, path=folder) for folder in folders if folder)
+    yield from dict.fromkeys(Path(each).absolute() for each in found if each)
+
+
+def find_cuda_tool(name: str) -> Path | None:
+    return next(_places(name), None)
+
+
+def _answers(nvcc: Compiler) -> list[str]:
+    """Its steps, which name its folders, and its targets. Kept, since asking would slow each start."""
+
+    def ask_into(folder: Path) -> list[Path]:
+        try:
+            answers = [nvcc.run(asked, folder) for asked in (["--dryrun", "-E", "any.cu"], ["--list-gpu-code"])]
+        except CompileError as error:
+            raise ConfigError(f"{nvcc.path} does not run: {error.output.strip()}") from None
+        (folder / _ANSWERS).write_text(json.dumps(answers))
+        return []
+
+    folder, _ = cached([str(nvcc.path), str(nvcc.path.resolve()), nvcc.version, _ANSWERS], ask_into)
+    return list(json.loads((folder / _ANSWERS).read_text()))
+
+
+@cache
+def _described(path: Path) -> Toolkit:
+    """Asked of nvcc, since the one on PATH may be a wrapper."""
+    steps, archs = _answers(nvcc := identified(path))
+    settings = dict(re.findall(r"^#\$ (\w+)=(.*)", steps, re.MULTILINE))
+    top = Path(settings.get("TOP", path.resolve().parent.parent))
+    headers = [*re.findall(r'"-I([^"]+)"', settings.get("INCLUDES", "")), top / "include"]
+    libraries = [*re.findall(r'"-L([^"]+)"', settings.get("LIBRARIES", "")), top / "lib64", top / "lib"]
+    folders = dict.fromkeys(Path(each).resolve() for each in libraries)
+    major = re.search(r"\d+", nvcc.version)
+    return Toolkit(
+        nvcc,
+        int(major[0]) if major else 0,
+        Path(headers[0]).resolve(),
+        tuple(folder for folder in folders if folder.is_dir() and folder.name != "stubs"),
+        frozenset(archs.split()),
+    )
+
+
+def choose_toolkit(target: Target, libraries: Sequence[str] = ()) -> Toolkit:
+    """The first that suits the GPU and its driver, or a later one that does and has more of the libraries."""
+    require_host_compiler()
+    suited, objections = list[Toolkit](), list[str]()
+    for path in _places("nvcc"):
+        try:
+            with _asking:
+                toolkit = _described(path)
+        except ConfigError as error:
+            objections.append(str(error))
+            continue
+        if objection := toolkit.objection_to(target):
+            objections.append(f"{toolkit.nvcc.version}, at {path}, {objection}")
+        elif all(map(toolkit.library_file, libraries)):
+            return toolkit
+        else:
+            suited.append(toolkit)
+    if suited:
+        return max(suited, key=lambda toolkit: sum(bool(toolkit.library_file(name)) for name in libraries))
+    if not objections:
+        raise ConfigError(f"there is no nvcc: {NVCC_REMEDY}")
+    remedy = "install a CUDA toolkit that suits, and set CUDA_HOME" + "; or update the driver" * bool(
+        target.driver_major
+    )
+    raise ConfigError(f"no nvcc suits this GPU ({'; '.join(objections)}): {remedy}")
