@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# PyCUDA builds only beside a CUDA toolkit, so it is installed only where there is a GPU to use it on.
-EXTRAS := dev,slurm,tune$(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo ,cuda)
+# Only a GPU has a use for PyCUDA, cuBLAS and cuFFT.
+GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo yes)
+EXTRAS := dev,slurm,tune$(GPU:yes=,libraries)
 INSTALLED := .venv/installed-$(EXTRAS)
-export PATH := $(PATH):$(or $(CUDA_HOME),/usr/local/cuda)/bin
 
 .PHONY: run test lint bench results install
 
@@ -31,4 +31,5 @@ $(INSTALLED): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$(EXTRAS)]'
+	$(if $(GPU),$(BIN)/python -c 'import pycuda.driver; import cuda.bindings' 2>/dev/null || $(BIN)/python -m runner install-pycuda)
 	touch $@

@@ -12,10 +12,11 @@ from runner.files.paths import with_relative_paths
 from runner.spec.errors import ConfigError, suggestion
 from runner.worker.process import head_start
 
-# Each is a module of commands/.
+# Each is a module of commands/, with _ for -.
 COMMANDS = {
     "list": "the kernels and the experiments",
     "devices": "the GPUs and the tools",
+    "install-pycuda": "builds and installs PyCUDA, which needs only NVIDIA's driver",
     "new": "writes a kernel to start from: new NAME",
     "tune": "searches a sweep for its fastest point: tune key=a,b,c ... budget=60",
     "report": "tables, plots and a page of stored results: report [PATH] [key=value ...]",
@@ -81,7 +82,7 @@ def _version() -> str:
 
 def _dispatch(arguments: Sequence[str]) -> int:
     if arguments and arguments[0] in COMMANDS:
-        code: int = import_module(f"runner.cli.commands.{arguments[0]}").main(arguments[1:])
+        code: int = import_module(f"runner.cli.commands.{arguments[0].replace('-', '_')}").main(arguments[1:])
         return code
     options = _parser().parse_intermixed_args(arguments)
     if options.version:
