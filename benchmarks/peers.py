@@ -6,6 +6,7 @@ The first two need `pip install kernel-tuner 'cuda-bench[cu13]'`. With no GPU, t
 """
 
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -98,6 +99,11 @@ def emulator(bars: Bars) -> None:
             )
             for count in (200, 2000)
         )
+    firsts = []
+    for _ in range(5):
+        with tempfile.TemporaryDirectory() as cache:
+            firsts.append(run(*_SCALE, "backend=emulator", environment={"RUNNER_CACHE_DIR": cache}).seconds)
+    bars.at_most("one small kernel, empty cache, median of 5", statistics.median(firsts), 3, " s")
     bars.at_most("200 emulator points, cold cache", few.seconds, 10, " s")
     bars.at_most(f"2,000 points, {many.seconds:.1f} s, against 200", many.seconds / few.seconds, 10, "x")
     memory = f"their memory, {many.peak_bytes / 2**20:.0f} MiB against {few.peak_bytes / 2**20:.0f}"
