@@ -30,6 +30,8 @@ class DType(StrEnum):
     UINT16 = "uint16", "unsigned short", 2, "u"
     UINT32 = "uint32", "unsigned int", 4, "u"
     UINT64 = "uint64", "unsigned long long", 8, "u"
+    FLOAT8_E4M3 = "float8_e4m3fn", "__nv_fp8_e4m3", 1, "f"
+    FLOAT8_E5M2 = "float8_e5m2", "__nv_fp8_e5m2", 1, "f"
     FLOAT16 = "float16", "__half", 2, "f"
     BFLOAT16 = "bfloat16", "__nv_bfloat16", 2, "f"
     FLOAT32 = "float32", "float", 4, "f"
@@ -40,6 +42,10 @@ class DType(StrEnum):
     @property
     def is_integer(self) -> bool:
         return self.kind in "biu"
+
+    @property
+    def is_float8(self) -> bool:
+        return self.kind == "f" and self.itemsize == 1
 
     @property
     def real(self) -> "DType":
@@ -55,7 +61,7 @@ class DType(StrEnum):
     @property
     def floats(self) -> "np.finfo[Any]":
         """The limits of a float type, or of a complex one's parts."""
-        if self is DType.BFLOAT16:
+        if self in NOT_IN_NUMPY:
             import ml_dtypes
 
             limits: np.finfo[Any] = ml_dtypes.finfo(self.numpy)  # type: ignore[no-untyped-call]
@@ -64,14 +70,15 @@ class DType(StrEnum):
 
     @property
     def numpy(self) -> np.dtype[Any]:
-        if self is DType.BFLOAT16:
+        if self in NOT_IN_NUMPY:
             import ml_dtypes
 
-            bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-            return bfloat16
+            added: np.dtype[Any] = np.dtype(getattr(ml_dtypes, self.value))
+            return added
         return np.dtype(self.value)
 
 
+NOT_IN_NUMPY = frozenset({DType.BFLOAT16, DType.FLOAT8_E4M3, DType.FLOAT8_E5M2})
 DTYPE_NAMES: dict[str, DType] = {
     **{dtype.value: dtype for dtype in DType},
     **{f"{dtype.kind}{8 * dtype.itemsize}": dtype for dtype in DType if dtype.kind in "iu"},

@@ -7,7 +7,7 @@ from runner.spec.dtypes import DType
 from runner.spec.hardware.device import Device
 from runner.spec.plan import Buffer
 
-# Formats that arithmetic can be in, though no buffer is.
+# Formats that arithmetic can be in, and that are no dtype.
 TF32, FLOAT8 = "tf32", "float8"
 
 # Multiply-adds of one SM in one clock, by compute capability. Tensor cores count, without sparsity, at their best:
@@ -22,7 +22,7 @@ _ON_TENSOR_CORES: dict[str, tuple[int, float]] = {
     TF32: (80, 0.5),
     DType.INT8: (72, 2),
     DType.UINT8: (72, 2),
-    FLOAT8: (89, 2),
+    **dict.fromkeys([FLOAT8, DType.FLOAT8_E4M3, DType.FLOAT8_E5M2], (89, 2)),
 }
 
 

@@ -50,6 +50,9 @@ class Tolerance:
 
     @classmethod
     def default_for(cls, dtype: DType) -> "Tolerance":
+        if dtype.is_float8:
+            # One step, since a true value near a tie may round either way. The sums behind it are kept wider.
+            return cls(rtol=float(dtype.floats.eps), rms_share=1e-2)
         rtol = 0.0 if dtype.is_integer else {2: 1e-2, 4: 1e-4, 8: 1e-12}[dtype.real.itemsize]
         return cls(rtol=rtol, rms_share=rtol)
 

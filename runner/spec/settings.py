@@ -84,7 +84,8 @@ class Settings:
         "`[4096,2048]`. One number fills every dim",
     )
     dtype: DType | None = _kernels_own(
-        parse_dtype, "NumPy's names, `bfloat16`, `f32`, `f64`, `float` (float32), `double`"
+        parse_dtype,
+        "NumPy's names, `bfloat16`, `float8_e4m3fn`, `float8_e5m2`, `f32`, `f64`, `float` (float32), `double`",
     )
     block: Shape | None = _kernels_own(
         parse_launch_shape, "`256`, `32x16`, `[32,16,1]`; serves each launch with none of its own"

@@ -62,7 +62,8 @@ def _typed(argument: Argument, parameter: Parameter, buffers: Mapping[str, Buffe
 def _may_point_at(element: DType | None, dtype: DType) -> bool:
     if element is None or element == dtype.real:
         return True
-    return element.is_integer and dtype.is_integer and element.itemsize == dtype.itemsize
+    # CUDA's own storage type for a float8 is a byte.
+    return element.is_integer and (dtype.is_integer or dtype.is_float8) and element.itemsize == dtype.itemsize
 
 
 def _packed(value: float, dtype: DType) -> bytes:

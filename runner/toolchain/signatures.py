@@ -20,7 +20,9 @@ _SCALARS = {
     "unsigned long": DType.UINT64,
 }
 _VECTOR = re.compile(r"(u?)(char|short|int|long|longlong|float|double)[1-4](?:_\d+a)?")
-_PAIRS = {"__half2": DType.FLOAT16, "__nv_bfloat162": DType.BFLOAT16}
+_PACKS = {"__half2": DType.FLOAT16, "__nv_bfloat162": DType.BFLOAT16} | {
+    dtype.c_type.replace("fp8", f"fp8x{count}"): dtype for dtype in DType if dtype.is_float8 for count in (2, 4)
+}
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Parameter:
         pointee = self._bare.partition("(*)")[0].removesuffix("*").strip()
         if vector := _VECTOR.fullmatch(pointee):
             pointee = ("unsigned " if vector[1] else "") + vector[2].replace("longlong", "long long")
-        return _SCALARS.get(pointee) or _PAIRS.get(pointee)
+        return _SCALARS.get(pointee) or _PACKS.get(pointee)
 
 
 def read_signatures(binary: Path) -> dict[int, list[str]]:

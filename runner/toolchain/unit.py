@@ -8,7 +8,7 @@ from runner.spec.errors import Invalid
 from runner.spec.plan import Build
 
 PROBES = Path(__file__).with_name("probes.h")
-_HEADERS_OF_TYPES = {"__half": "cuda_fp16.h", "__nv_bfloat16": "cuda_bf16.h"}
+_HEADERS_OF_TYPES = {"__half": "cuda_fp16.h", "__nv_bfloat16": "cuda_bf16.h", "__nv_fp8": "cuda_fp8.h"}
 
 
 def _include(path: Path) -> str:

@@ -126,6 +126,14 @@ def test_a_correctly_rounded_result_matches_from_underflow_to_overflow(compare, 
     assert compare(got, target)[1] == host.Mismatch(2, *sorted([index, overflowed]))
 
 
+@pytest.mark.parametrize("dtype", [DType.FLOAT8_E4M3, DType.FLOAT8_E5M2])
+def test_each_float8_matches_only_its_own_value(compare, dtype):
+    values = np.arange(256, dtype=np.uint8).view(dtype.numpy)
+    for expected in (values.copy(), host.widened(values)):
+        assert compare(values, Target(expected))[1] is None
+        assert compare(np.roll(values, 1), Target(expected))[1].count >= 250
+
+
 def test_zero_has_an_allowance_of_its_own_and_the_share_used_is_the_largest(compare):
     target = Target(np.array([0.0, 1.0, 10.0]), Allowance(rtol=0.1, atol=0.1, atol_at_zero=0.01))
     deviation, mismatch = compare(np.array([0.001, 1.1, 10.1]), target)

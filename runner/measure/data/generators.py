@@ -83,5 +83,5 @@ def _counting(start: int, count: int, dtype: DType, generator: Generator) -> Arr
     if generator.span:
         low, high = generator.span
         return np.asarray(low + (numbers % (high - low) if high - low < start + count else numbers))
-    period = {DType.BOOL: 2, DType.FLOAT16: 2048}.get(dtype)
+    period = {DType.BOOL: 2, DType.FLOAT8_E5M2: 8, DType.FLOAT8_E4M3: 16, DType.FLOAT16: 2048}.get(dtype)
     return (numbers % period if period else numbers).astype(dtype.numpy)

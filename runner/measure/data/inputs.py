@@ -12,6 +12,7 @@ from runner.measure.data.chunks import copy_of
 from runner.measure.data.generators import generate, random_stream
 from runner.measure.data.user_code import UserCode
 from runner.measure.data.workspace import Workspace
+from runner.spec.dtypes import NOT_IN_NUMPY
 from runner.spec.errors import Invalid
 from runner.spec.plan import Buffer, Function, Generator, Plan
 from runner.spec.units import format_shape
@@ -97,7 +98,7 @@ def numeric_array(value: object, origin: str) -> Array:
         array = np.asarray(value)
     except (ValueError, TypeError) as error:
         raise Invalid(f"{origin} is not an array: {error}") from None
-    if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
+    if array.dtype.kind not in "biufc" and array.dtype.name not in NOT_IN_NUMPY:
         raise Invalid(
             f"{origin} is {'None' if value is None else f'a {type(value).__name__}'}, not an array of numbers"
         )

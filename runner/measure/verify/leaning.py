@@ -47,11 +47,11 @@ class Ruling:
 def nudge_share(yardstick: Yardstick) -> float:
     """By how much of itself an input may be off, if the tolerance is read as one for the inputs."""
     tolerance = yardstick.rule.tolerance
-    return max(tolerance.rms_share, tolerance.peak_share) or tolerance.rtol or _default_rtol(yardstick.dtype)
+    return max(tolerance.rms_share, tolerance.peak_share) or tolerance.rtol or _default_share(yardstick.dtype)
 
 
-def _default_rtol(dtype: DType) -> float:
-    return Tolerance.default_for(DType.FLOAT32 if dtype.is_integer else dtype).rtol
+def _default_share(dtype: DType) -> float:
+    return Tolerance.default_for(DType.FLOAT32 if dtype.is_integer else dtype).rms_share
 
 
 def rule_on(got: Array, yardstick: Yardstick, movements: Iterable[Array]) -> Ruling:
@@ -59,7 +59,7 @@ def rule_on(got: Array, yardstick: Yardstick, movements: Iterable[Array]) -> Rul
     assert yardstick.scale
     left, small_count, noise = _survey(got, yardstick)
     # A function that is off by the same amount everywhere, as 1 + tanh(x) is, has that amount from constants near 1.
-    negligible = _default_rtol(yardstick.dtype) * min(yardstick.scale.rms, 1)
+    negligible = _default_share(yardstick.dtype) * min(yardstick.scale.rms, 1)
     left = left.where(left.errors > max(min(_ALIKE * noise, negligible), _flushed(yardstick.dtype)))
     left = _beyond_what_is_stated(left, yardstick, small_count)
     if len(left) <= max(_FEW * len(got), 2) and not yardstick.dtype.is_integer:
@@ -113,8 +113,8 @@ def _roundoff(dtype: DType) -> float:
 
 
 def _flushed(dtype: DType) -> float:
-    """Fast math flushes subnormals to zero, but for float16's."""
-    if dtype.is_integer:
+    """Fast math flushes subnormals to zero, but for float16's and float8's."""
+    if dtype.is_integer or dtype.is_float8:
         return 0.0
     floats = dtype.floats
     return 4 * float(floats.smallest_subnormal) if dtype is DType.FLOAT16 else float(floats.smallest_normal)

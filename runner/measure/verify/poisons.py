@@ -28,5 +28,7 @@ def pattern(poison: Poison, dtype: DType) -> bytes:
     """The bytes that are repeated."""
     if poison in (Poison.ONES, Poison.ZERO):
         return b"\xff" if poison is Poison.ONES else b"\0"
-    lowest, highest = dtype.bounds if dtype.is_integer else (-np.inf, np.inf)
+    # That type has no infinity.
+    largest = float(dtype.floats.max) if dtype is DType.FLOAT8_E4M3 else np.inf
+    lowest, highest = dtype.bounds if dtype.is_integer else (-largest, largest)
     return np.array(highest if poison is Poison.HIGHEST else lowest, dtype.real.numpy).tobytes()

@@ -49,6 +49,9 @@ def comparable(expected: Array, dtype: DType, exact: bool) -> Array:
     """In the output's own type where that changes no verdict, and otherwise in double precision."""
     if expected.dtype == dtype.numpy:
         return expected
+    if dtype.is_float8:
+        # CUDA's conversions saturate.
+        expected = np.clip(expected.astype(np.float64), -float(dtype.floats.max), float(dtype.floats.max))
     if not dtype.is_integer and not exact:
         return expected.astype(np.complex128 if dtype.kind == "c" else np.float64, copy=False)
     with np.errstate(all="ignore"):

@@ -74,6 +74,14 @@ extern "C" __global__ void compare_bytes(const unsigned char* got, const unsigne
   if (differ) tally->mismatched = 1;
 }
 
+// Each is read as a half, which spares every compile cuda_fp8.h.
+struct E4m3 { unsigned char bits; };
+struct E5m2 { unsigned char bits; };
+__device__ double2 widened(E5m2 value) { return {__half2float(__ushort_as_half(value.bits << 8)), 0}; }
+__device__ double2 widened(E4m3 value) {
+  const unsigned sign = value.bits & 0x80, rest = value.bits & 0x7f;
+  return {256 * __half2float(__ushort_as_half(rest == 0x7f ? 0x7fff : sign << 8 | rest << 7)), 0};
+}
 __device__ double2 widened(__half value) { return {__half2float(value), 0}; }
 __device__ double2 widened(__nv_bfloat16 value) { return {__bfloat162float(value), 0}; }
 __device__ double2 widened(float value) { return {value, 0}; }
@@ -140,6 +148,12 @@ __device__ void compare_floats(const Got* got, const Expected* expected, u64 cou
   }
 
 // The reference comes in the output's own type or in double precision.
+#if FOR_FLOAT8
+COMPARE(compare_float8_e4m3fn_float8_e4m3fn, E4m3, E4m3)
+COMPARE(compare_float8_e4m3fn_float64, E4m3, double)
+COMPARE(compare_float8_e5m2_float8_e5m2, E5m2, E5m2)
+COMPARE(compare_float8_e5m2_float64, E5m2, double)
+#endif
 COMPARE(compare_float16_float16, __half, __half)
 COMPARE(compare_float16_float64, __half, double)
 COMPARE(compare_bfloat16_bfloat16, __nv_bfloat16, __nv_bfloat16)
