@@ -24,7 +24,7 @@ from runner.results.row import point_id
 from runner.results.statistics import estimate
 from runner.results.store import Writer
 from runner.spec.hardware.device import Device
-from runner.spec.planner import plan
+from runner.spec.planning.planner import plan
 from runner.spec.points import resolve_points
 
 ROOT = Path(__file__).resolve().parent.parent

@@ -60,7 +60,7 @@ class Draws:
 
     def __init__(self, plan: Plan, code: UserCode, backend: Backend, workspace: Workspace) -> None:
         self._plan, self._code, self._backend, self._workspace = plan, code, backend, workspace
-        self._own: dict[str, Origin] = {buffer.name: (buffer.init, plan.settings.seed) for buffer in plan.inputs}
+        self._own: dict[str, Origin] = {buffer.name: (buffer.init, plan.settings.seed) for buffer in plan.initialised}
         self.first = self._draw(plan.settings.seed, self._own, is_timed=True)
         self.second = self._second() if plan.settings.verify and (plan.reference or plan.check) else None
         self._holds_both = has_room_for_two_draws(plan, backend.device)

@@ -17,6 +17,7 @@ class Refill:
         self, plan: Plan, memory: Memory, placement: Placement, inputs: Inputs, poison: Poison, watcher: Watcher | None
     ) -> None:
         self._plan, self._memory, self._placement, self._watcher = plan, memory, placement, watcher
+        self.restored_scratch = [each for each in plan.initialised if each.role == "scratch" and each.count]
         self.poison = poison
         self.filler: int | None = None
         self.fill_guards(FIRST_GUARDS)
@@ -44,11 +45,16 @@ class Refill:
         for buffer in self._plan.buffers.values():
             if buffer.role == "inout":
                 self._restore(buffer)
-            elif buffer.role != "in":
+            elif not buffer.init:
                 self._memory.fill(self._placement.regions[buffer.name], pattern(self.poison, buffer.dtype))
+        self.restore_scratch()
         if self._watcher:
-            poisoned = [self._placement.regions[name] for name, each in self._plan.buffers.items() if not each.is_input]
+            poisoned = [self._placement.regions[name] for name, each in self._plan.buffers.items() if not each.init]
             self._watcher.begin_pass(poisoned, FILLER_WITH[self.poison] if self.filler is None else self.filler)
+
+    def restore_scratch(self) -> None:
+        for buffer in self.restored_scratch:
+            self._restore(buffer)
 
     def _restore(self, buffer: Buffer) -> None:
         for region in self._placement.copies(buffer.name):

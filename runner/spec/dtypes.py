@@ -1,5 +1,6 @@
 """Element types, under their NumPy names."""
 
+import math
 from enum import StrEnum
 from typing import Any, Self
 
@@ -57,6 +58,29 @@ class DType(StrEnum):
         """An integer type's least and greatest value."""
         bits = 1 if self is DType.BOOL else 8 * self.itemsize
         return (-(1 << bits - 1), (1 << bits - 1) - 1) if self.kind == "i" else (0, (1 << bits) - 1)
+
+    @property
+    def extremes(self) -> tuple[float, float]:
+        """Its lowest and highest value, which are infinite where it has infinities."""
+        if self.is_integer:
+            return self.bounds
+        largest = float(self.floats.max) if self is DType.FLOAT8_E4M3 else math.inf
+        return -largest, largest
+
+    def bytes_of(self, value: float) -> bytes:
+        """A ValueError's text goes on from the value: it "does not fit"."""
+        if self.is_integer:
+            low, high = self.bounds
+            if not math.isfinite(value) or value != int(value):
+                raise ValueError("is not a whole number")
+            if not low <= value <= high:
+                raise ValueError(f"does not fit: its range is {low:,} to {high:,}")
+            return np.array(int(value), self.numpy).tobytes()
+        with np.errstate(over="ignore"):
+            rounded = np.array(float(value)).astype(self.numpy)
+        if math.isfinite(value) and not np.isfinite(rounded):
+            raise ValueError("does not fit")
+        return rounded.tobytes()
 
     @property
     def floats(self) -> "np.finfo[Any]":

@@ -87,7 +87,7 @@ class Kernel:
             names.use(f"buffers.{name}.tolerance", *(buffer.tolerance.terms if buffer.tolerance else ()))
             if isinstance(buffer.init, tuple):
                 names.use(f"buffers.{name}.init", *buffer.init[1])
-            if buffer.role in ("in", "inout") and name not in self.input_files:
+            if buffer.is_input and name not in self.input_files and not isinstance(buffer.init, int | float):
                 names.takes.add("init")
         if not any(buffer.role in ("out", "inout") for buffer in spec.buffers.values()) and spec.reference:
             raise ConfigError("buffers: none has the role out or inout, so the reference has nothing to check")

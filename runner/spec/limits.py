@@ -57,8 +57,9 @@ def _bytes_needed(buffers: Iterable[Buffer], settings: Settings, device: Device)
     """On the device, and on the host."""
     on_device = on_host = 0
     for buffer in buffers:
-        on_host += buffer.nbytes * (_HOST_COPIES[buffer.role] + (not device.is_gpu))
-        on_device += buffer.nbytes * (_DEVICE_COPIES[buffer.role] - (buffer.is_output and not settings.verify))
+        role = "in" if buffer.role == "scratch" and buffer.init else buffer.role
+        on_host += buffer.nbytes * (_HOST_COPIES[role] + (not device.is_gpu))
+        on_device += buffer.nbytes * (_DEVICE_COPIES[role] - (buffer.is_output and not settings.verify))
     return on_device if device.is_gpu else 0, on_host
 
 

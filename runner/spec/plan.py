@@ -36,6 +36,15 @@ class Generator:
 
 
 @dataclass(frozen=True)
+class Constant:
+    element: bytes
+
+
+# Where a buffer's values come from.
+Init = Generator | Constant | Function | Path
+
+
+@dataclass(frozen=True)
 class Tolerance:
     """A value passes when |got - ref| <= rtol |ref| + atol + rms_share rms(ref) + peak_share max |ref|."""
 
@@ -63,9 +72,10 @@ class Buffer:
     role: Role
     dtype: DType
     shape: Shape
-    init: Generator | Function | Path | None
+    # None for one that starts poisoned.
+    init: Init | None
     # What the second draw takes it from. None keeps its values.
-    redraw: Generator | Function | None
+    redraw: Init | None
     symbol: str | None
     tolerance: Tolerance | None
 
@@ -180,6 +190,11 @@ class Plan:
     @property
     def inputs(self) -> list[Buffer]:
         return [buffer for buffer in self.buffers.values() if buffer.is_input]
+
+    @property
+    def initialised(self) -> list[Buffer]:
+        """The inputs, and scratch that has an init."""
+        return [buffer for buffer in self.buffers.values() if buffer.init]
 
     @property
     def outputs(self) -> list[Buffer]:

@@ -1,6 +1,8 @@
 """The fields of a kernel's YAML."""
 
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -51,9 +53,20 @@ def _init(value: object) -> object:
         [(name, span)] = value.items()
         if name in GENERATORS and isinstance(span, list) and len(span) == 2:
             return name, (expression(span[0]), expression(span[1]))
+    if isinstance(value, int | float):
+        return value
     if isinstance(value, str):
-        raise ValueError(f"not a generator, a .npy file or file.py:function; {suggestion(value, GENERATORS)}")
+        return _init_number(value)
     raise ValueError("give a range as {uniform: [low, high]}")
+
+
+def _init_number(text: str) -> float:
+    if re.fullmatch(r"[+-]?\.?(inf|infinity|nan)", text, re.IGNORECASE):
+        return float(text.replace(".", ""))
+    with suppress(ValueError):
+        if not isinstance(number := parse_param(text), str):
+            return number
+    raise ValueError(f"not a generator, a number, a .npy file or file.py:function; {suggestion(text, GENERATORS)}")
 
 
 def _function(text: str) -> str:
@@ -76,7 +89,7 @@ Name = Annotated[str, AfterValidator(_identifier)]
 Words = Annotated[list[str], BeforeValidator(listed)]
 DTypeName = Annotated[DType, PlainValidator(parse_dtype)]
 FunctionName = Annotated[str, AfterValidator(_function)]
-Init = Annotated[str | tuple[str, tuple[Expression, Expression]], PlainValidator(_init)]
+Init = Annotated[str | int | float | tuple[str, tuple[Expression, Expression]], PlainValidator(_init)]
 
 
 class _Fields(BaseModel):
@@ -120,11 +133,19 @@ class BufferSpec(_Fields):
     symbol: str | None = None
     tolerance: ToleranceField | None = None
 
+    @property
+    def is_input(self) -> bool:
+        return self.role in ("in", "inout")
+
+    @property
+    def has_init(self) -> bool:
+        return self.is_input or "init" in self.model_fields_set
+
     @model_validator(mode="after")
-    def _only_inputs_have_init(self) -> Self:
-        if "init" in self.model_fields_set and self.role in ("out", "scratch"):
+    def _outputs_have_no_init(self) -> Self:
+        if self.has_init and self.role == "out":
             raise ValueError(
-                f"a buffer of role {self.role} starts poisoned and takes no init: add a 'zero' step, or make it inout"
+                "a buffer of role out starts poisoned and takes no init: add a 'zero' step, or make it inout"
             )
         return self
 

@@ -10,7 +10,7 @@ from runner.backends.host import usable_cores
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.hardware.device import Device
 from runner.spec.language.values import parse_seconds
-from runner.spec.planner import is_ruled_out
+from runner.spec.planning.planner import is_ruled_out
 from runner.spec.points import Request, is_untuned, resolve_points
 from runner.spec.problem import problem_of
 from runner.spec.settings import Settings

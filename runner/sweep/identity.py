@@ -28,9 +28,9 @@ def _overrides(settings: Settings) -> str | None:
 def point_columns(kernel: Kernel, settings: Settings, device: Device, plan: Plan | None = None) -> Row:
     strided = filter(None, (step.tunable_grid for step in (plan.steps if plan else ())))
     own_inits = (
-        buffer.init if isinstance(buffer.init, str) else buffer.init[0]
+        buffer.init[0] if isinstance(buffer.init, tuple) else str(buffer.init)
         for buffer in kernel.spec.buffers.values()
-        if buffer.role in ("in", "inout")
+        if buffer.is_input
     )
     return {
         "kernel": kernel.name,

@@ -14,7 +14,7 @@ from runner.spec.errors import PointFailure
 from runner.spec.hardware.device import Device
 from runner.spec.kernel import Kernel
 from runner.spec.plan import Build, Plan
-from runner.spec.planner import plan
+from runner.spec.planning.planner import plan
 from runner.spec.settings import Settings
 from runner.sweep.history import History
 from runner.toolchain.binary import Binary

@@ -1,9 +1,6 @@
 """Gives each argument of a step the type of its parameter, or says why it cannot have it."""
 
-import math
 from collections.abc import Mapping, Sequence
-
-import numpy as np
 
 from runner.spec.dtypes import DType
 from runner.spec.errors import Invalid
@@ -67,15 +64,7 @@ def _may_point_at(element: DType | None, dtype: DType) -> bool:
 
 
 def _packed(value: float, dtype: DType) -> bytes:
-    if dtype.is_integer:
-        low, high = dtype.bounds
-        if not math.isfinite(value) or value != int(value):
-            raise ValueError(f"gets {value}, which is not a whole number")
-        if not low <= value <= high:
-            raise ValueError(f"gets {int(value):,}, which does not fit: its range is {low:,} to {high:,}")
-        return np.array(int(value), dtype.numpy).tobytes()
-    with np.errstate(over="ignore"):
-        rounded = np.array(float(value)).astype(dtype.numpy)
-    if math.isfinite(value) and not math.isfinite(float(rounded)):
-        raise ValueError(f"gets {value:g}, which does not fit")
-    return rounded.tobytes()
+    try:
+        return dtype.bytes_of(value)
+    except ValueError as error:
+        raise ValueError(f"gets {value:,}, which {error}") from None

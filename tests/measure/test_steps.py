@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import DOUBLE, INDEX
+from tests.support import DOUBLE, INDEX, Shared
 
 LAUNCHER = f"""
 {DOUBLE}
@@ -107,3 +107,43 @@ def test_an_emulator_row_has_no_gpu_figure(project):
     )
     assert [getattr(row, name) for name in figures.split()] == [None] * 11
     assert row.steps[0]["time_ms"] is None
+
+
+CLAIMING = Shared("""
+__global__ void k(const float* x, float* y, int* next, const float* floor, int n) {
+    for (int i; (i = atomicAdd(next, 1)) < n;) y[i] = fmaxf(*floor, 2 * x[i]);
+}""")
+
+
+def claiming(project, start, floor="-inf"):
+    scratch = {"role": "scratch", "shape": 1}
+    buffers = {"next": scratch | {"dtype": "int32", "init": start}, "floor": scratch | {"init": floor}}
+    project.kernel(
+        CLAIMING,
+        "def reference(x): return 2 * x\ndef zero(): return [0]",
+        defines=None,
+        buffers={"x": {"role": "in"}, "y": {"role": "out"}, **buffers},
+        step={"args": ["x", "y", "next", "floor", "n"]},
+    )
+
+
+@pytest.mark.parametrize(
+    ("start", "floor", "status"),
+    [(0, "-inf", "ok"), ("zeros", -1.5, "ok"), ("k.py:zero", "-.inf", "ok"), (1, 0, "wrong"), (0, "1e3", "wrong")],
+)
+def test_scratch_starts_each_pass_from_its_init(anywhere, start, floor, status):
+    claiming(anywhere, start, floor)
+    row = anywhere.run(init="normal" if floor == "-inf" else None)
+    assert row.status == status, row.message
+
+
+def test_scratch_is_restored_within_a_batch(timed):
+    claiming(timed, 0)
+    steps = [{"zero": "y"}, {"launch": "k", "args": ["x", "y", "next", "floor", "n"]}]
+    rows = timed.sweep(stream=[False, True], **{"timing.batch": 3, "kernel.steps": [steps]})
+    assert [row.status for row in rows] == ["ok", "ok"], rows[0].message
+
+
+def test_an_init_that_its_type_cannot_hold(project):
+    claiming(project, 0.5)
+    assert "is no int32: it is not a whole number" in project.run().message

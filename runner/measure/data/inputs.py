@@ -14,15 +14,15 @@ from runner.measure.data.user_code import UserCode
 from runner.measure.data.workspace import Workspace
 from runner.spec.dtypes import NOT_IN_NUMPY
 from runner.spec.errors import Invalid
-from runner.spec.plan import Buffer, Function, Generator, Plan
+from runner.spec.plan import Buffer, Constant, Function, Generator, Init, Plan
 from runner.spec.units import format_shape
 
 # Where an input's values come from, and the seed.
-Origin = tuple[Generator | Function | Path | None, int]
+Origin = tuple[Init | None, int]
 
 
 class Inputs:
-    """`origins` has one for each input."""
+    """`origins` has one for each buffer that has an init."""
 
     def __init__(
         self, plan: Plan, origins: Mapping[str, Origin], code: UserCode, workspace: Workspace, memory: Memory
@@ -31,7 +31,7 @@ class Inputs:
         self.code = code
         self.keys: dict[str, Hashable] = {}
         self._asked: dict[str, list[str]] = {}
-        for buffer in plan.inputs:
+        for buffer in plan.initialised:
             given: Hashable = None
             if isinstance(init := origins[buffer.name][0], Function):
                 offered = [*plan.names, *self.keys, *self._extras(buffer)]
@@ -65,6 +65,8 @@ class Inputs:
         init, seed = self._origins[buffer.name]
         if isinstance(init, Generator):
             array = generate(buffer, init, seed)
+        elif isinstance(init, Constant):
+            array = np.full(buffer.shape, np.frombuffer(init.element, buffer.dtype.numpy))
         elif isinstance(init, Function):
             asked, extras = self._asked[buffer.name], self._extras(buffer)
             arguments = self.values([name for name in asked if name not in extras])

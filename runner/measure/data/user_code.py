@@ -98,7 +98,7 @@ _loaded: dict[tuple[Path, ...], UserCode] = {}
 
 def code_of(plan: Plan) -> UserCode:
     """The same object for as long as nothing that it read has changed, so what was computed with it still holds."""
-    named = (plan.reference, plan.cpu, plan.finish, plan.check, *(buffer.init for buffer in plan.inputs))
+    named = (plan.reference, plan.cpu, plan.finish, plan.check, *(buffer.init for buffer in plan.initialised))
     files = tuple(sorted({each.path for each in named if isinstance(each, Function)}))
     key = (*files, *(each for each in named if isinstance(each, Path)))
     if key not in _loaded or _loaded[key].reads.are_stale:

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from runner.backends.protocol import Meters, Operation
-from runner.measure.bind.binder import fenced
+from runner.measure.bind.binder import Bound, fenced
 from runner.measure.loading import Load
 from runner.results.statistics import estimate
+from runner.spec.plan import Step
 
 LEAST_SAMPLES = 20
 LEAST_IN_A_PART = 5
@@ -112,7 +113,7 @@ class Sampler:
     def _timed_passes(self, passes: int, by_step: bool) -> list[float] | None:
         """Runs them to the end even if a hold runs out, so that they leave their outputs."""
         dispatch, spans, ran_out = self._load.dispatch, list[float](), False
-        for timed, group in itertools.groupby(self._load.steps * passes, key=lambda bound: bound.step.timed):
+        for timed, group in itertools.groupby(self._batch(passes), key=lambda bound: bound.step.timed):
             if not timed:
                 dispatch.queue(group)
                 continue
@@ -123,6 +124,12 @@ class Sampler:
                 ran_out |= times is None
         dispatch.wait()
         return None if ran_out else spans
+
+    def _batch(self, passes: int) -> list[Bound]:
+        """Left as the last pass left it, a counter in scratch would give the next one nothing to do."""
+        refill, steps = self._load.refill, self._load.steps
+        between = [Bound(Step("restore", timed=False), refill.restore_scratch)] if refill.restored_scratch else []
+        return steps + (between + steps) * (passes - 1)
 
     def _split(self, operations: list[Operation], by_step: bool) -> list[list[list[Operation]]]:
         """Lists of spans; the host waits after each list."""

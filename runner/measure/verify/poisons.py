@@ -3,8 +3,6 @@
 from enum import StrEnum
 from functools import cache
 
-import numpy as np
-
 from runner.spec.dtypes import DType
 
 
@@ -28,7 +26,4 @@ def pattern(poison: Poison, dtype: DType) -> bytes:
     """The bytes that are repeated."""
     if poison in (Poison.ONES, Poison.ZERO):
         return b"\xff" if poison is Poison.ONES else b"\0"
-    # That type has no infinity.
-    largest = float(dtype.floats.max) if dtype is DType.FLOAT8_E4M3 else np.inf
-    lowest, highest = dtype.bounds if dtype.is_integer else (-largest, largest)
-    return np.array(highest if poison is Poison.HIGHEST else lowest, dtype.real.numpy).tobytes()
+    return dtype.real.bytes_of(dtype.extremes[poison is Poison.HIGHEST])

@@ -3,10 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
-from pathlib import Path
 
 from runner.spec import limits, peaks
-from runner.spec.dtypes import DTYPE_NAMES, DType
+from runner.spec.dtypes import DTYPE_NAMES
 from runner.spec.errors import Invalid, Skipped
 from runner.spec.hardware.device import Device
 from runner.spec.kernel import Kernel
@@ -14,8 +13,8 @@ from runner.spec.language import snippets
 from runner.spec.language.expressions import Expression, ExpressionError, Value
 from runner.spec.language.names import ANY_DIMS, GRID_NAMES
 from runner.spec.language.scope import Scope, launch_names
-from runner.spec.plan import Buffer, Build, Function, Generator, Plan, Step, Tolerance
-from runner.spec.schema import BufferSpec, ToleranceSpec
+from runner.spec.plan import Buffer, Build, Plan, Step
+from runner.spec.planning.buffers import plan_buffer, plan_tolerance
 from runner.spec.settings import Settings
 from runner.spec.steps.base import first_grid, plan_steps
 from runner.spec.steps.context import Context
@@ -65,7 +64,7 @@ def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
     scope = _scope(kernel, settings, device)
     _check_required(kernel, scope)
 
-    buffers = {name: _buffer(name, kernel, settings, scope) for name in spec.buffers}
+    buffers = {name: plan_buffer(name, kernel, settings, scope) for name in spec.buffers}
     limits.check_memory(buffers.values(), settings, device)
     context = Context(settings, buffers, kernel.known)
     setup, steps = tuple(plan_steps(spec.setup, context, scope)), tuple(plan_steps(spec.steps, context, scope))
@@ -89,7 +88,7 @@ def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
         finish=kernel.functions.get("finish"),
         check=kernel.functions.get("check"),
         cpu=kernel.functions.get("cpu"),
-        tolerance=_tolerance(spec.tolerance, scope),
+        tolerance=plan_tolerance(spec.tolerance, scope),
         names=scope.computable(),
         bytes=None if spec.bytes is None else scope.number(spec.bytes),
         flops=None if spec.flops is None else scope.number(spec.flops),
@@ -128,47 +127,6 @@ def _scope(kernel: Kernel, settings: Settings, device: Device) -> Scope:
     for name in GRID_NAMES:
         scope.defer(name, partial(grid_name, name))
     return scope
-
-
-def _buffer(name: str, kernel: Kernel, settings: Settings, scope: Scope) -> Buffer:
-    spec = kernel.spec.buffers[name]
-    value = scope.value(spec.dtype)
-    dtype = DTYPE_NAMES.get(value) if isinstance(value, str) else None
-    if dtype is None:
-        raise ExpressionError(spec.dtype, f"is {value}, but the buffer {name} needs a dtype")
-    shape = settings.size if spec.shape is None else scope.extents(spec.shape, least=0)
-    if shape and 0 in shape and spec.role != "scratch":
-        raise Skipped(f"{name} has no elements at this point")
-    init: Generator | Function | Path | None = kernel.input_files.get(name)
-    redraw = None if isinstance(init, Path) else init
-    if spec.role in ("in", "inout") and init is None:
-        own = _generator(spec, dtype, scope)
-        # The range outlives init=, since values outside it may be no valid input: indices, say.
-        init = Generator(settings.init or own.name, own.span)
-        redraw = own if own.is_random and not init.is_random else init
-    tolerance = _tolerance(spec.tolerance, scope)
-    return Buffer(name, spec.role, dtype, shape or (1,), init, redraw if spec.redraw else None, spec.symbol, tolerance)
-
-
-def _generator(spec: BufferSpec, dtype: DType, scope: Scope) -> Generator:
-    if isinstance(spec.init, str):
-        return Generator(spec.init)
-    name, bounds = spec.init
-    low, high = (scope.integer(bound, -(2**63)) if dtype.is_integer else scope.number(bound) for bound in bounds)
-    if not low < high:
-        raise ExpressionError(f"[{low}, {high})", "is an empty range for init")
-    if dtype.is_integer and not (dtype.bounds[0] <= low and high - 1 <= dtype.bounds[1]):
-        raise ExpressionError(f"[{low}, {high})", f"is a range for init that {dtype} cannot hold")
-    return Generator(name, (low, high))
-
-
-def _tolerance(spec: ToleranceSpec | None, scope: Scope) -> Tolerance | None:
-    if spec is None:
-        return None
-    parts = [float(scope.number(part)) for part in spec.terms]
-    if not all(part >= 0 for part in parts):
-        raise ExpressionError("tolerance", "cannot be negative")
-    return Tolerance(*parts)
 
 
 def _computes_in(stated: Expression | None, buffers: Sequence[Buffer], scope: Scope) -> str:

@@ -1,0 +1,1 @@
+"""From a kernel and a point to a Plan."""

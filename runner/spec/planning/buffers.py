@@ -1,0 +1,66 @@
+"""A buffer at one point: its type, its shape, where its values come from and how near they must be."""
+
+import math
+from pathlib import Path
+
+from runner.spec.dtypes import DTYPE_NAMES, DType
+from runner.spec.errors import Skipped
+from runner.spec.kernel import Kernel
+from runner.spec.language.expressions import ExpressionError
+from runner.spec.language.scope import Scope
+from runner.spec.plan import Buffer, Constant, Generator, Init, Tolerance
+from runner.spec.schema import BufferSpec, ToleranceSpec
+from runner.spec.settings import Settings
+
+
+def plan_buffer(name: str, kernel: Kernel, settings: Settings, scope: Scope) -> Buffer:
+    spec = kernel.spec.buffers[name]
+    value = scope.value(spec.dtype)
+    dtype = DTYPE_NAMES.get(value) if isinstance(value, str) else None
+    if dtype is None:
+        raise ExpressionError(spec.dtype, f"is {value}, but the buffer {name} needs a dtype")
+    shape = settings.size if spec.shape is None else scope.extents(spec.shape, least=0)
+    if shape and 0 in shape and spec.role != "scratch":
+        raise Skipped(f"{name} has no elements at this point")
+    init = redraw = kernel.input_files.get(name) or _own_init(spec, dtype, scope)
+    if spec.is_input and isinstance(own := init, Generator):
+        # The range outlives init=, since values outside it may be no valid input: indices, say.
+        init = Generator(settings.init or own.name, own.span)
+        redraw = own if own.is_random and not init.is_random else init
+    if not (spec.is_input and spec.redraw) or isinstance(init, Path | Constant):
+        redraw = None
+    tolerance = plan_tolerance(spec.tolerance, scope)
+    return Buffer(name, spec.role, dtype, shape or (1,), init, redraw, spec.symbol, tolerance)
+
+
+def _own_init(spec: BufferSpec, dtype: DType, scope: Scope) -> Init | None:
+    if not spec.has_init:
+        return None
+    if isinstance(spec.init, str):
+        return Generator(spec.init)
+    if not isinstance(spec.init, tuple):
+        return _constant(spec.init, dtype)
+    name, bounds = spec.init
+    low, high = (scope.integer(bound, -(2**63)) if dtype.is_integer else scope.number(bound) for bound in bounds)
+    if not low < high:
+        raise ExpressionError(f"[{low}, {high})", "is an empty range for init")
+    if dtype.is_integer and not (dtype.bounds[0] <= low and high - 1 <= dtype.bounds[1]):
+        raise ExpressionError(f"[{low}, {high})", f"is a range for init that {dtype} cannot hold")
+    return Generator(name, (low, high))
+
+
+def _constant(value: float, dtype: DType) -> Constant:
+    try:
+        # An infinity is the start of a minimum or a maximum, in any type.
+        return Constant(dtype.bytes_of(dtype.extremes[value > 0] if math.isinf(value) else value))
+    except ValueError as error:
+        raise ExpressionError(f"init: {value}", f"is no {dtype}: it {error}") from None
+
+
+def plan_tolerance(spec: ToleranceSpec | None, scope: Scope) -> Tolerance | None:
+    if spec is None:
+        return None
+    parts = [float(scope.number(part)) for part in spec.terms]
+    if not all(part >= 0 for part in parts):
+        raise ExpressionError("tolerance", "cannot be negative")
+    return Tolerance(*parts)
