@@ -28,6 +28,7 @@ class Kernel:
         self.fields = fields
         self.spec = spec = parse_kernel_spec(fields)
         self.sources = tuple(locate("source", source) for source in spec.source)
+        self.units = tuple(locate("units", each) for each in spec.units)
         self.include = tuple(locate("include", folder, is_folder=True) for folder in spec.include)
         self.functions = {
             field: _function(field, text, locate)

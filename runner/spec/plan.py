@@ -122,6 +122,7 @@ class Build:
     """All that decides the binary. `kernels`, `calls` and `symbols` are C++ names, with template arguments."""
 
     sources: tuple[Path, ...]
+    units: tuple[Path, ...] = ()
     include: tuple[Path, ...] = ()
     defines: tuple[tuple[str, str], ...] = ()
     flags: tuple[str, ...] = ()

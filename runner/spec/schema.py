@@ -40,6 +40,12 @@ def _library(name: str) -> str:
     return name
 
 
+def _unit(path: str) -> str:
+    if not path.endswith((".cu", ".cpp", ".cc", ".cxx", ".c")):
+        raise ValueError("must be a file of CUDA, C++ or C, such as helpers.cu")
+    return path
+
+
 def _with_reasons(conditions: object) -> object:
     if isinstance(conditions, dict):
         return {str(condition): reason or "" for condition, reason in conditions.items()}
@@ -155,6 +161,7 @@ class KernelSpec(_Fields):
     family: str | None = None
     baseline: bool = False
     source: Annotated[Words, Field(min_length=1)]
+    units: Annotated[list[Annotated[str, AfterValidator(_unit)]], BeforeValidator(listed)] = []
     include: Words = []
     flags: Words = []
     link: Annotated[list[Annotated[str, AfterValidator(_library)]], BeforeValidator(listed)] = []

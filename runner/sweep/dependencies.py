@@ -20,7 +20,7 @@ class Dependencies:
         self._folder, self._fields = kernel.folder.resolve(), json.dumps(kernel.fields)
         self._name = cache(self._relative)
         self._current = cache(lambda name: file_digest(self._folder / name))
-        named = (*kernel.sources, *kernel.functions.values(), *kernel.input_files.values())
+        named = (*kernel.sources, *kernel.units, *kernel.functions.values(), *kernel.input_files.values())
         self._named = [self._name(each.path if isinstance(each, Function) else each) for each in named]
 
     def _relative(self, path: Path) -> str:

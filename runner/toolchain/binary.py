@@ -1,22 +1,31 @@
 """What a compile leaves behind."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
+from runner.files.text import decoded
 from runner.toolchain.cache import files_read
 from runner.toolchain.signatures import Parameter, read_signatures
 from runner.toolchain.sources import parameter_names
+from runner.toolchain.traits import Traits, traits_of
 
-_MANIFEST = "manifest.json"
+MANIFEST = "manifest.json"
+_PROBE_TARGET = re.compile(r"\b(runner_(?:entry|symbol)_\d+) = (?:generic\()?([\w$]+)")
+_USAGE = re.compile(
+    r"Function properties for (\S+)\n.*?(\d+) bytes spill stores.*\n.*Used (\d+) registers(?:.*?(\d+) bytes smem)?"
+)
+_REPORT_LINE = re.compile(r"ptxas info|\s+\d+ bytes stack frame|Remark: The warnings|\s*$")
 
 
 @dataclass(frozen=True)
 class Entry:
     symbol: str
     parameters: tuple[Parameter, ...]
+    traits: Traits
 
 
 @dataclass(frozen=True)
@@ -43,16 +52,17 @@ class Module:
 
     @classmethod
     def read(cls, path: Path) -> "Module":
-        manifest = json.loads(path.with_name(_MANIFEST).read_text())
+        manifest = json.loads(path.with_name(MANIFEST).read_text())
         entries = {
-            name: Entry(symbol, tuple(Parameter(*parameter) for parameter in parameters))
-            for name, (symbol, parameters) in manifest["entries"].items()
+            name: Entry(symbol, tuple(Parameter(*each) for each in parameters), Traits(tuple(cluster), *textures))
+            for name, (symbol, parameters, (cluster, *textures)) in manifest["entries"].items()
         }
         usage = {name: Usage(*figures) for name, figures in manifest["usage"].items()}
         return cls(path, entries, manifest["symbols"], manifest["warnings"], usage, files_read(path.parent))
 
     @property
     def ptx(self) -> Path:
+        """The source's. That of each further unit lies beside it."""
         return self.path.with_suffix(".ptx")
 
 
@@ -76,28 +86,23 @@ class Binary:
 
 
 def write_manifest(
-    path: Path,
-    entries: Sequence[str],
-    symbols: Sequence[str],
-    texts: Sequence[str],
-    warnings: str,
-    usage: Mapping[str, Usage],
-    linked_as: Mapping[str, str] | None = None,
+    path: Path, entries: Sequence[str], symbols: Sequence[str], texts: Sequence[str], compiler_output: str
 ) -> None:
-    """`linked_as` maps a probe's name to what it points at, where the probe is not itself the way in."""
-    linked_as = linked_as or {}
-    signatures = read_signatures(path)
+    """`path` has the probes. In a cubin, they are not themselves the way in, but point at it."""
+    ptx = "".join(decoded(file.read_bytes()) for file in sorted(path.parent.glob("*.ptx")))
+    linked_as, signatures = dict(_PROBE_TARGET.findall(ptx)), read_signatures(path)
     described: dict[str, Any] = {}
     for index, name in enumerate(entries):
         types, probe = signatures[index], f"runner_entry_{index}"
         symbol = linked_as.get(probe, probe)
         parameters = list(zip(types, parameter_names(name, len(types), texts), strict=True))
-        described[name] = symbol, parameters
+        described[name] = symbol, parameters, astuple(traits_of(ptx, symbol))
     probes = {name: f"runner_symbol_{index}" for index, name in enumerate(symbols)}
+    usage = _USAGE.findall(compiler_output)
     manifest = {
         "entries": described,
         "symbols": {name: linked_as.get(probe, probe) for name, probe in probes.items()},
-        "warnings": warnings,
-        "usage": {name: astuple(figures) for name, figures in usage.items()},
+        "warnings": "\n".join(line for line in compiler_output.splitlines() if not _REPORT_LINE.match(line)),
+        "usage": {name: (int(registers), int(shared or 0), int(spilled)) for name, spilled, registers, shared in usage},
     }
-    path.with_name(_MANIFEST).write_text(json.dumps(manifest))
+    path.with_name(MANIFEST).write_text(json.dumps(manifest))

@@ -14,6 +14,8 @@ from runner.spec.errors import ConfigError, Invalid
 HOST_COMPILER_REMEDY = "install g++ (on Debian: apt install g++), or set CXX"
 _COMPILE_LIMIT_S = 900
 _MESSAGE_LINES = 24
+_LINKER = re.compile(r"ld returned|linker command failed|nvlink (error|fatal)|Unresolved extern")
+_UNDEFINED_REMEDY = "name the file that defines it under units, or its library under link"
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,29 @@ class CompileError(Invalid):
     def __init__(self, output: str) -> None:
         self.output = output
         lines = [line for line in output.splitlines() if line.strip() and not line.startswith("ptxas info")]
+        if _LINKER.search(output):
+            # A linker gives the cause first, and only its last line has the word "error".
+            hint = [_UNDEFINED_REMEDY] if re.search("undefined reference|Unresolved", output, re.IGNORECASE) else []
+            super().__init__("\n".join(["does not link:", *lines[:_MESSAGE_LINES], *hint]))
+            return
         first = next((index for index, line in enumerate(lines) if re.search("error|undefined", line)), 0)
         super().__init__("does not compile:\n" + "\n".join(lines[first : first + _MESSAGE_LINES]))
+
+
+def binutils(*command: str, given: str = "") -> str:
+    """What one of the tools that come with the host's compiler prints."""
+    try:
+        return subprocess.run(
+            command,
+            input=given,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env=os.environ | {"LC_ALL": "C"},
+            check=True,
+        ).stdout
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise ConfigError(f"{command[0]} does not run ({error}): install binutils") from None
 
 
 @cache

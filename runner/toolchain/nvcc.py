@@ -1,151 +1,159 @@
 """Compiles a Build with nvcc, for a GPU and for the emulator alike."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
 
-from runner.files.text import decoded
 from runner.spec.errors import Skipped
 from runner.spec.hardware.device import Target
 from runner.spec.plan import Build
 from runner.toolchain import sources, unit
-from runner.toolchain.binary import Binary, Module, Usage, write_manifest
+from runner.toolchain.binary import MANIFEST, Binary, Module, write_manifest
 from runner.toolchain.cache import cached, dependencies
 from runner.toolchain.compilers import CompileError
-from runner.toolchain.toolkits import Toolkit, choose_toolkit
+from runner.toolchain.flags import flags_for
+from runner.toolchain.layouts import debug_information, read_layouts
+from runner.toolchain.linking import DRIVER, Linker, WithTheToolkit
+from runner.toolchain.signatures import Parameter
+from runner.toolchain.toolkits import choose_toolkit
 
-CUBIN, PTX, OBJECT, LIBRARY = "unit.cubin", "unit.ptx", "unit.o", "unit.so"
+_SOURCE, _CUBIN, _LIBRARY, _LAYOUTS = "unit.cu", "unit.cubin", "unit.so", "layouts.txt"
 _READ = "unit.d"
-_PROBE_TARGET = re.compile(r"\b(runner_(?:entry|symbol)_\d+) = (?:generic\()?([\w$]+)")
-_USAGE = re.compile(
-    r"Function properties for (\S+)\n.*?(\d+) bytes spill stores.*\n.*Used (\d+) registers(?:.*?(\d+) bytes smem)?"
-)
-_REPORT_LINE = re.compile(r"ptxas info|\s+\d+ bytes stack frame|Remark: The warnings")
 _IN_THE_EXTRA = {"cublas": "cuBLAS", "cufft": "cuFFT"}
 _MISSING = re.compile(
     r"\b(cublas|cufft|curand|cusparse|cusolver|cudnn)\w*\.h: No such file|cannot find -l(cublas|cufft)"
 )
+_LAUNCHES_FROM_A_KERNEL = re.compile("requires separate compilation mode")
 
-
-class Linker(Protocol):
-    """What a library's host code is linked with."""
-
-    def recipe(self, toolkit: Toolkit, libraries: Sequence[str]) -> list[str]: ...
-
-    def arguments(self, toolkit: Toolkit, libraries: Sequence[str], compiled: Path) -> list[str]:
-        """For nvcc. It may write further files beside the object file."""
-
-
-class _WithTheToolkit:
-    def recipe(self, toolkit: Toolkit, libraries: Sequence[str]) -> list[str]:
-        files = {name: toolkit.library_file(name) for name in libraries}
-        folders = (f"{flag}{folder}" for folder in toolkit.library_folders for flag in ("-L", "-Xlinker=-rpath="))
-        return [*folders, *(f"-l:{file.name}" if file else f"-l{name}" for name, file in files.items())]
-
-    def arguments(self, toolkit: Toolkit, libraries: Sequence[str], compiled: Path) -> list[str]:
-        return self.recipe(toolkit, libraries)
+# Compiles and links in a folder, with the further flags. It returns the files that the compiler read.
+_Make = Callable[[Path, list[str]], list[Path]]
 
 
 def compile_build(build: Build, target: Target, linker: Linker | None = None) -> Binary:
-    texts = sources.with_headers(build.sources, build.include)
-    sources.check_encodings(texts)
-    included = (name for name in _IN_THE_EXTRA if any(name in header for header in sources.included(texts.values())))
-    toolkit = choose_toolkit(target, [*build.link, *included])
-    job = _Job(toolkit, build, _common_flags(build, target.cc), list(texts.values()))
-    cubin, cubin_s = job.cubin() if build.kernels else (None, 0.0)
-    has_library = build.calls or (build.symbols and not cubin)
-    library, library_s = job.library(linker or _WithTheToolkit()) if has_library else (None, 0.0)
-    return Binary(cubin, library, toolkit.nvcc.version, cubin_s + library_s, target.cc, toolkit.headers)
+    job = _Job(build, target)
+    cubin = job.cubin() if build.kernels else None
+    library = job.library(linker or WithTheToolkit()) if build.calls or (build.symbols and not cubin) else None
+    return Binary(cubin, library, job.toolkit.nvcc.version, job.seconds, target.cc, job.toolkit.headers)
 
 
-def _common_flags(build: Build, cc: int) -> list[str]:
-    # The "a" targets unlock instructions that only that one chip has, such as Hopper's wgmma.
-    target = f"{cc}a" if cc >= 90 else str(cc)
-    standard = [] if any(flag.lstrip("-").startswith("std") for flag in build.flags) else ["-std=c++17"]
-    lines = [] if "-G" in build.flags else ["-lineinfo"]
-    return [f"-gencode=arch=compute_{target},code=sm_{target}", *standard, *lines, *build.flags]
-
-
-def _warnings(output: str) -> str:
-    lines = [line for line in output.splitlines() if line.strip() and not _REPORT_LINE.match(line)]
-    return "\n".join(lines)
-
-
-def _usage(output: str) -> dict[str, Usage]:
-    found = _USAGE.findall(output)
-    return {name: Usage(int(registers), int(shared or 0), int(spilled)) for name, spilled, registers, shared in found}
+def described_parameters(build: Build, target: Target, entry: str) -> list[Parameter]:
+    """With their structs' layouts, and without compiling a template's body."""
+    return _Job(build, target).parameters([entry])[entry]
 
 
 def _keep_only(folder: Path, *names: str) -> None:
     for file in folder.iterdir():
-        if file.name not in names:
+        if file.name not in names and file.suffix != ".ptx":
             file.unlink()
 
 
 class _Job:
-    def __init__(self, toolkit: Toolkit, build: Build, flags: Sequence[str], texts: Sequence[str]) -> None:
-        self._toolkit, self._build, self._flags, self._texts = toolkit, build, flags, texts
+    """`seconds` is what it has spent compiling."""
 
-    def cubin(self) -> tuple[Module, float]:
-        build, text = self._build, unit.device_unit(self._build)
-        # nvcc's own -MD would preprocess the host's side too, which is a fifth of a small compile.
-        flags = [*self._flags, "-cubin", "-o", CUBIN, f"-Xcompiler=-MD,-MF,{_READ}"]
-
-        def compile_into(folder: Path) -> list[Path]:
-            output, read = self._compile(folder, text, flags)
-            _keep_only(folder, CUBIN, PTX)
-            linked_as = dict(_PROBE_TARGET.findall(decoded((folder / PTX).read_bytes())))
-            write_manifest(
-                folder / CUBIN, build.kernels, build.symbols, self._texts, _warnings(output), _usage(output), linked_as
-            )
-            return read
-
-        folder, seconds = cached(self._recipe(text, flags), compile_into)
-        return Module.read(folder / CUBIN), seconds
-
-    def library(self, linker: Linker) -> tuple[Module, float]:
-        build, text = self._build, unit.library_unit(self._build)
-        # Unique symbols would keep the library, and so its static variables, loaded for the next point.
-        flags = [*self._flags, "-Xcompiler=-fPIC,-fvisibility=hidden,-O2,-fno-gnu-unique"]
-        for_compiling = [flag for flag in flags if flag[:1] == "-" or not flag.endswith((".o", ".a", ".so"))]
-        for_linking = [flag for flag in flags if not re.fullmatch("-+x(=.*)?|cu", flag)]
-        # Only relocatable device code has anything for the device's linker to do.
-        links_device_code = any(re.match("-+(rdc|relocatable-device-code)", flag) for flag in build.flags)
-        link = [
-            "-shared",
-            "-Xlinker=--no-undefined",
-            *([] if links_device_code else ["--no-device-link"]),
-            "-o",
-            LIBRARY,
+    def __init__(self, build: Build, target: Target) -> None:
+        texts = sources.with_headers([*build.sources, *build.units], build.include)
+        sources.check_encodings(texts)
+        headers = sources.included(texts.values())
+        included = (name for name in _IN_THE_EXTRA if any(name in header for header in headers))
+        self.toolkit = choose_toolkit(target, [*build.link, *included])
+        self._build, self._texts, self.seconds = build, list(texts.values()), 0.0
+        flags = flags_for(build.flags, target.cc, self.toolkit.archs)
+        self._units = unit.further_units(build)
+        self._device_units = {name: text for name, text in self._units.items() if name.endswith(".cu")}
+        self._flags, self._link = flags.words, [*build.link, *[DRIVER] * flags.links_driver]
+        self._for_compiling = [
+            flag for flag in self._flags if flag[:1] == "-" or not flag.endswith((".o", ".a", ".so"))
         ]
+        self._for_linking = [flag for flag in self._flags if not re.fullmatch("-+x(=.*)?|cu", flag)]
+        self._relocatable = ["-rdc=true"] if flags.is_relocatable or self._device_units else []
 
-        def compile_into(folder: Path) -> list[Path]:
-            output, read = self._compile(folder, text, [*for_compiling, "-c", "-o", OBJECT, "-MD", "-MF", _READ])
-            self._run(
-                folder, [OBJECT, *for_linking, *link, *linker.arguments(self._toolkit, build.link, folder / OBJECT)]
-            )
-            _keep_only(folder, LIBRARY, PTX)
-            write_manifest(folder / LIBRARY, build.calls, build.symbols, self._texts, _warnings(output), _usage(output))
+    def cubin(self) -> Module:
+        build = self._build
+        units = {_SOURCE: unit.device_unit(build)} | self._device_units
+
+        def make(folder: Path, relocatable: list[str]) -> list[Path]:
+            # nvcc's own -MD would preprocess the host's side too, which is a fifth of a small compile.
+            output, read = self._compile(folder, units, [*relocatable, "-cubin", f"-Xcompiler=-MD,-MF,{_READ}"])
+            write_manifest(folder / _CUBIN, build.kernels, build.symbols, self._texts, output)
+            if relocatable:
+                parts = [str(Path(name).with_suffix(".cubin")) for name in units]
+                self._run(folder, [*parts, *self._for_linking, "-dlink", "-cubin", "-o", "linked.cubin"])
+                (folder / "linked.cubin").replace(folder / _CUBIN)
             return read
 
-        recipe = self._recipe(text, [*flags, *link, *linker.recipe(self._toolkit, build.link)])
-        folder, seconds = cached(recipe, compile_into)
-        return Module.read(folder / LIBRARY), seconds
+        return self._module(_CUBIN, make, list(units.values()))
 
-    def _recipe(self, text: str, flags: Sequence[str]) -> list[str]:
-        nvcc = self._toolkit.nvcc
-        return [str(nvcc.path), nvcc.version, text, *flags, *map(str, self._build.include), *self._texts]
+    def library(self, linker: Linker) -> Module:
+        build = self._build
+        units = {_SOURCE: unit.library_unit(build)} | self._units
+        # Unique symbols would keep the library, and so its static variables, loaded for the next point.
+        host = "-Xcompiler=-fPIC,-fvisibility=hidden,-O2,-fno-gnu-unique"
 
-    def _compile(self, folder: Path, text: str, flags: Sequence[str]) -> tuple[str, list[Path]]:
-        source = unit.write_unit(folder, "unit.cu", text)
-        output = self._run(folder, [source, *flags, "-Xptxas=-v", "--keep"])
-        # The toolkit's own headers, a thousand of them with CUB, are covered by its version.
-        return output, dependencies(folder / _READ, leave_out=self._toolkit.headers)
+        def make(folder: Path, relocatable: list[str]) -> list[Path]:
+            output, read = self._compile(folder, units, [*relocatable, host, "-c", "-MD", "-MF", _READ])
+            objects = [Path(name).with_suffix(".o") for name in units]
+            link = [host, "-shared", "-Xlinker=--no-undefined", *(relocatable or ["--no-device-link"]), "-o", _LIBRARY]
+            libraries = linker.arguments(self.toolkit, self._link, [folder / each for each in objects])
+            self._run(folder, [*map(str, objects), *self._for_linking, *link, *libraries])
+            write_manifest(folder / _LIBRARY, build.calls, build.symbols, self._texts, output)
+            return read
+
+        return self._module(_LIBRARY, make, [*units.values(), host, *linker.recipe(self.toolkit, self._link)])
+
+    def parameters(self, entries: Sequence[str]) -> dict[str, list[Parameter]]:
+        text = unit.layout_unit(self._build, entries)
+
+        def make(folder: Path, relocatable: list[str]) -> list[Path]:
+            _, read = self._compile(
+                folder, {_SOURCE: text}, [*relocatable, "-c", "-Xcompiler=-gdwarf-5", "-MD", "-MF", _READ]
+            )
+            (folder / _LAYOUTS).write_text(debug_information(folder / "unit.o"))
+            return read
+
+        layouts = read_layouts(self._product(_LAYOUTS, make, [text]).read_text())
+        return {entry: layouts[index] for index, entry in enumerate(entries)}
+
+    def _module(self, name: str, make: _Make, recipe: Sequence[str]) -> Module:
+        """A struct's layout takes one more compile, so only entries that are given one have theirs."""
+        module = Module.read(self._product(name, make, recipe))
+        entries = dict(module.entries)
+        with_structs = [name for name, entry in entries.items() if any(each.is_struct for each in entry.parameters)]
+        for entry, described in self.parameters(with_structs).items() if with_structs else ():
+            pairs = zip(entries[entry].parameters, described, strict=True)
+            parameters = tuple(replace(own, layout=other.layout) for own, other in pairs)
+            entries[entry] = replace(entries[entry], parameters=parameters)
+        return replace(module, entries=entries)
+
+    def _product(self, name: str, make: _Make, recipe: Sequence[str]) -> Path:
+        def compile_into(folder: Path) -> list[Path]:
+            try:
+                read = make(folder, self._relocatable)
+            except CompileError as error:
+                if not _LAUNCHES_FROM_A_KERNEL.search(error.output):
+                    raise
+                read = make(folder, ["-rdc=true"])
+            _keep_only(folder, name, MANIFEST)
+            return read
+
+        nvcc, include = self.toolkit.nvcc, map(str, self._build.include)
+        common = [str(nvcc.path), nvcc.version, *self._flags, *self._relocatable, *include, *self._texts]
+        folder, seconds = cached([*recipe, *common], compile_into)
+        self.seconds += seconds
+        return folder / name
+
+    def _compile(self, folder: Path, units: Mapping[str, str], flags: Sequence[str]) -> tuple[str, list[Path]]:
+        output, read = "", list[Path]()
+        for name, text in units.items():
+            source = unit.write_unit(folder, name, text)
+            output += self._run(folder, [source, *self._for_compiling, *flags, "-Xptxas=-v", "--keep"])
+            # The toolkit's own headers, a thousand of them with CUB, are covered by its version.
+            read += dependencies(folder / _READ, leave_out=self.toolkit.headers)
+        return output, read
 
     def _run(self, folder: Path, arguments: Sequence[str]) -> str:
         try:
-            return self._toolkit.nvcc.run(arguments, folder, self._build.include)
+            return self.toolkit.nvcc.run(arguments, folder, self._build.include)
         except CompileError as error:
             if not (missing := _MISSING.search(error.output)):
                 raise

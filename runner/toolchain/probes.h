@@ -27,6 +27,19 @@ struct List {};
 template <class Result, class... Parameters>
 List<typename Plain<typename std::decay<Parameters>::type>::type...> parameters_of(Result (*)(Parameters...));
 
+// Its debug information spells out each parameter, with the fields of any struct.
+template <class... Parameters>
+struct Chain {};
+
+template <class First, class... Rest>
+struct Chain<First, Rest...> {
+  First first;
+  Chain<Rest...> rest;
+};
+
+template <class... Parameters>
+Chain<Parameters...> chain_of(List<Parameters...>);
+
 // All of this is C++11, which a kernel's flags may ask for.
 template <int Count, int... I>
 struct Indices : Indices<Count - 1, Count - 1, I...> {};
@@ -34,9 +47,9 @@ struct Indices : Indices<Count - 1, Count - 1, I...> {};
 template <int... I>
 struct Indices<0, I...> { using Listed = Indices; };
 
-template <class... Parameters, int... I>
-long long unpack(void (*function)(Parameters...), void** arguments, Indices<0, I...>, std::true_type) {
-  function(*static_cast<typename std::decay<Parameters>::type*>(arguments[I])...);
+template <class Result, class... Parameters, int... I>
+long long unpack(Result (*function)(Parameters...), void** arguments, Indices<0, I...>, std::true_type) {
+  (void)function(*static_cast<typename std::decay<Parameters>::type*>(arguments[I])...);
   return 0;
 }
 
@@ -48,7 +61,9 @@ long long unpack(Result (*function)(Parameters...), void** arguments, Indices<0,
 template <class Result, class... Parameters>
 long long invoke(Result (*function)(Parameters...), void** arguments) {
   using All = typename Indices<sizeof...(Parameters)>::Listed;
-  return unpack(function, arguments, All(), typename std::is_void<Result>::type());
+  // Nothing, a pointer or a struct can be no status.
+  constexpr bool is_dropped = !std::is_enum<Result>::value && !std::is_constructible<long long, Result>::value;
+  return unpack(function, arguments, All(), std::integral_constant<bool, is_dropped>());
 }
 
 }  // namespace runner_probe

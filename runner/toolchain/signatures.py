@@ -1,14 +1,12 @@
 """Parameter types, read from the mangled names that the probes leave in a binary."""
 
 import re
-import subprocess
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from runner.spec.dtypes import DType
-from runner.spec.errors import ConfigError
 from runner.spec.language.brackets import split_outside_brackets
+from runner.toolchain.compilers import binutils
 
 _MANGLED = re.compile(rb"_ZN12runner_probe9signatureI\w+")
 _DEMANGLED = re.compile(r"signature<(\d+), runner_probe::List<(.*)> ?>\(\)")
@@ -26,13 +24,51 @@ _PACKS = {"__half2": DType.FLOAT16, "__nv_bfloat162": DType.BFLOAT16} | {
 
 
 @dataclass(frozen=True)
+class Member:
+    """Its place is in bits, for the sake of bit-fields."""
+
+    parameter: "Parameter"
+    offset: int
+    bits: int
+
+
+@dataclass(frozen=True)
+class Layout:
+    """An array has a `count`, and its first element as its only member."""
+
+    nbytes: int
+    members: tuple[Member, ...]
+    count: int | None = None
+
+
+@dataclass(frozen=True)
 class Parameter:
+    """Of a function, or a field of one. Only a struct or an array has a `layout`."""
+
     c_type: str
     name: str = ""
+    layout: Layout | None = None
 
     @property
     def _bare(self) -> str:
-        return " ".join(_QUALIFIERS.sub("", self.c_type).split())
+        return " ".join(_QUALIFIERS.sub("", self.c_type).split()).replace(" *", "*")
+
+    @property
+    def is_struct(self) -> bool:
+        return not (self.is_pointer or self.scalar or self.is_tensor_map)
+
+    @property
+    def is_tensor_map(self) -> bool:
+        return self._bare == "CUtensorMap_st"
+
+    @property
+    def target(self) -> "Parameter":
+        """What a pointer points at."""
+        return Parameter(self._bare.partition("(*)")[0].removesuffix("*").strip())
+
+    @property
+    def points_at_const(self) -> bool:
+        return "const" in re.split(r"[(*]", self.c_type)[0].split()
 
     @property
     def is_stream(self) -> bool:
@@ -50,7 +86,7 @@ class Parameter:
     @property
     def element(self) -> DType | None:
         """The type of the numbers pointed to, alone or in vectors. None for void and for a struct."""
-        pointee = self._bare.partition("(*)")[0].removesuffix("*").strip()
+        pointee = self.target.c_type
         if vector := _VECTOR.fullmatch(pointee):
             pointee = ("unsigned " if vector[1] else "") + vector[2].replace("longlong", "long long")
         return _SCALARS.get(pointee) or _PACKS.get(pointee)
@@ -60,15 +96,7 @@ def read_signatures(binary: Path) -> dict[int, list[str]]:
     """The parameter types of each probed entry, by its index."""
     mangled = sorted({name.decode() for name in _MANGLED.findall(binary.read_bytes())})
     signatures = {}
-    for line in _demangle(mangled):
+    for line in binutils("c++filt", "-n", given="\n".join(mangled)).splitlines():
         if match := _DEMANGLED.search(line):
             signatures[int(match[1])] = list(filter(None, split_outside_brackets(match[2], "([<", ")]>")))
     return signatures
-
-
-def _demangle(names: Sequence[str]) -> list[str]:
-    try:
-        done = subprocess.run(["c++filt", "-n"], input="\n".join(names), capture_output=True, text=True, check=True)
-    except (OSError, subprocess.CalledProcessError) as error:
-        raise ConfigError(f"c++filt does not run ({error}): install binutils") from None
-    return done.stdout.splitlines()

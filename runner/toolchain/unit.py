@@ -17,13 +17,17 @@ def _include(path: Path) -> str:
     return f'#include "{path}"'
 
 
+def _defines(build: Build) -> list[str]:
+    return [f"#define {name} {value}" for name, value in build.defines]
+
+
 def _unit(build: Build, before: Sequence[str], probes: Iterable[str]) -> str:
     named = " ".join([*build.kernels, *build.calls, *(value for _, value in build.defines)])
     lines = [
         *before,
         *(f"#include <{header}>" for c_type, header in _HEADERS_OF_TYPES.items() if c_type in named),
         _include(PROBES),
-        *(f"#define {name} {value}" for name, value in build.defines),
+        *_defines(build),
         *map(_include, build.sources),
         *probes,
     ]
@@ -71,6 +75,24 @@ def library_unit(build: Build) -> str:
         "return runner_code == cudaSuccess ? nullptr : cudaGetErrorString(runner_code); }"
     )
     return _unit(build, ["#include <cuda_runtime.h>"], [*probes, last_error])
+
+
+def layout_unit(build: Build, entries: Sequence[str]) -> str:
+    """For its debug information. It instantiates no function."""
+    probes = [
+        _blame("launch", entry) + f"struct runner_layout_{index} "
+        f"{{ decltype(runner_probe::chain_of(runner_probe::parameters_of(&{entry}))) rest; }} *runner_held_{index};"
+        for index, entry in enumerate(entries)
+    ]
+    return _unit(build, [], probes)
+
+
+def further_units(build: Build) -> dict[str, str]:
+    """By file name. They are compiled apart from the source, with the same defines."""
+    return {
+        f"unit_{number}{path.suffix}": "\n".join([*_defines(build), _include(path), ""])
+        for number, path in enumerate(build.units, 1)
+    }
 
 
 def write_unit(folder: Path, name: str, text: str) -> str:

@@ -1,7 +1,6 @@
 """Compiles a Build as for a GPU, but links its host code with the stand-in for the CUDA runtime."""
 
 import re
-import subprocess
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +11,7 @@ from runner.files.digests import file_digest
 from runner.spec.hardware.device import Target
 from runner.spec.plan import Build
 from runner.toolchain.binary import Binary
-from runner.toolchain.compilers import require_host_compiler
+from runner.toolchain.compilers import binutils, require_host_compiler
 from runner.toolchain.nvcc import compile_build
 from runner.toolchain.toolkits import Toolkit
 
@@ -42,12 +41,12 @@ class _WithTheStandIn:
         others = (f"-l{name}" for name in libraries if not _NVIDIAS_LIBRARY.fullmatch(name))
         return ["-cudart=none", *(f"-Xlinker={part}" for part in parts), *others]
 
-    def arguments(self, toolkit: Toolkit, libraries: Sequence[str], compiled: Path) -> list[str]:
-        listed = subprocess.run(["nm", "-u", compiled], capture_output=True, text=True, check=True).stdout.split()
+    def arguments(self, toolkit: Toolkit, libraries: Sequence[str], compiled: Sequence[Path]) -> list[str]:
+        listed, folder = binutils("nm", "-u", *map(str, compiled)).split(), compiled[0].parent
         wanted = {name: _FOR_A_THREADS_STREAM.sub("", name) for name in listed if _NVIDIAS_FUNCTION.fullmatch(name)}
         stubs = ["int emu_missing(const char*);", *map(_stub, {*wanted.values()})]
-        (compiled.parent / "stubs.c").write_text("\n".join(stubs))
-        require_host_compiler().run(["-x", "c", "-c", "-fPIC", "-fvisibility=hidden", "stubs.c"], compiled.parent)
+        (folder / "stubs.c").write_text("\n".join(stubs))
+        require_host_compiler().run(["-x", "c", "-c", "-fPIC", "-fvisibility=hidden", "stubs.c"], folder)
         aliases = (f"-Xlinker=--defsym={name}={plain}" for name, plain in wanted.items() if name != plain)
         return ["stubs.o", *aliases, *self._inputs(toolkit, libraries)]
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from runner.backends.emulator.interface import Failure, core
 from runner.backends.emulator.kernels import Geometry, LoadedModule
+from runner.backends.emulator.ptx.module import read_module
 from runner.backends.emulator.watcher import failure_of
 from runner.backends.host import Library, pointers_to
 from runner.backends.occupancy import resident_blocks
@@ -30,7 +31,7 @@ class _Host(ctypes.Structure):
         ("locate", CFUNCTYPE(c_int, c_char_p, c_bool, POINTER(c_uint64))),
         ("fail", CFUNCTYPE(c_int, c_int, c_char_p)),
         ("memory_bytes", c_uint64),
-        *((name, c_int) for name in _LIMITS),
+        *((name, c_int) for name in (*_LIMITS, "ptx_cc")),
     )
 
 
@@ -46,6 +47,7 @@ class HostCode:
             ),
             kernels.device.memory_bytes,
             *(getattr(kernels.device, name) for name in _LIMITS),
+            read_module(module.ptx).cc,
         )
         c_void_p.in_dll(core(), "emu_host").value = ctypes.addressof(self._host)
         self._library = Library(module)

@@ -158,6 +158,7 @@ def _build(kernel: Kernel, steps: Sequence[Step], scope: Scope) -> Build:
     spec = kernel.spec
     build = Build(
         sources=kernel.sources,
+        units=kernel.units,
         include=kernel.include,
         defines=tuple((name, macro(scope.value(expression))) for name, expression in spec.defines.items()),
         flags=tuple(snippets.fill_flag(flag, text) for flag in kernel.flags),

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -12,6 +13,10 @@ from runner.files.text import decoded
 _COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _FILE = re.compile(r'^\s*\.file\s+(\d+)\s+"((?:\\.|[^"\\])*)".*', re.MULTILINE)
 _LINE_DIRECTIVE = re.compile(r"^\.(version|target|address_size)\b.*", re.MULTILINE)
+_FILE_NUMBER = re.compile(r"((?:\.file|\.loc|inlined_at)\s+)(\d+)")
+_PRIVATE = re.compile(
+    rf"^\.(?:entry|func\s*(?:\([^)]*\))?|(?:global|const|shared)(?:\s+\.\w+(?:\s+\d+)?)*)\s+({NAME})", re.MULTILINE
+)
 _HEAD = re.compile(rf"\.(entry|func)\s*(?:\(([^)]*)\))?\s*({NAME})\s*(?:\(([^)]*)\))?(.*)", re.DOTALL)
 _DELIMITER, _BRACE = re.compile(r"[;{=]"), re.compile(r"[{}]")
 
@@ -41,10 +46,25 @@ class Function:
 
 
 class PtxModule:
-    def __init__(self, text: str) -> None:
-        self.files = {int(number): _unescaped(name) for number, name in _FILE.findall(text)}
+    """Several units are linked as they are read. `cc` is the compute capability that they were written for."""
+
+    def __init__(self, units: Sequence[str]) -> None:
+        self.cc = int(re.findall(r"^\.target sm_(\d+)", units[0], re.MULTILINE)[0])
+        self.files: dict[int, str] = {}
         self.functions: dict[str, Function] = {}
         self.variables: dict[str, Variable] = {}
+        for number, text in enumerate(units):
+            self._add_unit(self._set_apart(text, number) if number else text)
+
+    def _set_apart(self, text: str, number: int) -> str:
+        """Each unit numbers its files from 1, and has private names that others have too, such as $str."""
+        shift = max(self.files, default=0)
+        text = _FILE_NUMBER.sub(lambda match: f"{match[1]}{int(match[2]) + shift}", text)
+        taken = {name for name in _PRIVATE.findall(text) if name in self.functions or name in self.variables}
+        return re.sub(NAME, lambda name: f"{name[0]}${number}u" if name[0] in taken else name[0], text)
+
+    def _add_unit(self, text: str) -> None:
+        self.files |= {int(number): _unescaped(name) for number, name in _FILE.findall(text)}
         text = _LINE_DIRECTIVE.sub("", _COMMENT.sub(r"\1", _FILE.sub("", text)))
         start = 0
         while delimiter := _DELIMITER.search(text, start):
@@ -55,7 +75,10 @@ class PtxModule:
                 continue
             end = text.index(";", delimiter.start())
             if not _HEAD.search(head):
-                self.variables |= {each.name: each for each in variables_of(text[start:end])}
+                declared = {each.name: each for each in variables_of(text[start:end])}
+                self.variables |= {
+                    name: each for name, each in declared.items() if ".extern" not in head or name not in self.variables
+                }
             start = end + 1
 
     def _add_function(self, head: str, body: str) -> None:
@@ -74,7 +97,7 @@ class PtxModule:
 @lru_cache(maxsize=8)
 def read_module(path: Path) -> PtxModule:
     """`path` is in the compile cache, where a file never changes."""
-    return PtxModule(decoded(path.read_bytes()))
+    return PtxModule([decoded(file.read_bytes()) for file in sorted(path.parent.glob("*.ptx"))])
 
 
 def _listed(declarations: str) -> list[Variable]:

@@ -15,7 +15,7 @@ struct Host {
   int (*locate)(const char* variable, bool is_managed, u64* address);
   int (*fail)(Failure kind, const char* message);
   u64 memory_bytes;
-  int cc, sm_count, max_shared_bytes, shared_bytes_per_sm, max_threads_per_sm, max_blocks_per_sm;
+  int cc, sm_count, max_shared_bytes, shared_bytes_per_sm, max_threads_per_sm, max_blocks_per_sm, ptx_cc;
 };
 
 struct KernelFacts {

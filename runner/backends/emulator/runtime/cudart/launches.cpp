@@ -122,7 +122,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* fu
   attributes->numRegs = facts.registers, attributes->sharedSizeBytes = facts.shared_bytes;
   attributes->maxThreadsPerBlock = facts.most_threads;
   attributes->maxDynamicSharedSizeBytes = most_dynamic_bytes(function, facts);
-  attributes->ptxVersion = attributes->binaryVersion = host().cc;
+  attributes->ptxVersion = host().ptx_cc, attributes->binaryVersion = host().cc;
   return cudaSuccess;
 }
 

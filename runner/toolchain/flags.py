@@ -1,0 +1,76 @@
+"""A kernel's own flags, joined with those that the runner needs. nvcc has several spellings of each."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from runner.spec.errors import Invalid, Skipped
+
+_ARCH = ("arch", "gpu-architecture", "gencode", "generate-code")
+_CODE = ("code", "gpu-code")
+_RELOCATABLE = ("rdc", "relocatable-device-code")
+_FOR_ANOTHER_TOOL = re.compile(r"-X\w+|--\w+-options")
+_VIRTUAL = re.compile(r"(?:arch=)?(?:sm|compute|lto)_(\d+)([af]?)\b")
+_ANY_GPU = ("native", "all", "all-major")
+
+
+@dataclass(frozen=True)
+class Flags:
+    words: tuple[str, ...]
+    is_relocatable: bool
+    links_driver: bool
+
+
+def flags_for(written: Sequence[str], cc: int, known_archs: Collection[str]) -> Flags:
+    words, archs, is_relocatable, links_driver = list[str](), list[str](), False, False
+    for name, value, original in _options(written):
+        if name in _ARCH:
+            archs.append(value)
+        elif name in _RELOCATABLE or name in ("dc", "device-c"):
+            is_relocatable = value != "false"
+        elif name == "lcuda":
+            links_driver = True
+        elif name not in _CODE:
+            words += original
+    standard = [] if any(word.lstrip("-").startswith("std") for word in words) else ["-std=c++17"]
+    lines = [] if {"-G", "--device-debug"} & set(words) else ["-lineinfo"]
+    return Flags((_gencode(archs, cc, known_archs), *standard, *lines, *words), is_relocatable, links_driver)
+
+
+def _options(written: Sequence[str]) -> Iterator[tuple[str, str, list[str]]]:
+    """The name, the value and the words of each."""
+    words, name = iter(written), ""
+    for word in words:
+        # Within [...], YAML cuts a -gencode at each of its commas.
+        if name in (*_ARCH, *_CODE) and re.match(r"code=|(sm|compute|lto)_\d", word):
+            continue
+        name, equals, value = word.lstrip("-").partition("=") if word[:1] == "-" else ("", "", "")
+        if _FOR_ANOTHER_TOOL.fullmatch(word) or (name in (*_ARCH, *_CODE, *_RELOCATABLE) and not equals):
+            yield name, (value := next(words, "")), [word, value]
+        else:
+            yield name, value, [word]
+
+
+def _gencode(asked: Sequence[str], cc: int, known_archs: Collection[str]) -> str:
+    """Machine code for this GPU alone, from the newest of the asked architectures that it can run, as a driver's is."""
+    if not asked or any(each in _ANY_GPU for each in asked):
+        # The "a" targets unlock instructions that only that one chip has, such as Hopper's wgmma.
+        number, suffix = cc, "a" if cc >= 90 else ""
+    elif runnable := [(number, suffix) for number, suffix in map(_parsed, asked) if _runs_on(cc, number, suffix)]:
+        number, suffix = max(runnable, key=lambda each: (each[0], each[1] == "a", each[1]))
+        # An old Makefile may name one that nvcc has dropped.
+        number = min(known for arch in known_archs if (known := _parsed(arch)[0]) >= number)
+    else:
+        names = ", ".join(dict.fromkeys("sm_{}{}".format(*_parsed(each)) for each in asked))
+        raise Skipped(f"its flags ask for {names}, which sm_{cc} cannot run")
+    return f"-gencode=arch=compute_{number}{suffix},code=sm_{cc}{suffix}"
+
+
+def _parsed(arch: str) -> tuple[int, str]:
+    if not (match := _VIRTUAL.match(arch)):
+        raise Invalid(f"flags: '{arch}' names no architecture; write one as -arch=sm_80")
+    return int(match[1]), match[2]
+
+
+def _runs_on(cc: int, number: int, suffix: str) -> bool:
+    return {"": number <= cc, "a": number == cc, "f": number <= cc and number // 10 == cc // 10}[suffix]
