@@ -79,8 +79,8 @@ class ScriptedBackend(EmulatorBackend):
         self.comparer = HostComparer(self.memory)
 
     @contextmanager
-    def load(self, binary, own_stream):
-        with super().load(binary, own_stream) as program:
+    def load(self, *arguments):
+        with super().load(*arguments) as program:
             self.meters.timer.modules = [each for each in program._modules if "extra_ms" in each._ptx.variables]
             yield program
 

@@ -13,6 +13,8 @@ from runner.backends.protocol import Region
 from runner.spec.errors import Invalid
 from runner.toolchain.binary import Module
 
+_ALIGNMENT = 128
+
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -68,16 +70,18 @@ class Library:
         self.check(f"symbol {name}", 0)
         return Region(address.value or 0, nbytes)
 
-    def caller(self, name: str, arguments: Sequence[bytes]) -> Callable[[], None]:
+    def caller(self, name: str, arguments: Sequence[bytes], returns_status: bool) -> Callable[[], None]:
         function, pointers = self.entry(name), pointers_to(arguments)
-        return lambda: self.check(name, function(pointers))
+        return lambda: self.check(name, function(pointers) * returns_status)
 
     def check(self, name: str, returned: int) -> None:
         """A `<<<>>>` launch that was refused returns nothing, so the runtime's last error counts too."""
         cause = self._last_error()
-        if returned or cause:
-            outcome = f"returned {returned}" if returned else "failed"
-            raise Invalid(f"{name} {outcome}" + (f": {cause.decode()}" if cause else ""))
+        outcome = f"returned {returned}" if returned else "failed"
+        if cause:
+            raise Invalid(f"{name} {outcome}: {cause.decode()}")
+        if returned:
+            raise Invalid(f"{name} {outcome}; if that is no error code, give the step 'returns: ignore'")
 
 
 @contextmanager
@@ -95,6 +99,12 @@ def _mapped_libraries() -> set[str]:
     return {line.split(maxsplit=5)[-1] for line in lines if " r-xp " in line}
 
 
-def pointers_to(arguments: Sequence[bytes]) -> "ctypes.Array[ctypes.c_char_p]":
-    """The array keeps the values alive."""
-    return (ctypes.c_char_p * len(arguments))(*arguments)
+def pointers_to(arguments: Sequence[bytes]) -> "ctypes.Array[Any]":
+    """The array keeps the values alive. Each is aligned as strictly as any type asks: a tensor map is."""
+    pointers = []
+    for value in arguments:
+        room = ctypes.create_string_buffer(len(value) + _ALIGNMENT)
+        held = (ctypes.c_char * len(value)).from_buffer(room, -ctypes.addressof(room) % _ALIGNMENT)
+        held.raw = value
+        pointers.append(ctypes.cast(ctypes.pointer(held), ctypes.POINTER(ctypes.c_char)))
+    return (ctypes.POINTER(ctypes.c_char) * len(pointers))(*pointers)

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
+from runner.backends.descriptors import TensorMap, Texture
 from runner.spec.dtypes import DType
 from runner.spec.errors import Finding
 from runner.spec.hardware.device import Device
@@ -128,7 +129,15 @@ class Program(Protocol):
 
     def launcher(self, launch: LaunchConfig, arguments: Sequence[bytes]) -> Operation: ...
 
-    def caller(self, entry: str, arguments: Sequence[bytes]) -> Operation: ...
+    def caller(self, entry: str, arguments: Sequence[bytes], returns_status: bool) -> Operation: ...
+
+    def allocate(self, name: str, nbytes: int) -> Region:
+        """Memory besides the buffers that its kernels may read. `name` is for messages."""
+
+    def tensor_map(self, described: TensorMap) -> bytes: ...
+
+    def texture(self, described: Texture) -> tuple[int, Operation | None]:
+        """Its handle, and what copies the buffer into it, if it has memory of its own."""
 
     def symbol(self, name: str) -> list[Region]:
         """Each copy of a device variable: launches and calls may have one each."""
@@ -232,7 +241,9 @@ class Backend(Protocol):
     def is_spoiled(self) -> bool:
         """Whether a program has left something behind that only a new process is free of."""
 
-    def load(self, binary: Binary, own_stream: bool) -> AbstractContextManager[Program]:
+    def load(
+        self, binary: Binary, launches: Sequence[LaunchConfig], own_stream: bool
+    ) -> AbstractContextManager[Program]:
         """Within this, work goes to the chosen stream and a device's faults are raised as PointFailures.
 
         The program starts with none of the state of an earlier one, or of an earlier load of itself.

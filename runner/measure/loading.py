@@ -16,7 +16,7 @@ from runner.measure.refill import Refill
 from runner.measure.verify import trespass
 from runner.measure.verify.poisons import Poison
 from runner.spec.errors import PointFailure
-from runner.spec.plan import Plan
+from runner.spec.plan import LaunchConfig, Plan
 
 
 class Load:
@@ -28,6 +28,7 @@ class Load:
         self.dispatch = Dispatch(plan.settings.stream, backend.wait, watch)
         binder = Binder(backend, job.binary, program, placement, plan.buffers)
         self._setup, self.steps, self._teardown = map(binder.bind, (plan.setup, plan.steps, plan.teardown))
+        refill.restores = [each for bound in (*self._setup, *self.steps, *self._teardown) for each in bound.restores]
 
     def set_up(self) -> float | None:
         """The milliseconds that it took."""
@@ -65,7 +66,8 @@ class Loader:
     def load(self, inputs: Inputs, poison: Poison, slot: int = 0) -> Iterator[Load]:
         job, plan, backend = self._job, self._job.plan, self._backend
         own_stream = plan.settings.stream and not any(needs_default_stream(step, job.binary) for step in plan.steps)
-        with backend.load(job.binary, own_stream) as program:
+        launches = [step for step in (*plan.setup, *plan.steps, *plan.teardown) if isinstance(step, LaunchConfig)]
+        with backend.load(job.binary, launches, own_stream) as program:
             guard_bytes = 0 if job.for_a_tool else GUARD_BYTES
             placement = Placement(plan, backend.memory, program, self._workspace, guard_bytes, slot)
             if program.watcher:

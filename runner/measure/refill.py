@@ -1,6 +1,6 @@
 """Puts into the buffers what a pass must start from: inputs, poison and guard bytes."""
 
-from runner.backends.protocol import Memory, Watcher
+from runner.backends.protocol import Memory, Operation, Watcher
 from runner.measure.data.inputs import Inputs
 from runner.measure.placement import Placement
 from runner.measure.verify.poisons import FILLER_WITH, Poison, pattern
@@ -18,6 +18,8 @@ class Refill:
     ) -> None:
         self._plan, self._memory, self._placement, self._watcher = plan, memory, placement, watcher
         self.restored_scratch = [each for each in plan.initialised if each.role == "scratch" and each.count]
+        # Of the tables and textures that steps are given.
+        self.restores: list[Operation] = []
         self.poison = poison
         self.filler: int | None = None
         self.fill_guards(FIRST_GUARDS)
@@ -48,6 +50,8 @@ class Refill:
             elif not buffer.init:
                 self._memory.fill(self._placement.regions[buffer.name], pattern(self.poison, buffer.dtype))
         self.restore_scratch()
+        for restore in self.restores:
+            restore()
         if self._watcher:
             poisoned = [self._placement.regions[name] for name, each in self._plan.buffers.items() if not each.init]
             self._watcher.begin_pass(poisoned, FILLER_WITH[self.poison] if self.filler is None else self.filler)

@@ -50,7 +50,7 @@ class Kernel:
     @property
     def flags(self) -> list[str]:
         """One word each. Spaces within {...} belong to the expression."""
-        protected = (snippets.fill_flag(flag, lambda text: shlex.quote(f"{{{text}}}")) for flag in self.spec.flags)
+        protected = (snippets.fill_braces(flag, lambda text: shlex.quote(f"{{{text}}}")) for flag in self.spec.flags)
         return [word for flag in protected for word in shlex.split(flag)]
 
     def _declared_names(self) -> frozenset[str]:
@@ -81,7 +81,7 @@ class Kernel:
         except ValueError as error:
             raise ConfigError(f"flags: {error}") from None
         for flag in flags:
-            snippets.fill_flag(flag, names.use_in_text("flags"))
+            snippets.fill_braces(flag, names.use_in_text("flags"))
         for name, buffer in spec.buffers.items():
             names.use(f"buffers.{name}.dtype", buffer.dtype)
             names.use(f"buffers.{name}.shape", *(buffer.shape or ()))

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterable
 
-from runner.spec.errors import Skipped
+from runner.spec.errors import Invalid, Skipped
 from runner.spec.hardware.device import Device
 from runner.spec.plan import Buffer, LaunchConfig, Plan
 from runner.spec.settings import Settings
-from runner.spec.units import Shape, format_bytes, format_shape, padded
+from runner.spec.units import Shape, format_bytes, format_shape, padded, trimmed
 
 # Copies of a buffer that a point holds. On the device: the buffer, the original input, the expected output.
 _DEVICE_COPIES = {"in": 2, "inout": 3, "out": 2, "scratch": 1}
@@ -27,6 +27,36 @@ def check_launch(launch: LaunchConfig, device: Device) -> None:
     check_block(launch.block, device)
     _check_extents("grid", launch.grid, device.max_grid)
     _check_shared(launch, 0, device)
+    check_cluster(launch, (), device)
+
+
+def check_cluster(launch: LaunchConfig, own: Shape, device: Device) -> None:
+    """`own` is the kernel's __cluster_dims__, if it has any."""
+    cluster = launch.cluster or own or (1,)
+    if own and padded(own) != padded(cluster):
+        raise Invalid(
+            f"{launch.name} has __cluster_dims__ of {format_shape(trimmed(own))}, not {format_shape(cluster)}"
+        )
+    if (blocks := math.prod(cluster)) > most_in_a_cluster(device):
+        limit = f"the device's limit of {most_in_a_cluster(device)}" if device.cc >= 90 else "any GPU before sm_90"
+        raise Skipped(f"a cluster of {blocks} blocks is beyond {limit}")
+    if any(extent % each for extent, each in zip(padded(launch.grid), padded(cluster), strict=True)):
+        grid = format_shape(launch.grid)
+        raise Invalid(
+            f"{launch.name}: a grid of {grid} is no whole number of its clusters of {format_shape(trimmed(cluster))}"
+        )
+
+
+def most_in_a_cluster(device: Device) -> int:
+    return 16 if device.cc >= 90 else 1
+
+
+def check_resident(launch: LaunchConfig, most_blocks: int, device: Device) -> None:
+    if (blocks := math.prod(launch.grid)) > most_blocks:
+        raise Skipped(
+            f"{launch.name} is cooperative, so its {blocks:,} blocks must all be resident, "
+            f"and at most {most_blocks:,} can be on these {device.sm_count} SMs; size its grid by sm_count"
+        )
 
 
 def check_kernel(launch: LaunchConfig, registers: int, most_threads: int, static_bytes: int, device: Device) -> None:

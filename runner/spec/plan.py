@@ -1,7 +1,7 @@
 """The Plan: one point of one kernel as plain numbers, with nothing left to evaluate."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -102,7 +102,20 @@ class Pointer:
     offset: int = 0
 
 
-Argument = Pointer | bool | int | float | None
+@dataclass(frozen=True)
+class Stream:
+    """The one that the point runs on."""
+
+
+Argument = Pointer | Stream | bool | int | float | str | tuple["Argument", ...] | dict[str, "Argument"] | None
+
+
+def leaves_of(arguments: Iterable[Argument]) -> Iterator[Argument]:
+    for each in arguments:
+        if isinstance(each, dict | tuple):
+            yield from leaves_of(each.values() if isinstance(each, dict) else each)
+        else:
+            yield each
 
 
 @dataclass(frozen=True)
@@ -115,6 +128,9 @@ class LaunchConfig:
     block: Shape
     shared: int
     cache: str
+    # Empty for the kernel's own, if it has one.
+    cluster: Shape
+    cooperative: bool
 
 
 @dataclass(frozen=True)

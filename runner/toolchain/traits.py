@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+GRID_SYNC_HINT = "as a sync of the whole grid does, unless its launch has 'cooperative: true'"
 _CLUSTER = re.compile(r"\.reqnctapercluster\s+([\d, ]+)")
 _TEXTURE_1D = re.compile(r"\btex\.(?:\w+\.)?1d\.\w+\.\w+\.([sf]32)\b")
 # Where the driver tells cooperative groups of their workspace.

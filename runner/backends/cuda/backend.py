@@ -1,6 +1,6 @@
 """Opens a GPU's context, and puts the backend's parts together."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 
@@ -19,8 +19,11 @@ from runner.backends.cuda.program import CudaProgram
 from runner.backends.cuda.properties import describe
 from runner.backends.cuda.stream import CurrentStream
 from runner.backends.protocol import Meters, Program
+from runner.files.text import decoded
 from runner.spec.errors import ConfigError, Crashed, Invalid, PointFailure, Skipped
+from runner.spec.plan import LaunchConfig
 from runner.toolchain.binary import Binary
+from runner.toolchain.traits import GRID_SYNC_HINT, may_sync_grid
 
 # Of the memory that was free. What a call allocates and never frees is lost when its library is closed.
 _MOST_LEAKED = 0.25
@@ -56,20 +59,20 @@ class CudaBackend:
         return self._stream.handle
 
     @contextmanager
-    def load(self, binary: Binary, own_stream: bool) -> Iterator[Program]:
+    def load(self, binary: Binary, launches: Sequence[LaunchConfig], own_stream: bool) -> Iterator[Program]:
         try:
             self._stream.choose(own_stream, is_given_to_host_code=binary.library is not None)
             release_persisting_lines()
             # Only host code can change the context's settings.
             with self._left_as_found() if binary.library else nullcontext():
-                program = CudaProgram(binary, self.device, self._stream.chosen)
+                program = CudaProgram(binary, launches, self.device, self.memory, self._stream)
                 try:
                     yield program
                 finally:
                     self.wait()
                     program.close()
         except (cuda.Error, PointFailure) as error:
-            raise self._explained(error) from None
+            raise self._explained(error, binary) from None
 
     @contextmanager
     def _left_as_found(self) -> Iterator[None]:
@@ -80,12 +83,15 @@ class CudaBackend:
             leaked = self.device.free_bytes - cuda.mem_get_info()[0] - self.memory.held_bytes
             self.is_spoiled |= not state.restore() or leaked > _MOST_LEAKED * self.device.free_bytes
 
-    def _explained(self, error: Exception) -> PointFailure:
+    def _explained(self, error: Exception, binary: Binary) -> PointFailure:
         """A fault may surface in any later call. It is told from a refusal by the context staying broken."""
         try:
             self._context.synchronize()
         except cuda.Error as fault:
             cause = str(fault).partition("failed: ")[2] or str(fault)
+            traps = "unspecified launch failure" in cause
+            if traps and any(may_sync_grid(decoded(module.ptx.read_bytes())) for module in binary.modules):
+                cause += f" ({GRID_SYNC_HINT})"
             return Crashed(f"{cause}; sanitize=true names the source line")
         if isinstance(error, cuda.MemoryError):
             return Skipped(f"out of device or pinned memory ({error})")

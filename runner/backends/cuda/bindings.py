@@ -11,11 +11,11 @@ __all__ = ["api", "checked", "optional"]
 
 
 def checked(function: Callable[..., Any], *arguments: object) -> Any:
-    """Its result, if it has one."""
+    """Its result, or a list if it has several."""
     code, *results = function(*arguments)
     if code:
         raise Invalid(f"{function.__name__} failed: {code.name}")
-    return results[0] if results else None
+    return results[0] if len(results) == 1 else results
 
 
 def optional(function: Callable[..., Any], *arguments: object) -> Any:

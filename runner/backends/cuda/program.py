@@ -2,86 +2,99 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from contextlib import ExitStack, closing
 
-import pycuda.driver as cuda
-
+from runner.backends.cuda.descriptors import create_texture, encode_tensor_map
+from runner.backends.cuda.extended import ExtendedModule
+from runner.backends.cuda.ordinary import OrdinaryModule
+from runner.backends.cuda.stream import CurrentStream
+from runner.backends.descriptors import TensorMap, Texture
 from runner.backends.host import Library, keeping_dependencies
 from runner.backends.occupancy import occupancy
-from runner.backends.protocol import Operation, Region, Resources
+from runner.backends.protocol import Memory, Operation, Region, Resources
 from runner.spec.hardware.device import Device
 from runner.spec.limits import check_kernel
 from runner.spec.plan import LaunchConfig
-from runner.spec.units import padded
 from runner.toolchain.binary import Binary
 
-# Values go as unsigned integers of their width, which also carries the 16-bit floats that PyCUDA lacks.
-_FORMAT_OF_WIDTH = {1: "B", 2: "H", 4: "I", 8: "Q"}
+
+def _is_ordinary(launch: LaunchConfig, binary: Binary) -> bool:
+    parameters = binary.entry(launch.entry).parameters
+    return not (launch.cluster or launch.cooperative) and all(each.is_pointer or each.scalar for each in parameters)
 
 
 class CudaProgram:
+    """All the `launches` share one load of the cubin, and so its __device__ variables. No later point does."""
+
     watcher = None
 
-    def __init__(self, binary: Binary, device: Device, stream: Any) -> None:
-        self._binary, self._device, self._stream = binary, device, stream
-        # Loaded anew for each point, so that no point inherits another's __device__ variables.
-        self._module: Any = cuda.module_from_buffer(binary.cubin.path.read_bytes()) if binary.cubin else None
+    def __init__(
+        self, binary: Binary, launches: Sequence[LaunchConfig], device: Device, memory: Memory, stream: CurrentStream
+    ) -> None:
+        self._binary, self._device, self._memory, self._stream = binary, device, memory, stream
+        self._owned = ExitStack()
+        self._module: OrdinaryModule | ExtendedModule
+        if binary.cubin:
+            cubin = binary.cubin.path.read_bytes()
+            if all(_is_ordinary(launch, binary) for launch in launches):
+                self._module = OrdinaryModule(cubin, stream.chosen)
+            else:
+                self._module = self._owned.enter_context(closing(ExtendedModule(cubin, stream.handle, device)))
         self._library = None
         if binary.library:
             with keeping_dependencies(binary.library.path):
-                self._library = Library(binary.library)
-        self._functions: dict[str, Any] = {}
+                self._library = self._owned.enter_context(closing(Library(binary.library)))
         self._cache_configs: dict[str, str] = {}
         self._shared_limits: dict[str, int] = {}
 
     def close(self) -> None:
-        if self._library:
-            self._library.close()
-
-    def _function(self, entry: str) -> Any:
-        if entry not in self._functions:
-            self._functions[entry] = self._module.get_function(self._binary.entry(entry).symbol)
-        return self._functions[entry]
+        self._owned.close()
 
     def launcher(self, launch: LaunchConfig, arguments: Sequence[bytes]) -> Operation:
-        function = self._function(launch.entry)
-        self._admit(launch, function)
-        function.prepare("".join(_FORMAT_OF_WIDTH[len(argument)] for argument in arguments))
-        values = [int.from_bytes(argument, "little") for argument in arguments]
-        grid, block = padded(launch.grid), padded(launch.block)
+        kernel, module = self._binary.entry(launch.entry).symbol, self._module
+        facts = (module.attribute(kernel, name) for name in ("NUM_REGS", "MAX_THREADS_PER_BLOCK", "SHARED_SIZE_BYTES"))
+        registers, most_threads, static_bytes = facts
+        check_kernel(launch, registers, most_threads, static_bytes, self._device)
+        if launch.shared > self._shared_limits.get(kernel, 0):
+            module.set_attribute(kernel, "MAX_DYNAMIC_SHARED_SIZE_BYTES", launch.shared)
+            self._shared_limits[kernel] = launch.shared
+
+        def configure_cache() -> None:
+            # The setting sticks to the function, which another step may launch with another.
+            if self._cache_configs.get(kernel) != launch.cache:
+                module.set_cache_config(kernel, launch.cache)
+                self._cache_configs[kernel] = launch.cache
 
         def queue() -> None:
-            # The setting sticks to the function, which another step may launch with another.
-            if self._cache_configs.get(launch.entry) != launch.cache:
-                function.set_cache_config(getattr(cuda.func_cache, launch.cache))
-                self._cache_configs[launch.entry] = launch.cache
-            function.prepared_async_call(grid, block, self._stream, *values, shared_size=launch.shared)
+            configure_cache()
+            start()
 
+        # It decides how many blocks are resident.
+        configure_cache()
+        start = module.launcher(kernel, launch, arguments)
         return queue
 
-    def _admit(self, launch: LaunchConfig, function: Any) -> None:
-        check_kernel(
-            launch, function.num_regs, function.max_threads_per_block, function.shared_size_bytes, self._device
-        )
-        if launch.shared > self._shared_limits.get(launch.entry, 0):
-            function.set_attribute(cuda.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, launch.shared)
-            self._shared_limits[launch.entry] = launch.shared
-
-    def caller(self, entry: str, arguments: Sequence[bytes]) -> Operation:
+    def caller(self, entry: str, arguments: Sequence[bytes], returns_status: bool) -> Operation:
         assert self._library
-        return self._library.caller(entry, arguments)
+        return self._library.caller(entry, arguments, returns_status)
+
+    def allocate(self, name: str, nbytes: int) -> Region:
+        return self._memory.allocate(nbytes)
+
+    def tensor_map(self, described: TensorMap) -> bytes:
+        return encode_tensor_map(described)
+
+    def texture(self, described: Texture) -> tuple[int, Operation | None]:
+        return create_texture(described, self._stream.handle, self._owned)
 
     def symbol(self, name: str) -> list[Region]:
-        copies = [self._library.symbol(name)] if self._library else []
-        if self._binary.cubin:
-            address, nbytes = self._module.get_global(self._binary.cubin.symbols[name])
-            copies.insert(0, Region(int(address), nbytes, self._module))
-        return copies
+        copies = [self._module.variable(self._binary.cubin.symbols[name])] if self._binary.cubin else []
+        return [*copies, self._library.symbol(name)] if self._library else copies
 
     def resources(self, launch: LaunchConfig) -> Resources:
-        function = self._function(launch.entry)
-        shared = function.shared_size_bytes + launch.shared
-        share, limit = occupancy(self._device, math.prod(launch.block), function.num_regs, shared)
         assert self._binary.cubin
-        usage = self._binary.cubin.usage[self._binary.entry(launch.entry).symbol]
-        return Resources(function.num_regs, shared, usage.spilled_bytes, share, limit)
+        kernel = self._binary.entry(launch.entry).symbol
+        registers = self._module.attribute(kernel, "NUM_REGS")
+        shared = self._module.attribute(kernel, "SHARED_SIZE_BYTES") + launch.shared
+        share, limit = occupancy(self._device, math.prod(launch.block), registers, shared)
+        return Resources(registers, shared, self._binary.cubin.usage[kernel].spilled_bytes, share, limit)

@@ -1,7 +1,7 @@
 """The emulator as a backend. Everything is synchronous."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import Any
 
@@ -12,6 +12,7 @@ from runner.backends.protocol import Program
 from runner.spec.errors import ConfigError
 from runner.spec.hardware.architectures import DEFAULT_CC, arch_of, limits_of
 from runner.spec.hardware.device import Device
+from runner.spec.plan import LaunchConfig
 from runner.toolchain.binary import Binary
 
 
@@ -57,7 +58,7 @@ class EmulatorBackend:
         )
 
     @contextmanager
-    def load(self, binary: Binary, own_stream: bool) -> Iterator[Program]:
+    def load(self, binary: Binary, launches: Sequence[LaunchConfig], own_stream: bool) -> Iterator[Program]:
         device = self.device.standing_for(arch_of(binary.cc))
         with closing(EmulatedProgram(binary, device, self.memory)) as program:
             yield program

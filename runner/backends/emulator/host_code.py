@@ -59,7 +59,7 @@ class HostCode:
         address = self._library.symbol(name).address
         return next(region for region in self._kernels.variables.values() if region.address == address)
 
-    def caller(self, entry: str, arguments: Sequence[bytes]) -> Operation:
+    def caller(self, entry: str, arguments: Sequence[bytes], returns_status: bool) -> Operation:
         function, pointers = self._library.entry(entry), pointers_to(arguments)
 
         def call() -> None:
@@ -68,7 +68,7 @@ class HostCode:
             raised, self._raised = self._raised, None
             if raised or failure:
                 raise raised or failure_of(failure, entry, core().emu_message())
-            self._library.check(entry, returned.value)
+            self._library.check(entry, returned.value * returns_status)
 
         return call
 

@@ -16,10 +16,9 @@ from runner.backends.host import unload
 from runner.backends.occupancy import most_threads
 from runner.backends.protocol import Region
 from runner.spec.hardware.device import Device
+from runner.spec.limits import most_in_a_cluster
 from runner.spec.units import Shape, padded
 from runner.toolchain.binary import Binary, Module
-
-_MOST_BLOCKS_IN_A_CLUSTER = 16
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class LoadedModule:
         """None if a GPU would refuse it."""
         own = self.function(kernel).extents("reqnctapercluster")
         cluster = padded(geometry.cluster or own or (1,))
-        fits = 0 < math.prod(cluster) <= (_MOST_BLOCKS_IN_A_CLUSTER if self.device.cc >= 90 else 1)
+        fits = 0 < math.prod(cluster) <= most_in_a_cluster(self.device)
         if not fits or (own and padded(own) != cluster):
             return None
         return (

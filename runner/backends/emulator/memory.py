@@ -1,5 +1,6 @@
 """The emulator's device memory: host arrays, under addresses at which the host has nothing."""
 
+import ctypes
 import itertools
 import weakref
 from dataclasses import dataclass
@@ -30,6 +31,11 @@ def expose(name: str, region: Region, is_watched: bool) -> None:
     core().emu_add_buffer(
         name.encode(errors="replace"), region.address, region.nbytes, view(region).ctypes.data, is_watched
     )
+
+
+def copy_between(target: int, source: int, nbytes: int) -> None:
+    """By the addresses of exposed memory."""
+    ctypes.memmove(core().emu_host_bytes(target, nbytes, True), core().emu_host_bytes(source, nbytes, False), nbytes)
 
 
 class EmulatedMemory:

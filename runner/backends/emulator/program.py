@@ -4,18 +4,18 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
+from runner.backends.descriptors import TensorMap, Texture
+from runner.backends.emulator.descriptors import encoded_tensor_map, encoded_texture
 from runner.backends.emulator.host_code import HostCode
 from runner.backends.emulator.interface import core
 from runner.backends.emulator.kernels import Geometry, LoadedModule
-from runner.backends.emulator.memory import EmulatedMemory
+from runner.backends.emulator.memory import EmulatedMemory, copy_between, expose, view
 from runner.backends.emulator.watcher import EmulatedWatcher
-from runner.backends.occupancy import occupancy
+from runner.backends.occupancy import occupancy, resident_blocks
 from runner.backends.protocol import Operation, Region, Resources
-from runner.spec.errors import Invalid
 from runner.spec.hardware.device import Device
-from runner.spec.limits import check_kernel
+from runner.spec.limits import check_kernel, check_resident
 from runner.spec.plan import LaunchConfig
-from runner.spec.units import format_shape
 from runner.toolchain.binary import Binary
 
 
@@ -26,6 +26,7 @@ class EmulatedProgram:
         core().emu_remove_all_regions()
         core().emu_restart_watch()
         self._binary, self._device, self.watcher = binary, device, EmulatedWatcher()
+        self._memory, self._allocated = memory, list[Region]()
         self._modules = [LoadedModule(module, binary, device, memory, self.watcher) for module in binary.modules]
         self._host_code = HostCode(binary.library, self._modules[-1]) if binary.library else None
 
@@ -38,15 +39,35 @@ class EmulatedProgram:
 
     def launcher(self, launch: LaunchConfig, arguments: Sequence[bytes]) -> Operation:
         module, kernel = self._modules[0], self._binary.entry(launch.entry).symbol
-        usage, geometry = module.usage[kernel], Geometry(launch.grid, launch.block, launch.shared)
+        usage = module.usage[kernel]
         check_kernel(launch, usage.registers, module.most_threads(kernel), usage.shared_bytes, self._device)
-        if not module.cluster_of(kernel, geometry):
-            raise Invalid(f"{launch.name}: a grid of {format_shape(launch.grid)} is no whole number of its clusters")
+        if launch.cooperative:
+            shared, together = usage.shared_bytes + launch.shared, math.prod(launch.cluster)
+            on_one_sm, _ = resident_blocks(self._device, math.prod(launch.block), usage.registers, shared)
+            check_resident(launch, on_one_sm * self._device.sm_count // together * together, self._device)
+        geometry = Geometry(launch.grid, launch.block, launch.shared, launch.cluster, launch.cooperative)
         return partial(module.run, launch.name, kernel, geometry, arguments)
 
-    def caller(self, entry: str, arguments: Sequence[bytes]) -> Operation:
+    def caller(self, entry: str, arguments: Sequence[bytes], returns_status: bool) -> Operation:
         assert self._host_code
-        return self._host_code.caller(entry, arguments)
+        return self._host_code.caller(entry, arguments, returns_status)
+
+    def allocate(self, name: str, nbytes: int) -> Region:
+        self._allocated.append(region := self._memory.allocate(nbytes))
+        expose(name, region, is_watched=False)
+        return region
+
+    def tensor_map(self, described: TensorMap) -> bytes:
+        return encoded_tensor_map(described)
+
+    def texture(self, described: Texture) -> tuple[int, Operation | None]:
+        copy, texels = None, described.address
+        if not described.is_fetched:
+            region = self.allocate(f"the texture of {described.name}", described.nbytes)
+            copy, texels = partial(copy_between, region.address, described.address, region.nbytes), region.address
+        handle = self.allocate("a texture's description", len(encoded := encoded_texture(described, texels)))
+        view(handle).data[:] = encoded
+        return handle.address, copy
 
     def symbol(self, name: str) -> list[Region]:
         copies = [self._modules[0].variable(self._binary.cubin.symbols[name])] if self._binary.cubin else []

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from runner.backends.protocol import Backend, Fence, Operation, Program, Resources
+from runner.measure.arguments.packing import Packer
 from runner.measure.placement import Placement
-from runner.spec.plan import Argument, Buffer, Pointer, Step
-from runner.toolchain.arguments import type_arguments
+from runner.spec.plan import Buffer, Step
 from runner.toolchain.binary import Binary
 
 
@@ -19,6 +19,8 @@ class Bound:
     operation: Operation
     resources: Resources | None = None
     fence: Fence | None = None
+    # What puts the memory behind its arguments as a pass must find it.
+    restores: Sequence[Operation] = ()
 
     def __call__(self) -> None:
         for operation in fenced([self.operation], self.fence):
@@ -40,11 +42,13 @@ class Binder:
     def bind(self, steps: Iterable[Step]) -> list[Bound]:
         return [import_module(f"{__package__}.{step.kind}").bind(step, self) for step in steps]
 
-    def arguments(self, entry: str, args: Sequence[Argument], first: int = 0) -> list[bytes]:
-        """The bytes of a value for each of the function's parameters, from the `first` on."""
-        typed = type_arguments(entry, args, self.binary.entry(entry).parameters, self.buffers, first)
-        return [pointer_bytes(self.placement.address(each)) if isinstance(each, Pointer) else each for each in typed]
+    def packer(self, entry: str) -> Packer:
+        return Packer(self.binary.entry(entry), self.backend, self.program, self.placement, self.buffers)
 
 
-def pointer_bytes(address: int) -> bytes:
-    return address.to_bytes(8, "little")
+def after(copies: Sequence[Operation], operation: Operation) -> Operation:
+    def both() -> None:
+        for each in (*copies, operation):
+            each()
+
+    return both if copies else operation

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from runner.spec.errors import suggestion
+from runner.spec.language.arguments import Written
 from runner.spec.language.expressions import Expression
 from runner.spec.language.values import parse_cache
 from runner.spec.units import parse_shape
@@ -44,6 +45,14 @@ def expression(value: object) -> Expression:
     return value
 
 
+def _argument(value: object) -> Written:
+    if isinstance(value, dict):
+        return {str(name): _argument(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_argument, value))
+    return None if value is None else expression(value)
+
+
 def listed(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
@@ -67,5 +76,5 @@ def _launch_extents(value: object) -> list[Any]:
 Expr = Annotated[Expression, Parsed(expression)]
 Extents = Annotated[list[Expr], Parsed(_extents, then_typed=True)]
 LaunchExtents = Annotated[list[Expr], Parsed(_launch_extents, then_typed=True)]
-Arguments = Annotated[tuple[Expr | None, ...], Parsed(listed, then_typed=True)]
+Arguments = Annotated[tuple[Any, ...], Parsed(lambda value: tuple(map(_argument, listed(value))))]
 Cache = Annotated[str, Parsed(parse_cache)]

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from runner.spec.dtypes import DTYPE_NAMES
 from runner.spec.errors import ConfigError, suggestion
 from runner.spec.language import expressions, snippets
+from runner.spec.language.arguments import Written, expressions_in
 from runner.spec.language.expressions import Expression, ExpressionError
 
 BLOCK_NAMES = frozenset({"block", "block_x", "block_y", "block_z"})
@@ -58,12 +59,18 @@ class NameCheck:
             if name not in self._buffers:
                 raise ConfigError(f"{where}: unknown buffer '{name}'; {suggestion(name, self._buffers)}")
 
-    def use_function(self, where: str, entry: str, arguments: Iterable[Expression | None], local: Local) -> None:
-        """A C++ function's template arguments, and what it is given."""
+    def use_function(self, where: str, entry: str, arguments: Iterable[Written], local: Local) -> None:
+        """A C++ function's name and template arguments, and what it is given."""
+
+        def as_a_word(expression: str) -> str:
+            self.use(where, expression, local=local)
+            return "_"
+
         try:
+            entry = snippets.fill_braces(entry, as_a_word)
             snippets.fill_template(entry, self._known | local, self.use_in_text(where, local))
-            for argument in arguments:
-                pointer = None if argument is None else snippets.split_pointer(argument, self._buffers)
+            for argument in expressions_in(arguments):
+                pointer = snippets.split_pointer(argument, self._buffers)
                 self.use(f"{where}.args", pointer[1] if pointer else argument, local=local)
         except ExpressionError as error:
             raise ConfigError(f"{where}: {error}") from None

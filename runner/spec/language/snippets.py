@@ -11,7 +11,7 @@ from runner.spec.language.brackets import split_outside_brackets
 from runner.spec.language.expressions import Expression, ExpressionError, Value
 
 _ENTRY = re.compile(r"\s*((?:::)?[A-Za-z_]\w*(?:::[A-Za-z_]\w*)*)\s*(?:<(.*)>)?\s*", re.DOTALL | re.ASCII)
-_FLAG_FIELD = re.compile(r"\{([^{}]+)\}")
+_IN_BRACES = re.compile(r"\{([^{}]+)\}")
 
 Substitute = Callable[[str], str]
 
@@ -59,8 +59,8 @@ def _is_expression(text: str, known: Container[str]) -> bool:
         return False
 
 
-def fill_flag(flag: str, substitute: Substitute) -> str:
-    return _FLAG_FIELD.sub(lambda field: substitute(field[1]), flag)
+def fill_braces(text: str, substitute: Substitute) -> str:
+    return _IN_BRACES.sub(lambda field: substitute(field[1]), text)
 
 
 def split_pointer(argument: Expression, buffers: Container[str]) -> tuple[str, Expression] | None:

@@ -161,7 +161,7 @@ def _build(kernel: Kernel, steps: Sequence[Step], scope: Scope) -> Build:
         units=kernel.units,
         include=kernel.include,
         defines=tuple((name, macro(scope.value(expression))) for name, expression in spec.defines.items()),
-        flags=tuple(snippets.fill_flag(flag, text) for flag in kernel.flags),
+        flags=tuple(snippets.fill_braces(flag, text) for flag in kernel.flags),
         link=tuple(spec.link),
         symbols=tuple(dict.fromkeys(buffer.symbol for buffer in spec.buffers.values() if buffer.symbol)),
     )

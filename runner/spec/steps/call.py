@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from runner.spec.language import snippets
+from runner.spec.language.arguments import STREAM
 from runner.spec.language.fields import Arguments
 from runner.spec.language.names import Local, NameCheck
 from runner.spec.language.scope import Scope
-from runner.spec.plan import Argument, Build, Pointer, Step
+from runner.spec.plan import Argument, Build, Pointer, Step, leaves_of
 from runner.spec.steps.base import StepSpec
 from runner.spec.steps.context import Context
 
@@ -16,10 +18,11 @@ from runner.spec.steps.context import Context
 class Call(Step):
     entry: str
     args: tuple[Argument, ...]
+    returns_status: bool
 
     @property
     def given_buffers(self) -> frozenset[str]:
-        return frozenset(each.buffer for each in self.args if isinstance(each, Pointer))
+        return frozenset(each.buffer for each in leaves_of(self.args) if isinstance(each, Pointer))
 
     def added_to(self, build: Build) -> Build:
         return build if self.entry in build.calls else replace(build, calls=(*build.calls, self.entry))
@@ -29,10 +32,11 @@ class Call(Step):
 class CallSpec(StepSpec):
     call: str
     args: Arguments = ()
+    returns: Literal["status", "ignore"] = "status"
 
     def check(self, names: NameCheck, where: str, local: Local) -> None:
-        names.use_function(where, self.call, self.args, local)
+        names.use_function(where, self.call, self.args, local | {STREAM})
 
     def plan(self, context: Context, scope: Scope) -> Iterator[Step]:
-        name = self.name or snippets.bare_name(self.call)
-        yield Call(name, self.timed, context.entry(self.call, scope), context.arguments(self.args, scope))
+        entry, args = context.entry(self.call, scope), context.arguments(self.args, scope)
+        yield Call(self.name or snippets.bare_name(entry), self.timed, entry, args, self.returns == "status")

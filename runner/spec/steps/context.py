@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping
 
 from runner.spec.language import snippets
-from runner.spec.language.expressions import Expression, ExpressionError
+from runner.spec.language.arguments import STREAM, Written, with_quoted_words
+from runner.spec.language.expressions import ExpressionError
 from runner.spec.language.scope import Scope
-from runner.spec.plan import Argument, Buffer, Pointer
+from runner.spec.plan import Argument, Buffer, Pointer, Stream
 from runner.spec.settings import Settings
 
 MAX_STEPS = 10_000
@@ -28,17 +29,26 @@ class Context:
             value = scope.value(expression)
             return snippets.c_text(scope.integer(expression, -(2**63)) if isinstance(value, float) else value)
 
-        return snippets.fill_template(written, self._known | {"i"}, argument)
+        # In a name, a param is as it was typed: `half` there is no __half.
+        words = {name: value for name, value in self.settings.params if isinstance(value, str)}
+        name, bracket, rest = written.partition("<")
+        name = snippets.fill_braces(name, lambda expression: words.get(expression.strip()) or argument(expression))
+        filled = name + bracket + snippets.fill_braces(rest, argument)
+        return snippets.fill_template(filled, self._known | {"i"}, argument)
 
-    def arguments(self, written: Iterable[Expression | None], scope: Scope) -> tuple[Argument, ...]:
-        return tuple(None if text is None else self._argument(text, scope) for text in written)
+    def arguments(self, written: Iterable[Written], scope: Scope) -> tuple[Argument, ...]:
+        return tuple(self._argument(each, scope) for each in written)
 
-    def _argument(self, text: Expression, scope: Scope) -> Argument:
-        pointer = snippets.split_pointer(text, self.memory_of)
-        if pointer is None:
-            return scope.number(text)
-        buffer = self.memory_of[pointer[0]]
-        offset = scope.integer(pointer[1], -(2**63))
-        if not 0 <= offset <= buffer.count:
-            raise ExpressionError(text, f"points at element {offset:,} of a buffer that has {buffer.count:,}")
-        return Pointer(buffer.name, offset)
+    def _argument(self, written: Written, scope: Scope) -> Argument:
+        if isinstance(written, dict):
+            return {field: self._argument(each, scope) for field, each in with_quoted_words(written).items()}
+        if isinstance(written, list):
+            return self.arguments(written, scope)
+        if written is None:
+            return None
+        if pointer := snippets.split_pointer(written, self.memory_of):
+            buffer, offset = self.memory_of[pointer[0]], scope.integer(pointer[1], -(2**63))
+            if not 0 <= offset <= buffer.count:
+                raise ExpressionError(written, f"points at element {offset:,} of a buffer that has {buffer.count:,}")
+            return Pointer(buffer.name, offset)
+        return Stream() if written == STREAM and STREAM not in self._known else scope.value(written)

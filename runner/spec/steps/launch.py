@@ -9,7 +9,7 @@ from runner.spec.language import expressions, snippets
 from runner.spec.language.fields import Arguments, Cache, Expr, LaunchExtents
 from runner.spec.language.names import BLOCK_NAMES, GRID_NAMES, Local, NameCheck
 from runner.spec.language.scope import Scope, launch_names
-from runner.spec.plan import Argument, Build, LaunchConfig, Pointer, Step
+from runner.spec.plan import Argument, Build, LaunchConfig, Pointer, Step, leaves_of
 from runner.spec.settings import Settings
 from runner.spec.steps.base import StepSpec
 from runner.spec.steps.context import Context
@@ -23,7 +23,7 @@ class Launch(LaunchConfig, Step):
 
     @property
     def given_buffers(self) -> frozenset[str]:
-        return frozenset(each.buffer for each in self.args if isinstance(each, Pointer))
+        return frozenset(each.buffer for each in leaves_of(self.args) if isinstance(each, Pointer))
 
     def check_limits(self, device: Device) -> None:
         limits.check_launch(self, device)
@@ -49,30 +49,37 @@ class LaunchSpec(StepSpec):
     shared: Expr = 0
     cache: Cache | None = None
     grid_stride: bool = False
+    cluster: LaunchExtents | None = None
+    cooperative: Expr = False
 
     def check(self, names: NameCheck, where: str, local: Local) -> None:
         names.use(f"{where}.block", *(self.block or ["block"]), local=local)
         names.use(f"{where}.grid", *(self.grid or ()), local=local | BLOCK_NAMES)
+        names.use(f"{where}.cluster", *(self.cluster or ()), local=local | BLOCK_NAMES)
         if self.grid_stride or any(expressions.names_in(part) & GRID_NAMES for part in self.grid or ()):
             names.takes.add("grid")
         if self.cache is None:
             names.takes.add("cache")
         own = local | BLOCK_NAMES | GRID_NAMES
         names.use(f"{where}.shared", self.shared, local=own)
+        names.use(f"{where}.cooperative", self.cooperative, local=own)
         names.use_function(where, self.launch, self.args, own)
 
     def plan(self, context: Context, scope: Scope) -> Iterator[Step]:
         grid, block = self._shape(scope, context.settings)
         scope = scope.within(launch_names("grid", grid) | launch_names("block", block))
+        entry, cluster = context.entry(self.launch, scope), trimmed(scope.extents(self.cluster or [1]))
         yield Launch(
-            name=self.name or snippets.bare_name(self.launch),
+            name=self.name or snippets.bare_name(entry),
             timed=self.timed,
-            entry=context.entry(self.launch, scope),
+            entry=entry,
             args=context.arguments(self.args, scope),
             grid=grid,
             block=block,
             shared=scope.integer(self.shared),
             cache=self.cache or context.settings.cache or "PREFER_NONE",
+            cluster=() if cluster == (1,) else cluster,
+            cooperative=bool(scope.number(self.cooperative)),
             grid_stride=self.grid_stride,
         )
 
@@ -84,11 +91,13 @@ class LaunchSpec(StepSpec):
         return self._shape(scope, settings)[0]
 
     def _shape(self, scope: Scope, settings: Settings) -> tuple[Shape, Shape]:
-        """The grid and the block. With no `grid`, a launch gets one thread for each element."""
+        """The grid and the block. With no `grid`, a launch gets one thread for each element, in whole clusters."""
         block = scope.extents(self.block) if self.block else settings.block or ()
         scope = scope.within(launch_names("block", block))
         if settings.grid:
             if self.grid_stride:
                 return settings.grid, trimmed(block)
             scope = scope.within(launch_names("grid", settings.grid))
-        return trimmed(scope.extents(self.grid or ["ceil_div(size, block)"])), trimmed(block)
+        together = scope.extents(self.cluster or [1])[0]
+        covering = f"ceil_div(size, block * {together}) * {together}" if together > 1 else "ceil_div(size, block)"
+        return trimmed(scope.extents(self.grid or [covering])), trimmed(block)

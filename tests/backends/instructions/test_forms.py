@@ -81,4 +81,4 @@ def test_forms_give_the_recorded_answers(anywhere, group):
 
 def test_every_translated_opcode_has_forms():
     tried = {word for forms in GROUPS.values() for form in forms for word in re.findall(r"(?:^|; )(\w+)", form)}
-    assert OPCODES - tried == set(WITHOUT_RESULTS.split())
+    assert OPCODES - tried == {*WITHOUT_RESULTS.split(), "tex"}, "test_descriptors.py has tex"

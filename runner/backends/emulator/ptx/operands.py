@@ -21,7 +21,7 @@ class Surroundings(Protocol):
     flow: Flow
     # What comes before a return.
     epilogue: str
-    reads_grid_workspace: bool
+    may_sync_grid: bool
 
     def site(self, instruction: Instruction) -> int: ...
 
@@ -95,6 +95,11 @@ class Op:
     def parts(self, operand: int | str) -> list[str]:
         """Of a vector, a list or a pair a|b. Anything else is its own only part."""
         return list(filter(None, re.split("[,|]", self._text(operand).strip("{}()"))))
+
+    def with_coordinates(self, operand: int) -> tuple[str, list[str]]:
+        """Of [a, {x, y}]."""
+        first, *coordinates = re.sub(r"[][{}]", "", self._text(operand)).split(",")
+        return first, coordinates
 
     def register(self, operand: int | str) -> Local | None:
         local = self.instruction.scope.find(self._text(operand))

@@ -1,7 +1,5 @@
 """PTX's special registers, in C."""
 
-import re
-
 _AXES = "xyz"
 _LANE = "emu_special(THREAD_RANK) % 32"
 
@@ -46,7 +44,3 @@ _SPECIALS = {
 
 def special_register(name: str) -> str | None:
     return _SPECIALS.get(name)
-
-
-def reads_grid_workspace(body: str) -> bool:
-    return bool(re.search(r"%envreg[12]\b", body))

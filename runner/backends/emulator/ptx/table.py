@@ -13,6 +13,7 @@ from runner.backends.emulator.ptx.instructions import (
     integers,
     matrices,
     memory,
+    textures,
     warps,
 )
 from runner.backends.emulator.ptx.operands import Op
@@ -27,12 +28,8 @@ def _by_opcode(*tables: dict[str, Translator]) -> dict[str, Translator]:
 
 
 _FOR_FLOATS = _by_opcode(floats.TABLE)
-_FOR_OTHERS = _by_opcode(
-    *(
-        group.TABLE
-        for group in (atomics, bits, comparisons, control, conversions, copies, integers, matrices, memory, warps)
-    )
-)
+_OTHERS = (atomics, bits, comparisons, control, conversions, copies, integers, matrices, memory, textures, warps)
+_FOR_OTHERS = _by_opcode(*(group.TABLE for group in _OTHERS))
 OPCODES = {*_FOR_FLOATS, *_FOR_OTHERS}
 
 

@@ -10,8 +10,8 @@ from runner.backends.emulator.ptx.declarations import Untranslated, Variable, re
 from runner.backends.emulator.ptx.flow import Flow, stores_after_barriers
 from runner.backends.emulator.ptx.module import Function, PtxModule
 from runner.backends.emulator.ptx.operands import Op, register_type
-from runner.backends.emulator.ptx.specials import reads_grid_workspace
 from runner.backends.emulator.ptx.table import translator_of
+from runner.toolchain.traits import may_sync_grid
 
 ENTRY = "emu_kernel"
 # The last of the slots that a shared address has room for.
@@ -129,7 +129,7 @@ class _Function:
             self._local_bytes += local.variable.nbytes
         self.flow = Flow(self._body.instructions)
         self.epilogue = "" if function.is_kernel else "emu_leave(locals);"
-        self.reads_grid_workspace = reads_grid_workspace(function.body)
+        self.may_sync_grid = may_sync_grid(function.body)
         self.callee = kernel.callee
 
     def _parameter_addresses(self) -> dict[str, str]:

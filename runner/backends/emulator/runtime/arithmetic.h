@@ -44,6 +44,9 @@ void arithmetic_move_fragment(u32 access, Fragment* fragment, u64 address, u32 s
 void arithmetic_move_8x8(u32 access, u64* words, u32 count, u64 row_address, u32 transposes);
 u32 arithmetic_transpose_8x8(Site site, u32 word);
 
+// `texel` gets four channels. `coordinates` are the bits of floats, or for a fetch those of an index.
+void arithmetic_texture(Site site, u64 handle, u32 rank, const u32* coordinates, u32 fetches, u32* texel);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

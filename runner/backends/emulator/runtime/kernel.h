@@ -78,6 +78,7 @@ u64 emu_special(u32 which);
 void emu_sleep(u32 nanoseconds);
 __attribute__((noreturn)) void emu_exit(void);
 __attribute__((noreturn)) void emu_trap(Site site, const char* what);
+__attribute__((noreturn)) void emu_misuse(Site site, const char* what);
 __attribute__((noreturn)) void emu_lacks(Site site, const char* what);
 
 // `threads` is 0 for the whole block. The result is how many arrived, above how many of them voted.
@@ -98,6 +99,9 @@ void emu_copy_async(Site site, u32 target, u64 source, u32 bytes, u32 source_byt
 void emu_commit_copies(void);
 void emu_wait_for_copies(u32 pending_groups);
 void emu_copy_bulk(Site site, u64 target, u64 source, u32 bytes);
+// `corner` has a coordinate for each of the `rank` dims. A load goes to each block of the set, or for 0 to `box` alone.
+void emu_load_tensor(Site site, u64 map, u32 rank, const s32* corner, u32 box, u32 mbarrier, u32 blocks);
+void emu_store_tensor(Site site, u64 map, u32 rank, const s32* corner, u32 box);
 
 // They take generic addresses.
 void emu_mbarrier_init(Site site, u64 address, u32 count);

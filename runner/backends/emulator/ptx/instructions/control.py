@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from runner.backends.emulator.ptx.declarations import Untranslated
 from runner.backends.emulator.ptx.operands import Op
+from runner.toolchain.traits import GRID_SYNC_HINT
 
 _SERVICES = {"vprintf": "emu_vprintf", "malloc": "emu_malloc", "free": "emu_free", "__assertfail": "emu_assertfail"}
 
@@ -38,7 +39,7 @@ def _end(op: Op) -> str:
 
 
 def _trap(op: Op) -> str:
-    hint = " (a sync of the whole grid does, unless the launch is cooperative)" * op.around.reads_grid_workspace
+    hint = f" ({GRID_SYNC_HINT})" * op.around.may_sync_grid
     return f'emu_trap({op.site}, "traps{hint}");'
 
 

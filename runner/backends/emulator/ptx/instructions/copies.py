@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from runner.backends.emulator.ptx.declarations import Untranslated
 from runner.backends.emulator.ptx.instructions.memory import CACHE_HINTS
 from runner.backends.emulator.ptx.operands import Op
 
@@ -34,16 +33,29 @@ def _copy(op: Op) -> str:
 def _bulk_copy(op: Op) -> str:
     """One to global memory is done at once, and leaves nothing to wait for."""
     if op.take("commit_group wait_group prefetch"):
-        op.ignore("read|L2|global")
+        op.ignore(r"read|L2|global|tensor|tile|\dd")
         return ""
-    if "tensor" in op.untaken:
-        raise Untranslated
+    if op.take("tensor"):
+        return _tensor_copy(op)
     target, source = op.generic_address(0, op.take_space()), op.generic_address(1, op.take_space())
     nbytes = op.read(2, "u32")
     copy = f"emu_copy_bulk({op.site}, {target}, {source}, {nbytes});"
     if op.need("bulk_group mbarrier::complete_tx::bytes") == "bulk_group":
         return copy
     return f"{copy} emu_mbarrier_expect({op.site}, {op.generic_address(3, 'SHARED')}, -{nbytes});"
+
+
+def _tensor_copy(op: Op) -> str:
+    op.take("tile")
+    rank, is_load = int(op.need("1d 2d 3d 4d 5d")[0]), op.take_space() == "SHARED"
+    op.take_space(), op.need("mbarrier::complete_tx::bytes" if is_load else "bulk_group")
+    tensor_map, coordinates = op.with_coordinates(int(is_load))
+    corner = ", ".join(op.read(each, "s32") for each in coordinates)
+    common = f"{op.site}, {op.address(tensor_map, 'GENERIC')}, {rank}, (s32[]){{{corner}}}"
+    if not is_load:
+        return f"emu_store_tensor({common}, {op.address(1, 'SHARED')});"
+    blocks = op.read(3, "u16") if op.take("multicast::cluster") else 0
+    return f"emu_load_tensor({common}, {op.address(0, 'SHARED')}, {op.address(2, 'SHARED')}, {blocks});"
 
 
 def _mbarrier(op: Op) -> str:

@@ -114,7 +114,7 @@ def _fence(op: Op) -> str:
     """Nothing is reordered here, so it only tells the watch what a later flag stands for."""
     only_acquires = op.take("acquire proxy mbarrier_init")
     scope = op.take(f"{SCOPES} gl")
-    op.ignore(r"sc|acq_rel|release|acquire|alias|async.*|global|shared::\w+|sync_restrict::.*")
+    op.ignore(r"sc|acq_rel|release|acquire|alias|async.*|tensormap.*|global|shared::\w+|sync_restrict::.*")
     return "" if only_acquires else release("release", scope)
 
 

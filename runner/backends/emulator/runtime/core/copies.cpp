@@ -52,6 +52,14 @@ void complete_if_due(Mbarrier& barrier) {
 
 void land_all_copies() { land(thread->copies.count, WRITE); }
 
+void copy_bytes(Site site, u64 target, u64 source, u32 bytes) {
+  const u32 access = access_at(site, emu_space_of(target) == SHARED ? BEHIND_MBARRIER : WRITE);
+  const u8* from = source ? source_bytes(site, source, bytes) : nullptr;
+  const Place to = locate(target, bytes, access);
+  if (watching) watch(to, bytes, access);
+  from ? memmove(to.host, from, bytes) : memset(to.host, 0, bytes);
+}
+
 EMU_EXPORT void emu_copy_async(Site site, u32 target, u64 source, u32 bytes, u32 taken) {
   check_alignment(site, target | (taken ? source : 0), bytes);
   const u32 access = access_at(site, IN_FLIGHT | SHARED | bytes);
@@ -72,11 +80,8 @@ EMU_EXPORT void emu_wait_for_copies(u32 pending_groups) {
 
 EMU_EXPORT void emu_copy_bulk(Site site, u64 target, u64 source, u32 bytes) {
   check_alignment(site, target | source | bytes, 16);
-  const u32 access = access_at(site, emu_space_of(target) == SHARED ? BEHIND_MBARRIER : WRITE);
-  const u8* from = source_bytes(site, source, bytes);
-  const Place to = locate(target, bytes, access);
-  if (watching) watch(to, bytes, access);
-  memmove(to.host, from, bytes);
+  if (!source) fail(Failure::crashed, site, "illegal memory access: copies from a null pointer");
+  copy_bytes(site, target, source, bytes);
 }
 
 EMU_EXPORT void emu_mbarrier_init(Site site, u64 address, u32 count) {

@@ -241,6 +241,8 @@ void add_suspicion(Suspicion kind, const char* format, ...) __attribute__((forma
 
 // copies.cpp
 void land_all_copies();
+// At once, between generic addresses. A source of 0 gives zeros.
+void copy_bytes(Site site, u64 target, u64 source, u32 bytes);
 
 }  // namespace emu
 

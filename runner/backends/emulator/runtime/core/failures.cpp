@@ -62,6 +62,7 @@ void fail(Failure kind, Site site, const char* format, ...) {
 }
 
 EMU_EXPORT void emu_trap(Site site, const char* what) { fail(Failure::crashed, site, "%s", what); }
+EMU_EXPORT void emu_misuse(Site site, const char* what) { fail(Failure::wrong, site, "%s", what); }
 EMU_EXPORT void emu_lacks(Site site, const char* what) { fail(Failure::unsupported, site, "%s", what); }
 
 // For the stand-in of the CUDA runtime. It returns only to a constructor that runs as its library loads.

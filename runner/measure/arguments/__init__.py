@@ -1,0 +1,1 @@
+"""From a step's arguments to the bytes of its function's parameters."""
