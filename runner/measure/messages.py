@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from runner.backends.protocol import Conditions, Deviation, Resources
+from runner.measure.printing import Transcript
 from runner.results.cautions import Caution
 from runner.spec.errors import Finding, PointFailure, Status
 from runner.spec.plan import Plan
@@ -17,6 +18,7 @@ class Job:
     keep_in: Path | None = None
     # One pass, unchecked and with no guard bands, for a tool that watches the worker.
     for_a_tool: bool = False
+    transcript: Transcript | None = None
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from runner.measure.draws import Draw, Draws
 from runner.measure.judging import Judge
 from runner.measure.loading import Load, Loader
 from runner.measure.messages import Job, Outcome, Timing
-from runner.measure.muting import printf_muted
+from runner.measure.printing import printf_muted
 from runner.measure.refill import LATER_GUARDS
 from runner.measure.suspicions import Suspicions
 from runner.measure.timing import memoising
@@ -33,7 +33,7 @@ def run_point(job: Job, code: UserCode, backend: Backend, workspace: Workspace, 
     draws, loader = Draws(job.plan, code, backend, workspace), Loader(job, backend, workspace, watch)
     if not job.for_a_tool:
         return _Passes(job, backend, workspace, draws, loader).run()
-    with printf_muted(), loader.load(draws.first.inputs, Poison.ONES) as load:
+    with printf_muted(job.transcript), loader.load(draws.first.inputs, Poison.ONES) as load:
         load.refill.reset()
         for bound in load.steps:
             with backend.profiled() if bound.step.timed else nullcontext():
@@ -46,7 +46,7 @@ class _Passes:
 
     def __init__(self, job: Job, backend: Backend, workspace: Workspace, draws: Draws, loader: Loader) -> None:
         self._plan, self._backend, self._workspace = job.plan, backend, workspace
-        self._draws, self._loader = draws, loader
+        self._draws, self._loader, self._transcript = draws, loader, job.transcript
         is_small = sum(buffer.nbytes for buffer in job.plan.buffers.values()) <= _SMALL_BYTES
         # The last is the final pass's.
         self._poisons = list(Poison) if backend.meters or is_small else [Poison.HIGHEST, Poison.LOWEST]
@@ -87,7 +87,7 @@ class _Passes:
             self._resources = [bound.resources for bound in load.steps]
             self._suspicions.watcher = load.program.watcher
             self._first_pass(load)
-            with printf_muted():
+            with printf_muted(self._transcript):
                 self._doubts = self._draws.verifier(first).doubts(load.placement)
                 self._suspicions.try_all(load)
                 pass_s = self._vary_poisons(load)
@@ -99,7 +99,7 @@ class _Passes:
         if not stopwatch:
             return
         # More loads only refine a time, and may be refused: a setup may not bear repeating, or memory may run out.
-        with printf_muted(), suppress(Invalid, Skipped):
+        with printf_muted(self._transcript), suppress(Invalid, Skipped):
             if suspect_ms is not None and (memoised := memoising.confirm(suspect_ms, self._time_afresh)):
                 raise Wrong(memoised)
             self._crash_hints = ()

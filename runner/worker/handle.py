@@ -1,12 +1,16 @@
 """The sweep's side of a worker."""
 
+import tempfile
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import Self
 
 from runner.measure.messages import Job, Outcome
-from runner.spec.errors import ConfigError, Crashed, Status, TimedOut
+from runner.measure.printing import Transcript
+from runner.spec.errors import ConfigError, Crashed, Reported, Status, TimedOut
 from runner.spec.hardware.device import Device
 from runner.worker import process
 from runner.worker.deadline import Deadline
@@ -54,6 +58,16 @@ class WorkerHandle:
         return self._device
 
     def run(self, job: Job) -> Outcome:
+        if not job.binary.library:
+            return self._exchange(job)
+        with tempfile.TemporaryDirectory() as folder:
+            outcome = self._exchange(replace(job, transcript=(transcript := Transcript(Path(folder)))))
+            transcript.show()
+            if outcome.status is Status.CRASHED and (lines := transcript.last_lines()):
+                return replace(outcome, findings=(*outcome.findings, Reported("it last printed", "\n".join(lines))))
+        return outcome
+
+    def _exchange(self, job: Job) -> Outcome:
         if not self._process.is_running:
             self._start()
         _ = self.device

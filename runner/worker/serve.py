@@ -1,12 +1,10 @@
 """What the worker does: runs each job that it is sent, and answers with its outcome."""
 
-import ctypes
 import os
 import pickle
-import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache, partial
 from multiprocessing.connection import Connection
@@ -19,6 +17,7 @@ from runner.measure.data.user_code import UserCode, code_of
 from runner.measure.data.workspace import Workspace
 from runner.measure.messages import Job, Outcome
 from runner.measure.point import run_point
+from runner.measure.printing import flush_all
 from runner.spec.errors import ConfigError, Crashed, PointFailure, Skipped, Status
 from runner.worker.deadline import Deadline
 
@@ -43,7 +42,8 @@ def _outcome(job: Job, code: UserCode, backend: Backend, workspace: Workspace, s
     settings = job.plan.settings
     watch = partial(_watch, sweep, settings.timeout * (WATCHED_SLOWDOWN if settings.sanitize or job.for_a_tool else 1))
     try:
-        return run_point(job, code, backend, workspace, watch)
+        with job.transcript.recording() if job.transcript else nullcontext():
+            return run_point(job, code, backend, workspace, watch)
     except PointFailure as failure:
         if failure.status is Status.CRASHED:
             _last_words(sweep, Outcome.of(failure))
@@ -58,15 +58,9 @@ def _outcome(job: Job, code: UserCode, backend: Backend, workspace: Workspace, s
         _last_words(sweep, Outcome.of(Crashed(f"the runner itself failed at {where}: {error!r}")))
 
 
-def _flush() -> None:
-    with suppress(OSError):
-        sys.stdout.flush()
-    ctypes.CDLL(None).fflush(None)
-
-
 def _last_words(sweep: Connection, message: object) -> NoReturn:
     """Leaves without cleaning up, which a broken context would answer with a page of errors."""
-    _flush()
+    flush_all()
     sweep.send(message)
     os._exit(0)
 
@@ -83,6 +77,6 @@ def serve(sweep: Connection, receive: Callable[[], Any]) -> NoReturn:
     while job := receive():
         code = code_of(job.plan)
         outcome = _outcome(job, code, backend, workspace, sweep)
-        _flush()
+        flush_all()
         sweep.send(replace(outcome, files=code.reads.digests, spoiled_worker=backend.is_spoiled))
     os._exit(0)

@@ -147,3 +147,33 @@ def test_scratch_is_restored_within_a_batch(timed):
 def test_an_init_that_its_type_cannot_hold(project):
     claiming(project, 0.5)
     assert "is no int32: it is not a whole number" in project.run().message
+
+
+HOST_FUNCTIONS = Shared(f"""#include <cassert>
+#include <cstdio>
+{DOUBLE}
+size_t last(const float* x, float* y, int n, cudaStream_t stream) {{
+    k<<<(n + 127) / 128, 128, 0, stream>>>(x, y, n);
+    return 128;
+}}
+float* quits(const float* x, cudaStream_t stream, float* y, int n, int bug) {{
+    static int calls;
+    if (bug == 1) fprintf(stderr, "n must be even\\n"), exit(3);
+    if (bug == 2 && ++calls == 2) printf("once is enough\\n"), exit(0);
+    assert(bug != 3);
+    return last(x, y, n, stream), y;
+}}""")
+
+
+@pytest.mark.parametrize("stream", [["stream"], [], [None]], ids=["named", "left out", "null"])
+def test_a_stream_in_any_place_and_a_result_that_is_no_status(anywhere, stream):
+    anywhere.kernel(HOST_FUNCTIONS, defines=None, steps=[{"call": "last", "args": ["x", "y", "n", *stream]}])
+    status, ignored = anywhere.sweep(stream=True, **{"kernel.steps.0.returns": ["status", "ignore"]})
+    assert "returned 128" in status.message and "returns: ignore" in status.message and ignored.status == "ok"
+
+
+def test_a_call_that_gives_its_reason_and_exits(anywhere):
+    anywhere.kernel(HOST_FUNCTIONS, defines=None, steps=[{"call": "quits", "args": ["x", "stream", "y", "n", "bug"]}])
+    rows = anywhere.broken(bugs=3)
+    for row, reason in zip(rows, ["n must be even", "once is enough", "bug != 3"], strict=True):
+        assert row.status == "crashed" and reason in row.message
