@@ -1,6 +1,8 @@
 """The values of one key: a single one, a list, or a function such as range or geomspace."""
 
+import glob
 import math
+import os
 import re
 from collections.abc import Callable, Sequence
 from fractions import Fraction
@@ -12,6 +14,8 @@ from hydra.errors import HydraException
 
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.language.brackets import split_outside_brackets
+from runner.spec.language.values import is_path
+from runner.spec.settings import PARAM_PREFIX
 from runner.spec.units import parse_count, parse_integer
 
 MAX_POINTS = 100_000
@@ -72,6 +76,8 @@ def _called(key: str, call: str, options: Options) -> list[Any]:
         return geomspace(split_outside_brackets(arguments))
     if name.strip() == "choice":
         return values_of(key, arguments, options)
+    if name.strip() == "glob" and key.startswith(PARAM_PREFIX):
+        return _files(split_outside_brackets(arguments))
     if "glob" not in call:
         # Hydra's grammar has no 1M and no 2^20.
         call = _SCALED.sub(lambda size: str(parse_integer(size[0])), call)
@@ -82,13 +88,19 @@ def _called(key: str, call: str, options: Options) -> list[Any]:
     sweep = override.value()
     if isinstance(sweep, Glob):
         if key not in ("kernel", "experiment"):
-            raise ValueError("glob chooses among files, so it serves only kernel and experiment")
+            raise ValueError("glob chooses among files, so it serves only kernel, experiment and params")
         return list(sweep.filter(options(key)))
     if not override.is_sweep_override():
         return [sweep]
     if not override.is_discrete_sweep():
         raise ValueError("an interval has no points of its own: use range or geomspace")
     return [value.text if isinstance(value, QuotedString) else value for value in override.sweep_iterator()]
+
+
+def _files(patterns: Sequence[str]) -> list[str]:
+    found = (glob.glob(os.path.expanduser(unquoted(each) or ""), recursive=True) for each in patterns)  # noqa: PTH111, PTH207
+    # A bare name would be taken for a word or a number.
+    return [path if is_path(path) else f"./{path}" for paths in found for path in sorted(paths)]
 
 
 def _range(call: str) -> list[int | float]:

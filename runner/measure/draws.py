@@ -4,7 +4,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
 from runner.backends.protocol import Backend
-from runner.measure.data.generators import random_stream, range_of
+from runner.measure.data.datasets import Dataset
+from runner.measure.data.generators import range_of, second_seed
 from runner.measure.data.inputs import Inputs, Origin
 from runner.measure.data.user_code import UserCode
 from runner.measure.data.workspace import Workspace
@@ -13,7 +14,7 @@ from runner.measure.timing.transfers import transfers_key
 from runner.measure.verify.reference import Reference
 from runner.measure.verify.verifier import Evidence, Verifier
 from runner.spec.limits import has_room_for_two_draws
-from runner.spec.plan import Buffer, Generator, Plan
+from runner.spec.plan import Buffer, Generator, Init, Plan, Supplied
 
 
 @dataclass(eq=False)
@@ -31,11 +32,15 @@ class Draw:
 
 
 def _varies(buffer: Buffer) -> bool:
+    if isinstance(buffer.redraw, Supplied):
+        return buffer.redraw == buffer.init
     return buffer.redraw is not None and (not isinstance(buffer.redraw, Generator) or buffer.redraw.is_random)
 
 
-def _stand_in(buffer: Buffer) -> Generator | None:
+def _stand_in(buffer: Buffer) -> Init | None:
     """For a constant. Integers may be indices, which nothing else could safely replace."""
+    if isinstance(buffer.redraw, Supplied):
+        return buffer.redraw
     if isinstance(buffer.redraw, Generator) and not buffer.dtype.is_integer:
         return Generator("uniform", buffer.redraw.span)
     return None
@@ -58,7 +63,10 @@ class Draws:
     `probe` is for when the two have the same answer within the tolerance, as the means of many values do.
     """
 
-    def __init__(self, plan: Plan, code: UserCode, backend: Backend, workspace: Workspace) -> None:
+    def __init__(
+        self, plan: Plan, code: UserCode, dataset: Dataset | None, backend: Backend, workspace: Workspace
+    ) -> None:
+        self._dataset = dataset
         self._plan, self._code, self._backend, self._workspace = plan, code, backend, workspace
         self._own: dict[str, Origin] = {buffer.name: (buffer.init, plan.settings.seed) for buffer in plan.initialised}
         self.first = self._draw(plan.settings.seed, self._own, is_timed=True)
@@ -71,13 +79,12 @@ class Draws:
 
     def _draw(self, seed: int, origins: dict[str, Origin], is_timed: bool) -> Draw:
         plan = self._plan
-        inputs = Inputs(plan, origins, self._code, self._workspace, self._backend.memory)
+        inputs = Inputs(plan, origins, self._code, self._dataset, self._workspace, self._backend.memory)
         verified = plan.reference and plan.settings.verify
         return Draw(seed, inputs, Reference(plan, inputs, self._workspace, is_timed) if verified else None)
 
     def _second(self) -> Draw | None:
-        # Below 2**31, which any generator that a user's function hands it to will take.
-        seed = int(random_stream(self._plan.settings.seed, "second draw").integers(2**31))
+        seed = second_seed(self._plan.settings.seed)
         changed = {each.name: each.redraw for each in self._plan.inputs if _varies(each)}
         stand_ins = {each.name: _stand_in(each) for each in self._plan.inputs if _stand_in(each)}
         if not (changed or stand_ins):

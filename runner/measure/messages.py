@@ -7,7 +7,7 @@ from runner.backends.protocol import Conditions, Deviation, Resources
 from runner.measure.printing import Transcript
 from runner.results.cautions import Caution
 from runner.spec.errors import Finding, PointFailure, Status
-from runner.spec.plan import Plan
+from runner.spec.plan import Plan, Supplier, Supply
 from runner.toolchain.binary import Binary
 
 
@@ -19,6 +19,14 @@ class Job:
     # One pass, unchecked and with no guard bands, for a tool that watches the worker.
     for_a_tool: bool = False
     transcript: Transcript | None = None
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Asks what a kernel's `inputs` gives, which its plan depends on."""
+
+    supplier: Supplier
+    timeout: float
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,8 @@ class Outcome:
     files: dict[Path, str] = field(default_factory=dict)
     # The next point needs a new worker.
     spoiled_worker: bool = False
+    # The answer to a Survey.
+    supply: Supply | None = None
 
     @classmethod
     def of(cls, failure: PointFailure) -> "Outcome":

@@ -2,9 +2,11 @@
 
 import time
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 
 from runner.backends.protocol import Backend, Resources
+from runner.measure.data.datasets import Dataset, dataset_of
 from runner.measure.data.user_code import UserCode
 from runner.measure.data.workspace import Workspace
 from runner.measure.dispatch import Watch
@@ -21,6 +23,7 @@ from runner.measure.timing.stopwatch import Stopwatch
 from runner.measure.timing.transfers import Transfers
 from runner.measure.verify.poisons import Poison
 from runner.spec.errors import Crashed, Finding, Invalid, Skipped, Status, Wrong
+from runner.spec.plan import Plan
 
 # Without a GPU, a pass over more than this is too slow to spend on more than the two poisons that matter most.
 _SMALL_BYTES = 2**18
@@ -30,15 +33,28 @@ _WARMING_PASSES = 8
 
 def run_point(job: Job, code: UserCode, backend: Backend, workspace: Workspace, watch: Watch) -> Outcome:
     """Raises a PointFailure for any verdict but ok, unverified and wrong."""
-    draws, loader = Draws(job.plan, code, backend, workspace), Loader(job, backend, workspace, watch)
+    dataset = _dataset(job.plan, watch)
+    draws, loader = Draws(job.plan, code, dataset, backend, workspace), Loader(job, backend, workspace, watch)
     if not job.for_a_tool:
-        return _Passes(job, backend, workspace, draws, loader).run()
+        outcome = _Passes(job, backend, workspace, draws, loader).run()
+        return replace(outcome, files=dataset.reads.digests) if dataset else outcome
     with printf_muted(job.transcript), loader.load(draws.first.inputs, Poison.ONES) as load:
         load.refill.reset()
         for bound in load.steps:
             with backend.profiled() if bound.step.timed else nullcontext():
                 load.dispatch.run([bound])
     return Outcome(Status.UNVERIFIED)
+
+
+def _dataset(plan: Plan, watch: Watch) -> Dataset | None:
+    """A worker that is new, or has run other points since, calls `inputs` again."""
+    if not plan.supplied:
+        return None
+    supplier, planned_for = plan.supplied
+    dataset = dataset_of(supplier, partial(watch, 1))
+    if repr(dataset.supply) != repr(planned_for):
+        raise Invalid(f"{supplier.function} gave other shapes or numbers for the same seed: draw them from rng")
+    return dataset
 
 
 class _Passes:

@@ -67,6 +67,6 @@ class Transcript:
         return []
 
 
-def printf_muted(transcript: Transcript | None) -> AbstractContextManager[None]:
+def printf_muted(transcript: Transcript | None = None) -> AbstractContextManager[None]:
     """A kernel's printf is shown for its first run, not once more for each sample."""
     return _redirected(_OUT, transcript.folder / "muted" if transcript else Path(os.devnull))

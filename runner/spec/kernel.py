@@ -1,7 +1,8 @@
 """A kernel's checked description: every name that it uses is defined and every file that it names was found."""
 
+import copy
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -9,8 +10,9 @@ from runner.spec.dtypes import DTYPE_NAMES
 from runner.spec.errors import ConfigError
 from runner.spec.language import snippets
 from runner.spec.language.names import ANY_DIMS, BUILT_IN_NAMES, NameCheck
-from runner.spec.plan import Function
-from runner.spec.schema import parse_kernel_spec
+from runner.spec.language.values import ParamValue, is_path
+from runner.spec.plan import Function, Supply
+from runner.spec.schema import BufferSpec, parse_kernel_spec
 from runner.spec.settings import GENERATORS
 from runner.spec.steps.base import check_steps
 
@@ -32,7 +34,7 @@ class Kernel:
         self.include = tuple(locate("include", folder, is_folder=True) for folder in spec.include)
         self.functions = {
             field: _function(field, text, locate)
-            for field in ("reference", "finish", "check", "cpu")
+            for field in ("inputs", "reference", "finish", "check", "cpu")
             if (text := getattr(spec, field))
         }
         self.input_files = {
@@ -40,12 +42,44 @@ class Kernel:
             for name, buffer in spec.buffers.items()
             if isinstance(buffer.init, str) and buffer.init not in GENERATORS
         }
-        self.known = self._declared_names()
-        names = NameCheck(self.known, spec.buffers, any(step.has_grid for step in (*spec.steps, *spec.setup)))
+        self.supply: Supply | None = None
+        names = self._check_names()
+        self.takes = names.takes | ({"dtype"} if spec.dtypes else set())
+        self._used = names.used
+
+    @property
+    def awaits_inputs(self) -> bool:
+        return bool(self.spec.inputs and not self.supply)
+
+    def given(self, supply: Supply) -> "Kernel":
+        """With the buffers and the names that its `inputs` returned."""
+        kernel, supplied = copy.copy(self), {}
+        for name, (dtype, shape) in supply.arrays.items():
+            declared = self.spec.buffers.get(name) or BufferSpec(role="in")
+            if not declared.is_input or "init" in declared.model_fields_set:
+                raise ConfigError(f"buffers.{name}: inputs returns it, so it is in or inout, and has no init")
+            found: dict[str, Any] = {"dtype": dtype.value, "shape": list(shape)}
+            supplied[name] = declared.model_copy(
+                update={key: found[key] for key in found.keys() - declared.model_fields_set}
+            )
+        others = {name: buffer for name, buffer in self.spec.buffers.items() if name not in supplied}
+        kernel.spec, kernel.supply = self.spec.model_copy(update={"buffers": supplied | others}), supply
+        kernel._check_names()
+        return kernel
+
+    def data_params(self, params: Iterable[tuple[str, ParamValue]]) -> str | None:
+        """Those that choose what `inputs` loads, and so the problem: paths, and any that no expression uses."""
+        chosen = [f"{name}={value}" for name, value in params if is_path(value) or name not in self._used]
+        return " ".join(chosen) if chosen and self.spec.inputs else None
+
+    def _check_names(self) -> NameCheck:
+        spec, self.known = self.spec, self._declared_names()
+        has_launch = any(step.has_grid for step in (*spec.steps, *spec.setup))
+        names = NameCheck(self.known, spec.buffers, has_launch, self.awaits_inputs)
         self._check_fields(names)
         for field in ("setup", "steps", "teardown"):
             check_steps(getattr(spec, field), names, field)
-        self.takes = names.takes | ({"dtype"} if spec.dtypes else set())
+        return names
 
     @property
     def flags(self) -> list[str]:
@@ -59,7 +93,12 @@ class Kernel:
         dims = [*ANY_DIMS, "shape", "ndim"] if spec.dims is None else spec.dims
         if dims == ["size"]:
             dims = []
-        for field, names in (("dims", dims), ("params", spec.params), ("let", spec.let), ("buffers", spec.buffers)):
+        # What `inputs` returns may settle a dim.
+        numbers = [
+            name for name in (self.supply.numbers if self.supply else ()) if name not in (*(spec.dims or ()), "size")
+        ]
+        declared = {"dims": dims, "params": spec.params, "let": spec.let, "inputs": numbers, "buffers": spec.buffers}
+        for field, names in declared.items():
             for name in names:
                 if name in owners:
                     raise ConfigError(f"{field}: '{name}' is already {owners[name]}")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -40,8 +40,42 @@ class Constant:
     element: bytes
 
 
+@dataclass(frozen=True)
+class Supplied:
+    """By the kernel's `inputs`. Floats that it cannot draw again are scaled instead."""
+
+    scale: float = 1.0
+
+
 # Where a buffer's values come from.
-Init = Generator | Constant | Function | Path
+Init = Generator | Constant | Function | Path | Supplied
+Names = Mapping[str, bool | int | float | str | Shape]
+
+
+@dataclass(frozen=True)
+class Supplier:
+    """The kernel's `inputs` at one point. `folder` holds the YAML, and `names` are those that it may ask for."""
+
+    function: Function
+    folder: Path
+    names: Names
+    seed: int
+    # Whether a second draw is wanted.
+    redraws: bool
+
+    def gives_the_same_as(self, other: "Supplier", asked: Iterable[str]) -> bool:
+        same_values = all(repr(self.names.get(name)) == repr(other.names.get(name)) for name in asked)
+        return same_values and replace(self, names={}) == replace(other, names={})
+
+
+@dataclass(frozen=True)
+class Supply:
+    """What a Supplier gives, but for the values. `varies`: another seed gives other values in the same shapes."""
+
+    arrays: Mapping[str, tuple[DType, Shape]]
+    numbers: Mapping[str, bool | int | float]
+    asked: tuple[str, ...]
+    varies: bool
 
 
 @dataclass(frozen=True)
@@ -198,11 +232,12 @@ class Plan:
     cpu: Function | None
     tolerance: Tolerance | None
     # The expression names, for the user's Python to ask for.
-    names: Mapping[str, bool | int | float | str | Shape]
+    names: Names
     bytes: float | None
     flops: float | None
     # The number format whose peak the flops are held against.
     computes_in: str
+    supplied: tuple[Supplier, Supply] | None
 
     @property
     def inputs(self) -> list[Buffer]:

@@ -67,9 +67,11 @@ def with_defaults(kernel: Kernel, asked: Settings) -> Settings:
     spec, default, takes = kernel.spec, kernel.spec.default, kernel.takes
     dtype = asked.dtype or default.dtype or next(iter(spec.dtypes), DType.FLOAT32)
     params = spec.params | {name: value for name, value in asked.params if name in spec.params}
+    # With `inputs`, the data may have a size of its own.
+    size = asked.size or default.size or (None if spec.inputs else fallback_size(spec.dims))
     return replace(
         asked,
-        size=_fitted(asked.size or default.size or _fallback_size(spec.dims), spec.dims),
+        size=size and _fitted(size, spec.dims),
         dtype=dtype if "dtype" in takes else None,
         block=(asked.block or default.block) if "block" in takes else None,
         grid=(asked.grid or default.grid) if "grid" in takes else None,
@@ -84,9 +86,9 @@ def is_untuned(kernel: Kernel, point: Settings) -> bool:
     return point == with_defaults(kernel, replace(point, block=None, grid=None, cache=None, params=()))
 
 
-def _fallback_size(dims: list[str] | None) -> Shape:
+def fallback_size(dims: list[str] | None) -> Shape:
     """About a million elements in all."""
-    return (2 ** (20 // len(dims or "n")),)
+    return (2 ** (20 // len(dims or "n")),) * len(dims or "n")
 
 
 def _fitted(size: Shape, dims: list[str] | None) -> Shape:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 # What is solved and how that is timed, size apart. The kernel, its launch and its params are how it is solved.
-CONDITIONS = ("dtype", "stream", "init", "seed", "l2", "batch")
+CONDITIONS = ("dtype", "stream", "init", "data", "seed", "l2", "batch")
 PROBLEM = ("backend", "device", "family", "shape", *CONDITIONS)
 
 

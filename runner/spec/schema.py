@@ -176,6 +176,7 @@ class KernelSpec(_Fields):
     let: dict[Name, Expr] = {}
     defines: dict[Name, Expr] = {}
     require: Annotated[dict[str, str], BeforeValidator(_with_reasons)] = {}
+    inputs: FunctionName | None = None
     buffers: Annotated[dict[Name, BufferSpec], Field(min_length=1)]
     setup: list[AnyStep] = []
     steps: Annotated[list[AnyStep], Field(min_length=1)]

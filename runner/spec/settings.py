@@ -102,7 +102,11 @@ class Settings:
     )
     params: tuple[tuple[str, ParamValue], ...] = field(
         default=(),
-        metadata={"key": Key(None, parse_param, "a tunable: a number, a switch or one word", if_null="the kernel's")},
+        metadata={
+            "key": Key(
+                None, parse_param, "a tunable: a number, a switch, one word or a file's path", if_null="the kernel's"
+            )
+        },
     )
     init: str | None = _key(
         None,

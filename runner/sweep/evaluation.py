@@ -7,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from runner.files.paths import with_relative_paths
-from runner.measure.messages import Job, Outcome
+from runner.measure.messages import Job, Outcome, Survey
 from runner.results.cautions import Caution, Concern
 from runner.results.row import Row
 from runner.spec.errors import PASSED, Invalid, PointFailure
+from runner.spec.plan import Supplier
 from runner.sweep.events import Evaluated, Notice
 from runner.sweep.preparation import Prepared
 from runner.sweep.rows import RowMaker
@@ -28,29 +29,32 @@ class Evaluator:
         self._worker, self._rows = worker, rows
         self.device = worker.device
 
+    def survey(self, supplier: Supplier, timeout: float) -> Outcome:
+        return self._worker.run(Survey(supplier, timeout))
+
     def evaluate(self, prepared: Prepared, send: Callable[[Notice], None]) -> Evaluated:
         row = prepared.earlier or self._row(prepared, send)
         return Evaluated(row, prepared.settings, resumed=row is prepared.earlier)
 
     def _row(self, prepared: Prepared, send: Callable[[Notice], None]) -> Row:
+        binary, outcome = (None, prepared.refusal) if prepared.refusal else self._compiled_and_run(prepared, send)
+        device = self.device.standing_for(prepared.settings.arch)
+        return self._rows.row(prepared, device, self._worker.index, binary, outcome)
+
+    def _compiled_and_run(self, prepared: Prepared, send: Callable[[Notice], None]) -> tuple[Binary | None, Outcome]:
+        assert prepared.binary
         binary = None
         try:
-            if prepared.binary is None:
-                assert prepared.refusal
-                raise prepared.refusal
             binary = prepared.binary.result()
             for module in binary.modules:
                 if module.warnings:
                     send(Notice(with_relative_paths(module.warnings)))
             waiting = Notice(f"waiting for another run to finish a point on GPU {self._worker.index}")
             with turn(self.device.uuid, lambda: send(waiting)) if self.device.uuid else nullcontext():
-                outcome = self._outcome(prepared, binary)
+                return binary, self._outcome(prepared, binary)
         except PointFailure as failure:
             # Many points may share one failure, and each would lengthen its traceback.
-            outcome = Outcome.of(failure.with_traceback(None))
-        return self._rows.row(
-            prepared, self.device.standing_for(prepared.settings.arch), self._worker.index, binary, outcome
-        )
+            return binary, Outcome.of(failure.with_traceback(None))
 
     def _outcome(self, prepared: Prepared, binary: Binary) -> Outcome:
         assert prepared.plan

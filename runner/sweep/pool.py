@@ -108,6 +108,9 @@ class DevicePool:
 def _feed(evaluator: Evaluator, points: PointQueue, arrivals: Arrivals) -> None:
     try:
         while prepared := points.take(evaluator.device):
+            if prepared.supplier:
+                surveyed = evaluator.survey(prepared.supplier, prepared.settings.timeout)
+                prepared = points.supplied(prepared, surveyed, evaluator.device)
             evaluated = evaluator.evaluate(prepared, arrivals.send)
             if prepared.settings.fail_fast and evaluated.row["status"] in FAILED:
                 points.clear()

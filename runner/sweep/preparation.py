@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 
 from runner.backends.host import usable_cores
 from runner.backends.selection import compile_for, compile_support
+from runner.measure.messages import Outcome
 from runner.results.row import Row
 from runner.spec.errors import PointFailure
 from runner.spec.hardware.device import Device
 from runner.spec.kernel import Kernel
-from runner.spec.plan import Build, Plan
-from runner.spec.planning.planner import plan
+from runner.spec.plan import Build, Plan, Supplier, Supply
+from runner.spec.planning.planner import plan, plan_inputs
 from runner.spec.settings import Settings
 from runner.sweep.history import History
 from runner.toolchain.binary import Binary
@@ -24,12 +25,13 @@ _POINTS_AHEAD = 256
 
 @dataclass(frozen=True)
 class Prepared:
-    """Has a plan and a binary, or a refusal, or an earlier row."""
+    """Has a plan and a binary, or a refusal, or an earlier row. With a `supplier`, it waits for that one's answer."""
 
     settings: Settings
     plan: Plan | None = None
     binary: Future[Binary] | None = None
-    refusal: PointFailure | None = None
+    refusal: Outcome | None = None
+    supplier: Supplier | None = None
     earlier: Row | None = None
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
 
@@ -38,8 +40,9 @@ def sharing_order(points: Iterable[Settings], kernels: Mapping[str, Kernel]) -> 
     """Brings together the points that can share inputs and a reference, and otherwise keeps their order."""
     groups: dict[object, dict[object, list[Settings]]] = {}
     for point in points:
-        problem = kernels[point.variant].functions.get("reference"), point.stream
-        groups.setdefault((point.size, point.dtype, point.init, point.seed), {}).setdefault(problem, []).append(point)
+        kernel = kernels[point.variant]
+        inputs = point.size, point.dtype, point.init, point.seed, kernel.data_params(point.params)
+        groups.setdefault(inputs, {}).setdefault((kernel.functions.get("reference"), point.stream), []).append(point)
     return [point for problems in groups.values() for alike in problems.values() for point in alike]
 
 
@@ -56,7 +59,7 @@ class PointQueue:
             self._compilers.submit(compile_support, device)
         self._binaries: dict[tuple[int, Build], Future[Binary]] = {}
         self._waiting: deque[Settings] = deque()
-        self._ready: deque[dict[object, Prepared]] = deque()
+        self._ready: deque[dict[tuple[str, int, int], Prepared]] = deque()
         self._lock = threading.Lock()
 
     def add(self, points: Iterable[Settings]) -> None:
@@ -67,19 +70,32 @@ class PointQueue:
         with self._lock:
             while self._waiting and len(self._ready) < _POINTS_AHEAD:
                 point = self._waiting.popleft()
-                self._ready.append(
-                    {model: self._prepare(point, each.standing_for(point.arch)) for model, each in self._models.items()}
-                )
+                self._ready.append({model: self._prepare(point, each) for model, each in self._models.items()})
             if not self._ready:
                 return None
             by_model = self._ready.popleft()
         return next((each for each in by_model.values() if each.earlier), by_model[device.model])
 
-    def _prepare(self, settings: Settings, device: Device) -> Prepared:
+    def supplied(self, waiting: Prepared, surveyed: Outcome, device: Device) -> Prepared:
+        """Also prepares the later points that have the same inputs, so that they compile meanwhile."""
+        if not (waiting.supplier and (supply := surveyed.supply)):
+            return Prepared(waiting.settings, refusal=surveyed)
+        with self._lock:
+            prepared = self._prepare(waiting.settings, device, supply)
+            for by_model in self._ready:
+                for model, later in by_model.items():
+                    if later.supplier and later.supplier.gives_the_same_as(waiting.supplier, supply.asked):
+                        by_model[model] = self._prepare(later.settings, self._models[model], supply)
+        return prepared
+
+    def _prepare(self, settings: Settings, device: Device, supply: Supply | None = None) -> Prepared:
+        kernel, device = self._kernels[settings.variant], device.standing_for(settings.arch)
         try:
-            planned = plan(self._kernels[settings.variant], settings, device)
+            if kernel.awaits_inputs and not supply:
+                return Prepared(settings, supplier=plan_inputs(kernel, settings, device))
+            planned = plan(kernel, settings, device, supply)
         except PointFailure as refusal:
-            return Prepared(settings, refusal=refusal)
+            return Prepared(settings, refusal=Outcome.of(refusal))
         if earlier := self._history.ok_row(planned, device):
             return Prepared(settings, earlier=earlier)
         recipe = device.cc, planned.build

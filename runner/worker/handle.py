@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from runner.measure.messages import Job, Outcome
+from runner.measure.messages import Job, Outcome, Survey
 from runner.measure.printing import Transcript
 from runner.spec.errors import ConfigError, Crashed, Reported, Status, TimedOut
 from runner.spec.hardware.device import Device
@@ -57,8 +57,8 @@ class WorkerHandle:
             self._device, self._backend = greeting, greeting.backend
         return self._device
 
-    def run(self, job: Job) -> Outcome:
-        if not job.binary.library:
+    def run(self, job: Job | Survey) -> Outcome:
+        if isinstance(job, Survey) or not job.binary.library:
             return self._exchange(job)
         with tempfile.TemporaryDirectory() as folder:
             outcome = self._exchange(replace(job, transcript=(transcript := Transcript(Path(folder)))))
@@ -67,7 +67,7 @@ class WorkerHandle:
                 return replace(outcome, findings=(*outcome.findings, Reported("it last printed", "\n".join(lines))))
         return outcome
 
-    def _exchange(self, job: Job) -> Outcome:
+    def _exchange(self, job: Job | Survey) -> Outcome:
         if not self._process.is_running:
             self._start()
         _ = self.device

@@ -13,9 +13,10 @@ from typing import Any, NoReturn
 
 from runner.backends.protocol import Backend
 from runner.backends.selection import import_likely_backend, open_backend
-from runner.measure.data.user_code import UserCode, code_of
+from runner.measure.data.datasets import dataset_of
+from runner.measure.data.user_code import code_of
 from runner.measure.data.workspace import Workspace
-from runner.measure.messages import Job, Outcome
+from runner.measure.messages import Job, Outcome, Survey
 from runner.measure.point import run_point
 from runner.measure.printing import flush_all
 from runner.spec.errors import ConfigError, Crashed, PointFailure, Skipped, Status
@@ -38,12 +39,22 @@ def _watch(sweep: Connection, seconds: float, passes: int) -> Iterator[None]:
     sweep.send_bytes(_pickled_deadline(None))
 
 
-def _outcome(job: Job, code: UserCode, backend: Backend, workspace: Workspace, sweep: Connection) -> Outcome:
-    settings = job.plan.settings
+def _surveyed(survey: Survey, sweep: Connection) -> Outcome:
+    dataset = dataset_of(survey.supplier, partial(_watch, sweep, survey.timeout, 1))
+    return Outcome(Status.OK, supply=dataset.supply)
+
+
+def _measured(job: Job, backend: Backend, workspace: Workspace, sweep: Connection) -> Outcome:
+    settings, code = job.plan.settings, code_of(job.plan)
     watch = partial(_watch, sweep, settings.timeout * (WATCHED_SLOWDOWN if settings.sanitize or job.for_a_tool else 1))
+    with job.transcript.recording() if job.transcript else nullcontext():
+        outcome = _outcome(partial(run_point, job, code, backend, workspace, watch), sweep)
+    return replace(outcome, files=outcome.files | code.reads.digests, spoiled_worker=backend.is_spoiled)
+
+
+def _outcome(work: Callable[[], Outcome], sweep: Connection) -> Outcome:
     try:
-        with job.transcript.recording() if job.transcript else nullcontext():
-            return run_point(job, code, backend, workspace, watch)
+        return work()
     except PointFailure as failure:
         if failure.status is Status.CRASHED:
             _last_words(sweep, Outcome.of(failure))
@@ -75,8 +86,10 @@ def serve(sweep: Connection, receive: Callable[[], Any]) -> NoReturn:
     sweep.send(backend.device)
     workspace = Workspace()
     while job := receive():
-        code = code_of(job.plan)
-        outcome = _outcome(job, code, backend, workspace, sweep)
+        if isinstance(job, Survey):
+            outcome = _outcome(partial(_surveyed, job, sweep), sweep)
+        else:
+            outcome = _measured(job, backend, workspace, sweep)
         flush_all()
-        sweep.send(replace(outcome, files=code.reads.digests, spoiled_worker=backend.is_spoiled))
+        sweep.send(outcome)
     os._exit(0)

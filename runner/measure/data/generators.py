@@ -1,5 +1,6 @@
 """The named generators. Values depend on the seed and the buffer's name alone, whatever the backend."""
 
+import random
 import zlib
 
 import numpy as np
@@ -15,6 +16,18 @@ _DEVIATIONS_IN_A_RANGE = 8
 
 def random_stream(seed: int, name: str, chunk: int = 0) -> np.random.Generator:
     return np.random.Generator(np.random.PCG64([seed, zlib.crc32(name.encode()), chunk]))
+
+
+def second_seed(seed: int) -> int:
+    """Below 2**31, which any generator that a user's function hands it to will take."""
+    return int(random_stream(seed, "second draw").integers(2**31))
+
+
+def seed_global_generators(seed: int, name: str) -> None:
+    """So that the row's seed also reproduces a function that does not ask for `rng`."""
+    own = int(random_stream(seed, name).integers(2**32))
+    np.random.seed(own)
+    random.seed(own)
 
 
 def generate(buffer: Buffer, generator: Generator, seed: int) -> Array:

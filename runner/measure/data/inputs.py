@@ -1,6 +1,5 @@
 """A point's inputs, each identified by all that decides its values."""
 
-import random
 from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,12 +8,12 @@ import numpy as np
 
 from runner.backends.protocol import Array, Memory, Region
 from runner.measure.data.chunks import copy_of
-from runner.measure.data.generators import generate, random_stream
-from runner.measure.data.user_code import UserCode
+from runner.measure.data.datasets import Dataset
+from runner.measure.data.generators import generate, random_stream, seed_global_generators
+from runner.measure.data.user_code import UserCode, numeric_array
 from runner.measure.data.workspace import Workspace
-from runner.spec.dtypes import NOT_IN_NUMPY
 from runner.spec.errors import Invalid
-from runner.spec.plan import Buffer, Constant, Function, Generator, Init, Plan
+from runner.spec.plan import Buffer, Constant, Function, Generator, Init, Plan, Supplied
 from runner.spec.units import format_shape
 
 # Where an input's values come from, and the seed.
@@ -25,10 +24,16 @@ class Inputs:
     """`origins` has one for each buffer that has an init."""
 
     def __init__(
-        self, plan: Plan, origins: Mapping[str, Origin], code: UserCode, workspace: Workspace, memory: Memory
+        self,
+        plan: Plan,
+        origins: Mapping[str, Origin],
+        code: UserCode,
+        dataset: Dataset | None,
+        workspace: Workspace,
+        memory: Memory,
     ) -> None:
         self._plan, self._origins, self._workspace, self._memory = plan, origins, workspace, memory
-        self.code = code
+        self.code, self._dataset = code, dataset
         self.keys: dict[str, Hashable] = {}
         self._asked: dict[str, list[str]] = {}
         for buffer in plan.initialised:
@@ -39,6 +44,8 @@ class Inputs:
                 given = code, self.key_of(self._asked[buffer.name])
             elif isinstance(init, Path):
                 given = code
+            elif isinstance(init, Supplied):
+                given = dataset
             self.keys[buffer.name] = (buffer.name, buffer.dtype, buffer.shape, origins[buffer.name], given)
 
     def key_of(self, names: list[str]) -> Hashable:
@@ -65,13 +72,17 @@ class Inputs:
         init, seed = self._origins[buffer.name]
         if isinstance(init, Generator):
             array = generate(buffer, init, seed)
+        elif isinstance(init, Supplied):
+            assert self._dataset
+            given = self._dataset.array(buffer.name, seed)
+            array = _fitted(given if init.scale == 1 else given * init.scale, buffer, str(self._dataset.function))
         elif isinstance(init, Constant):
             array = np.full(buffer.shape, np.frombuffer(init.element, buffer.dtype.numpy))
         elif isinstance(init, Function):
             asked, extras = self._asked[buffer.name], self._extras(buffer)
             arguments = self.values([name for name in asked if name not in extras])
             arguments |= {name: extras[name] for name in asked if name in extras}
-            _seed_global_generators(seed, buffer.name)
+            seed_global_generators(seed, buffer.name)
             array = _fitted(self.code.call(init, arguments), buffer, str(init))
         else:
             assert init
@@ -81,30 +92,11 @@ class Inputs:
         return array
 
 
-def _seed_global_generators(seed: int, name: str) -> None:
-    """So that the row's seed also reproduces a function that does not ask for `rng`."""
-    own = int(random_stream(seed, name).integers(2**32))
-    np.random.seed(own)
-    random.seed(own)
-
-
 def _loaded(path: Path) -> Any:
     try:
         return np.load(path, allow_pickle=False)
     except (OSError, ValueError, EOFError) as error:
         raise Invalid(f"{path.name} is not a .npy file of numbers: {error}") from None
-
-
-def numeric_array(value: object, origin: str) -> Array:
-    try:
-        array = np.asarray(value)
-    except (ValueError, TypeError) as error:
-        raise Invalid(f"{origin} is not an array: {error}") from None
-    if array.dtype.kind not in "biufc" and array.dtype.name not in NOT_IN_NUMPY:
-        raise Invalid(
-            f"{origin} is {'None' if value is None else f'a {type(value).__name__}'}, not an array of numbers"
-        )
-    return array
 
 
 def _fitted(value: object, buffer: Buffer, origin: str) -> Array:

@@ -12,9 +12,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
+from runner.backends.protocol import Array
 from runner.measure.data.imports import FromSource, Imports
 from runner.measure.data.reads import Reads
-from runner.spec.dtypes import DType
+from runner.spec.dtypes import NOT_IN_NUMPY, DType
 from runner.spec.errors import Invalid, suggestion
 from runner.spec.plan import Function, Plan
 
@@ -33,6 +36,18 @@ def _blamed_on(culprit: object) -> Iterator[None]:
             frames = frames.tb_next
         details = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
         raise Invalid(f"{culprit} raised {type(error).__name__}: {error}\n{details}") from None
+
+
+def numeric_array(value: object, origin: str) -> Array:
+    try:
+        array = np.asarray(value)
+    except (ValueError, TypeError) as error:
+        raise Invalid(f"{origin} is not an array: {error}") from None
+    if array.dtype.kind not in "biufc" and array.dtype.name not in NOT_IN_NUMPY:
+        raise Invalid(
+            f"{origin} is {'None' if value is None else f'a {type(value).__name__}'}, not an array of numbers"
+        )
+    return array
 
 
 class UserCode:

@@ -10,7 +10,7 @@ import numpy as np
 
 from runner.backends.protocol import Array
 from runner.measure.data.inputs import Inputs
-from runner.measure.muting import printf_muted
+from runner.measure.printing import printf_muted
 from runner.measure.verify.compare import widened
 from runner.measure.verify.reference import named_arrays
 from runner.measure.verify.tolerance import dtype_of

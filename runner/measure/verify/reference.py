@@ -10,7 +10,8 @@ from typing import TypeVar
 import numpy as np
 
 from runner.backends.protocol import Array, Memory, Region
-from runner.measure.data.inputs import Inputs, numeric_array
+from runner.measure.data.inputs import Inputs
+from runner.measure.data.user_code import numeric_array
 from runner.measure.data.workspace import Workspace
 from runner.measure.verify import nudging
 from runner.measure.verify.compare import Target

@@ -18,11 +18,15 @@ Local = frozenset[str]
 
 
 class NameCheck:
-    """`where` is a field's path, for messages. `takes` gathers the keys that have an effect."""
+    """`where` is a field's path, for messages. `takes` gathers the keys that have an effect, and `used` the names.
 
-    def __init__(self, known: frozenset[str], buffers: Collection[str], has_launch: bool) -> None:
-        self._known, self._buffers, self._has_launch = known, buffers, has_launch
+    While the kernel `awaits_inputs`, any unknown name may yet be one of theirs.
+    """
+
+    def __init__(self, known: frozenset[str], buffers: Collection[str], has_launch: bool, awaits_inputs: bool) -> None:
+        self._known, self._buffers, self._has_launch, self._awaits_inputs = known, buffers, has_launch, awaits_inputs
         self.takes: set[str] = set()
+        self.used: set[str] = set()
 
     def use(self, where: str, *used: Expression | None, local: Local = frozenset()) -> None:
         for expression in used:
@@ -34,12 +38,13 @@ class NameCheck:
                     expressions.evaluate(expression, DTYPE_NAMES.__getitem__)
             except ExpressionError as error:
                 raise ConfigError(f"{where}: {error}") from None
-            for name in sorted(names - local - self._known):
+            for name in () if self._awaits_inputs else sorted(names - local - self._known):
                 hint = suggestion(name, (self._known - set(DTYPE_NAMES)) | local | set(self._buffers))
                 if name in self._buffers:
                     hint = "a buffer can only be an argument"
                 raise ConfigError(f"{where}: unknown name '{name}' in '{expression}'; {hint}")
             names -= local
+            self.used |= names
             if names & BLOCK_NAMES:
                 self.takes.add("block")
             if names & {"dtype", "itemsize"}:
@@ -56,7 +61,7 @@ class NameCheck:
 
     def use_buffers(self, where: str, *names: str) -> None:
         for name in names:
-            if name not in self._buffers:
+            if name not in self._buffers and not self._awaits_inputs:
                 raise ConfigError(f"{where}: unknown buffer '{name}'; {suggestion(name, self._buffers)}")
 
     def use_function(self, where: str, entry: str, arguments: Iterable[Written], local: Local) -> None:

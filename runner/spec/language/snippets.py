@@ -9,6 +9,7 @@ from runner.spec.dtypes import DType
 from runner.spec.language import expressions
 from runner.spec.language.brackets import split_outside_brackets
 from runner.spec.language.expressions import Expression, ExpressionError, Value
+from runner.spec.language.values import PathText
 
 _ENTRY = re.compile(r"\s*((?:::)?[A-Za-z_]\w*(?:::[A-Za-z_]\w*)*)\s*(?:<(.*)>)?\s*", re.DOTALL | re.ASCII)
 _IN_BRACES = re.compile(r"\{([^{}]+)\}")
@@ -19,6 +20,8 @@ Substitute = Callable[[str], str]
 def c_text(value: Value) -> str:
     if isinstance(value, DType):
         return value.c_type
+    if isinstance(value, PathText) and not re.fullmatch(r"[\w./:+-]+", value, re.ASCII):
+        raise ExpressionError(value, "is a path with characters that a compiler or its shell would interpret")
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, tuple):

@@ -11,7 +11,16 @@ ParamValue = bool | int | float | str
 
 CACHE_CONFIGS = ("PREFER_NONE", "PREFER_L1", "PREFER_SHARED", "PREFER_EQUAL")
 MAX_SAMPLES = 100_000
+_PATH = re.compile(r"/.*[^\W\d]|[^\W\d].*/|.\.[A-Za-z]\w*$")
 _SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
+
+
+class PathText(str):
+    """A param that names a file. Unlike a word, it may hold anything."""
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, str) and value.isprintable() and bool(_PATH.search(value))
 
 
 def parse_switch(value: object) -> bool:
@@ -44,7 +53,9 @@ def parse_param(value: object) -> ParamValue:
     try:
         return parse_integer(text)
     except ValueError:
-        raise ValueError("a param is a number, true, false or one word") from None
+        if is_path(text):
+            return text
+        raise ValueError("a param is a number, true, false, one word or a file's path") from None
 
 
 def one_of(choices: Iterable[str]) -> Callable[[object], str]:

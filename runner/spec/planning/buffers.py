@@ -8,9 +8,12 @@ from runner.spec.errors import Skipped
 from runner.spec.kernel import Kernel
 from runner.spec.language.expressions import ExpressionError
 from runner.spec.language.scope import Scope
-from runner.spec.plan import Buffer, Constant, Generator, Init, Tolerance
+from runner.spec.plan import Buffer, Constant, Generator, Init, Supplied, Tolerance
 from runner.spec.schema import BufferSpec, ToleranceSpec
 from runner.spec.settings import Settings
+
+# It changes most answers, and keeps signs, order, symmetry and bounds, on which a kernel may rely.
+_SCALE_OF_FIXED_FLOATS = 0.75
 
 
 def plan_buffer(name: str, kernel: Kernel, settings: Settings, scope: Scope) -> Buffer:
@@ -23,7 +26,10 @@ def plan_buffer(name: str, kernel: Kernel, settings: Settings, scope: Scope) -> 
     if shape and 0 in shape and spec.role != "scratch":
         raise Skipped(f"{name} has no elements at this point")
     init = redraw = kernel.input_files.get(name) or _own_init(spec, dtype, scope)
-    if spec.is_input and isinstance(own := init, Generator):
+    if kernel.supply and name in kernel.supply.arrays:
+        init = Supplied()
+        redraw = init if kernel.supply.varies else None if dtype.is_integer else Supplied(_SCALE_OF_FIXED_FLOATS)
+    elif spec.is_input and isinstance(own := init, Generator):
         # The range outlives init=, since values outside it may be no valid input: indices, say.
         init = Generator(settings.init or own.name, own.span)
         redraw = own if own.is_random and not init.is_random else init

@@ -1,8 +1,8 @@
 """Resolves one point of a kernel to a Plan, or refuses it."""
 
-import math
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from runner.spec import limits, peaks
 from runner.spec.dtypes import DTYPE_NAMES
@@ -11,21 +11,38 @@ from runner.spec.hardware.device import Device
 from runner.spec.kernel import Kernel
 from runner.spec.language import snippets
 from runner.spec.language.expressions import Expression, ExpressionError, Value
-from runner.spec.language.names import ANY_DIMS, GRID_NAMES
-from runner.spec.language.scope import Scope, launch_names
-from runner.spec.plan import Buffer, Build, Plan, Step
+from runner.spec.language.scope import Scope
+from runner.spec.plan import Buffer, Build, Plan, Step, Supplier, Supply
 from runner.spec.planning.buffers import plan_buffer, plan_tolerance
+from runner.spec.planning.scopes import scope_of
+from runner.spec.planning.supplying import supplied, supplier_of
 from runner.spec.settings import Settings
-from runner.spec.steps.base import first_grid, plan_steps
+from runner.spec.steps.base import plan_steps
 from runner.spec.steps.context import Context
 from runner.spec.units import format_shape
 
 
-def plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
-    """`settings` is a resolved point. Raises Skipped or Invalid."""
+def plan(kernel: Kernel, settings: Settings, device: Device, supply: Supply | None = None) -> Plan:
+    """`settings` is a resolved point, and `supply` what the kernel's `inputs` gave there. Raises Skipped or Invalid."""
     _check_admitted(kernel, settings, device)
+    with _as_a_failure():
+        if supply is None:
+            return _plan(kernel, settings, device)
+        planned = _plan(*supplied(kernel, settings, supply), device)
+        return replace(planned, supplied=(supplier_of(kernel, settings, device), supply))
+
+
+def plan_inputs(kernel: Kernel, settings: Settings, device: Device) -> Supplier:
+    """What must be run before a kernel that has `inputs` can be planned."""
+    with _as_a_failure():
+        _check_before_inputs(kernel, settings, device)
+        return supplier_of(kernel, settings, device)
+
+
+@contextmanager
+def _as_a_failure() -> Iterator[None]:
     try:
-        return _plan(kernel, settings, device)
+        yield
     except ExpressionError as error:
         raise Invalid(str(error)) from None
     except RecursionError:
@@ -35,15 +52,23 @@ def plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
 def is_ruled_out(kernel: Kernel, settings: Settings, device: Device) -> bool:
     """Whether the kernel itself refuses the point. Far quicker than planning it."""
     try:
-        _check_admitted(kernel, settings, device)
-        _check_required(kernel, _scope(kernel, settings, device))
-    except (Skipped, ExpressionError, RecursionError) as refusal:
+        _check_before_inputs(kernel, settings, device)
+    except (Skipped, RecursionError) as refusal:
         return isinstance(refusal, Skipped)
     return False
 
 
-def _check_required(kernel: Kernel, scope: Scope) -> None:
+def _check_before_inputs(kernel: Kernel, settings: Settings, device: Device) -> None:
+    """It passes over the conditions that have no value yet. With `inputs`, those on the size are among them."""
+    _check_admitted(kernel, settings, device)
+    scope = scope_of(kernel, replace(settings, size=None) if kernel.awaits_inputs else settings, device)
     for condition, reason in kernel.spec.require.items():
+        with suppress(ExpressionError):
+            _check_required({condition: reason}, scope)
+
+
+def _check_required(conditions: Mapping[str, str], scope: Scope) -> None:
+    for condition, reason in conditions.items():
         if not scope.value(condition):
             raise Skipped(f"{reason} (requires {condition})" if reason else f"requires {condition}")
 
@@ -52,7 +77,7 @@ def _check_admitted(kernel: Kernel, settings: Settings, device: Device) -> None:
     dtypes, dims, size = kernel.spec.dtypes, kernel.spec.dims, settings.size or ()
     if dtypes and settings.dtype not in dtypes:
         raise Skipped(f"{kernel.name} takes dtype {', '.join(dtypes)}, not {settings.dtype}")
-    if len(size) > 3 if dims is None else len(size) != len(dims):
+    if size and (len(size) > 3 if dims is None else len(size) != len(dims)):
         wanted = "1 to 3 parts" if dims is None else " x ".join(dims)
         raise Skipped(f"{kernel.name} takes a size of {wanted}, not {format_shape(size)}")
     if settings.block:
@@ -61,8 +86,8 @@ def _check_admitted(kernel: Kernel, settings: Settings, device: Device) -> None:
 
 def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
     spec = kernel.spec
-    scope = _scope(kernel, settings, device)
-    _check_required(kernel, scope)
+    scope = scope_of(kernel, settings, device)
+    _check_required(spec.require, scope)
 
     buffers = {name: plan_buffer(name, kernel, settings, scope) for name in spec.buffers}
     limits.check_memory(buffers.values(), settings, device)
@@ -93,40 +118,8 @@ def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
         bytes=None if spec.bytes is None else scope.number(spec.bytes),
         flops=None if spec.flops is None else scope.number(spec.flops),
         computes_in=_computes_in(spec.computes_in, list(buffers.values()), scope),
+        supplied=None,
     )
-
-
-def _point_names(kernel: Kernel, settings: Settings, device: Device) -> dict[str, Value]:
-    """The names whose values need no evaluation."""
-    size = settings.size or ()
-    names: dict[str, Value] = {"size": math.prod(size), "sm_count": device.sm_count, "cc": device.cc}
-    if kernel.spec.dims is None:
-        names |= {"shape": size, "ndim": len(size), **dict(zip(ANY_DIMS, (1, 1, *size)[-3:], strict=True))}
-    else:
-        names |= zip(kernel.spec.dims, size, strict=True)
-    if settings.dtype:
-        names |= {"dtype": settings.dtype, "itemsize": settings.dtype.itemsize}
-    if settings.block:
-        names |= launch_names("block", settings.block)
-    for name, value in settings.params:
-        names[name] = DTYPE_NAMES.get(value, value) if isinstance(value, str) else value
-    return names
-
-
-def _scope(kernel: Kernel, settings: Settings, device: Device) -> Scope:
-    scope = Scope(_point_names(kernel, settings, device))
-    for name, expression in kernel.spec.let.items():
-        scope.defer(name, partial(scope.value, expression))
-
-    def grid_name(name: str) -> Value:
-        grid = first_grid([*kernel.spec.steps, *kernel.spec.setup], scope, settings) or settings.grid
-        if grid is None:
-            raise ExpressionError(name, "has no value: set grid=, or give it under default")
-        return launch_names("grid", grid)[name]
-
-    for name in GRID_NAMES:
-        scope.defer(name, partial(grid_name, name))
-    return scope
 
 
 def _computes_in(stated: Expression | None, buffers: Sequence[Buffer], scope: Scope) -> str:

@@ -6,6 +6,7 @@ from runner.spec.language import snippets
 from runner.spec.language.arguments import STREAM, Written, with_quoted_words
 from runner.spec.language.expressions import ExpressionError
 from runner.spec.language.scope import Scope
+from runner.spec.language.values import is_path
 from runner.spec.plan import Argument, Buffer, Pointer, Stream
 from runner.spec.settings import Settings
 
@@ -30,7 +31,7 @@ class Context:
             return snippets.c_text(scope.integer(expression, -(2**63)) if isinstance(value, float) else value)
 
         # In a name, a param is as it was typed: `half` there is no __half.
-        words = {name: value for name, value in self.settings.params if isinstance(value, str)}
+        words = {name: value for name, value in self.settings.params if isinstance(value, str) and not is_path(value)}
         name, bracket, rest = written.partition("<")
         name = snippets.fill_braces(name, lambda expression: words.get(expression.strip()) or argument(expression))
         filled = name + bracket + snippets.fill_braces(rest, argument)
