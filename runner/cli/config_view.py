@@ -17,7 +17,6 @@ def show_config(overrides: Overrides, part: str, package: str | None) -> None:
 def show_info(overrides: Overrides, topic: str) -> None:
     """Describes the first point's composition."""
     point = build_request(overrides).points[0]
-    choices = [
-        choice(group, name) for group, name in (("kernel", point.kernel), ("experiment", point.experiment)) if name
-    ]
-    hydra_node.show_info(Composer(overrides.config_dirs), topic, [*choices, *overrides.hydra])
+    composer, kernel = Composer(overrides.config_dirs).serving(point.kernel)
+    choices = [choice(group, name) for group, name in (("kernel", kernel), ("experiment", point.experiment)) if name]
+    hydra_node.show_info(composer, topic, [*choices, *overrides.hydra])

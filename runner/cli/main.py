@@ -17,7 +17,7 @@ COMMANDS = {
     "list": "the kernels and the experiments",
     "devices": "the GPUs and the tools",
     "install-pycuda": "builds and installs PyCUDA, which needs only NVIDIA's driver",
-    "new": "writes a kernel to start from: new NAME",
+    "new": "writes a kernel to start from, or drafts the YAML for yours: new NAME [--from my.cu]",
     "tune": "searches a sweep for its fastest point: tune key=a,b,c ... budget=60",
     "report": "tables, plots and a page of stored results: report [PATH] [key=value ...]",
     "compare": "exits 1 if B is slower than A: compare A B",

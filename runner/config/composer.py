@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.types import Quote, QuotedString
@@ -11,9 +12,9 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from runner.config.folders import Folders, locate_in
+from runner.config.folders import BY_PATH, Folders, is_yaml, locate_in, root_of
 from runner.config.hydra_private import Loader
-from runner.config.source import PRIMARY
+from runner.config.source import KERNEL_AS_WRITTEN, PRIMARY
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.kernel import Kernel
 from runner.spec.settings import GROUPS
@@ -43,9 +44,16 @@ def choice(group: str, name: str) -> str:
 
 
 class Composer:
-    def __init__(self, config_dirs: Sequence[str] = ()) -> None:
-        self.folders = Folders(config_dirs)
+    def __init__(self, config_dirs: Sequence[str] = (), kernel_file: Path | None = None) -> None:
+        self._config_dirs = config_dirs
+        self.folders = Folders(config_dirs, kernel_file)
         self.loader = Loader(self.folders.confs)
+
+    def serving(self, kernel: str) -> tuple["Composer", str]:
+        """The composer that finds a kernel, and Hydra's name for it there."""
+        if not is_yaml(kernel):
+            return self, kernel
+        return Composer(self._config_dirs, Path(kernel).expanduser().absolute()), BY_PATH
 
     @contextmanager
     def explained(self, culprit: object) -> Iterator[None]:
@@ -71,12 +79,16 @@ class Composer:
         with self.explained(culprit):
             composed = self.loader.compose_job([choice("experiment", name)] if name else [])
         tree: Any = OmegaConf.to_container(composed.config)
-        tree |= {"kernel": composed.kernel, "experiment": name}
+        tree |= {"kernel": tree.pop(KERNEL_AS_WRITTEN, composed.kernel), "experiment": name}
         about, sweep = tree.pop("about", None), tree.pop("sweep", None)
         return Composed(flattened(tree), str(about or ""), sweep)
 
     def kernel(self, name: str, overrides: Sequence[str] = ()) -> Kernel:
         """`overrides` are of its own fields, in Hydra's syntax."""
+        composer, served_as = self.serving(name)
+        return composer._kernel(served_as, overrides)
+
+    def _kernel(self, name: str, overrides: Sequence[str]) -> Kernel:
         path = self.folders.locate(f"kernel/{name}")[1]
         culprit = f"{path}, with {abbreviated(' '.join(overrides), 200)}" if overrides else path
         with self.explained(culprit):
@@ -86,8 +98,10 @@ class Composer:
             fields = OmegaConf.to_container(OmegaConf.create({"kernel": composed.config.get("kernel")}), resolve=True)
         assert isinstance(fields, dict)
         places = [self.folders.locate(part) for part in reversed(composed.parts)]
-        folders = [folder for conf, file in places for folder in (file.parent, conf.parent / "kernels")]
+        folders = [folder for conf, file in places for folder in (file.parent, root_of(conf).parent / "kernels")]
         try:
-            return Kernel(name, fields["kernel"] or {}, path.parent, partial(locate_in, folders))
+            return Kernel(
+                path.stem if name == BY_PATH else name, fields["kernel"] or {}, path.parent, partial(locate_in, folders)
+            )
         except ConfigError as error:
             raise ConfigError(f"{culprit}: {error}") from None

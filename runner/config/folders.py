@@ -1,17 +1,34 @@
 """Where config files are looked for: the user's folders first, then the built-in one."""
 
+import os
+import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from runner.files.paths import BUILT_IN
 from runner.spec.errors import ConfigError, abbreviated, suggestion
+from runner.spec.language.values import parse_file_stem
 
 BUILT_IN_CONF = BUILT_IN / "conf"
 _SUFFIXES = (".yaml", ".yml")
+# A kernel that is given by its path is served as a conf of its own, under this name.
+BY_PATH = "_by_path_"
+
+
+def is_yaml(name: str) -> bool:
+    return name.endswith(_SUFFIXES)
+
+
+def root_of(conf: Path) -> Path:
+    """The conf folder itself, also for a kernel's file that stands for one."""
+    if not conf.is_file():
+        return conf
+    return conf.parents[1] if conf.parent.name == "kernel" else conf.parent
 
 
 def _group_folders(conf: Path, group: str) -> list[Path]:
-    folders = [conf / group]
+    folders = [conf.parent if group == "kernel" and conf.is_file() else root_of(conf) / group]
     if group.partition("/")[0] == "experiment":
         folders.insert(0, conf.parent / group.replace("experiment", "experiments", 1))
     return [folder for folder in folders if folder.is_dir()]
@@ -26,10 +43,12 @@ def find_file(conf: Path, config_path: str) -> Path | None:
     # Another program's conf/config.yaml, in the working directory, must not replace our primary config.
     if not group:
         return None
+    if name == BY_PATH:
+        return conf if conf.is_file() else None
     names = [name] if name.endswith(_SUFFIXES) else [name + suffix for suffix in _SUFFIXES]
     try:
         for folder in _group_folders(conf, group):
-            found = [folder / each for each in names if (folder / each).is_file()]
+            found = [folder / each for each in names if (folder / each).is_file() and folder / each != conf]
             if len(found) > 1:
                 raise ConfigError(f"both {found[0]} and {found[1].name} exist: remove one")
             if found:
@@ -55,12 +74,31 @@ def locate_in(folders: Sequence[Path], where: str, written: str, is_folder: bool
 
 
 class Folders:
-    def __init__(self, extra: Sequence[str] = ()) -> None:
+    def __init__(self, extra: Sequence[str] = (), kernel_file: Path | None = None) -> None:
         for folder in extra:
             if not Path(folder).is_dir():
                 raise ConfigError(f"--config-dir {folder}: there is no such folder")
         own = [Path(folder).resolve() for folder in (*extra, "conf")]
-        self.confs = list(dict.fromkeys([*own, BUILT_IN_CONF]))
+        self.confs = list(dict.fromkeys([*filter(None, [kernel_file]), *own, BUILT_IN_CONF]))
+
+    def kernel_named(self, written: str) -> str:
+        """The name of one in a conf folder, or else a path that ends as a YAML file does."""
+        if written.endswith((".cu", ".cuh")):
+            name = re.sub(r"\W", "_", Path(written).stem)
+            remedy = shlex.join(["python", "-m", "runner", "new", name, "--from", written])
+            raise ConfigError(f"kernel={written}: a kernel is run from its YAML. To draft one: {remedy}")
+        name = parse_file_stem(written)
+        homes = [conf for conf in self.confs if find_file(conf, f"kernel/{name}") and written[0] not in "./~"]
+        if homes and (name == written or (homes[0] != BUILT_IN_CONF and "/" not in written)):
+            return name
+        files = [written] if is_yaml(written) else [written + suffix for suffix in _SUFFIXES]
+        if found := next((file for file in files if os.path.isfile(os.path.expanduser(file))), None):  # noqa: PTH111, PTH113
+            return found
+        if "/" in written and not homes:
+            raise ConfigError(
+                f"there is no kernel '{abbreviated(written, 200)}': no such file, here or in conf/kernel/"
+            )
+        return name
 
     def names(self, group: str) -> list[str]:
         return sorted({name for conf in self.confs for name in names_in(conf, group)})

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -88,8 +89,13 @@ class _Resolver:
         self._composer = composer
         # Shared, so that ${now:...} is one moment for the whole sweep.
         self._cache = OmegaConf.create()
+        self._kernel_named = cache(composer.folders.kernel_named)
 
     def settings(self, keys: dict[str, Any]) -> Settings:
+        settings = self._interpolated(keys)
+        return replace(settings, kernel=self._kernel_named(settings.kernel))
+
+    def _interpolated(self, keys: dict[str, Any]) -> Settings:
         pending = {key: value.text for key, value in keys.items() if isinstance(value, _Interpolation)}
         if not pending:
             return Settings.from_keys(keys)

@@ -11,10 +11,13 @@ from omegaconf.errors import OmegaConfBaseException
 from runner.config import folders
 from runner.config.yaml_files import read_yaml
 from runner.spec.errors import ConfigError
+from runner.spec.language.values import is_path
 from runner.spec.settings import FIELD_PREFIX, KEYS, nested
 
 SCHEME = "runner"
 PRIMARY = "config"
+# An experiment's kernel may be a path, which Hydra cannot choose as it does a name.
+KERNEL_AS_WRITTEN = "_kernel_"
 _PACKAGE_OF_GROUP = {"kernel": "kernel", "family": "kernel", "experiment": "_global_"}
 
 
@@ -73,6 +76,8 @@ def _adapted(group: str, path: Path, fields: dict[str, Any]) -> dict[str, Any]:
         if isinstance(kernel := fields.pop("kernel", None), list | dict):
             raise ConfigError(f"{path}: kernel takes one name; put several under sweep")
         if kernel is not None:
+            fields[KERNEL_AS_WRITTEN] = str(kernel)
+        if kernel is not None and not is_path(str(kernel)):
             defaults.append({"override /kernel": str(kernel)})
         # So that `timing.l2: warm` meets the default that it replaces.
         for key in [key for key in fields if "." in key and not key.startswith(FIELD_PREFIX)]:

@@ -22,6 +22,7 @@ from runner.measure.timing.placements import placement_count
 from runner.measure.timing.stopwatch import Stopwatch
 from runner.measure.timing.transfers import Transfers
 from runner.measure.verify.poisons import Poison
+from runner.measure.verify.reference import NotWrittenYet
 from runner.spec.errors import Crashed, Finding, Invalid, Skipped, Status, Wrong
 from runner.spec.plan import Plan
 
@@ -36,7 +37,12 @@ def run_point(job: Job, code: UserCode, backend: Backend, workspace: Workspace, 
     dataset = _dataset(job.plan, watch)
     draws, loader = Draws(job.plan, code, dataset, backend, workspace), Loader(job, backend, workspace, watch)
     if not job.for_a_tool:
-        outcome = _Passes(job, backend, workspace, draws, loader).run()
+        try:
+            outcome = _Passes(job, backend, workspace, draws, loader).run()
+        except NotWrittenYet as draft:
+            unchecked = replace(job, plan=replace(job.plan, reference=None, check=None))
+            outcome = run_point(unchecked, code, backend, workspace, watch)
+            return replace(outcome, findings=draft.findings) if outcome.status is Status.UNVERIFIED else outcome
         return replace(outcome, files=dataset.reads.digests) if dataset else outcome
     with printf_muted(job.transcript), loader.load(draws.first.inputs, Poison.ONES) as load:
         load.refill.reset()

@@ -16,6 +16,7 @@ from runner.spec.language.values import (
     parse_file_stem,
     parse_index,
     parse_param,
+    parse_path,
     parse_repeats,
     parse_seconds,
     parse_switch,
@@ -72,8 +73,9 @@ class Settings:
 
     kernel: str = _key(
         "sort_8",
-        parse_file_stem,
-        "a file of `conf/kernel/`. `kernel.FIELD=value` [overrides one of its fields](running.md#overriding-fields)",
+        parse_path,
+        "a file of `conf/kernel/`, or the path of a YAML file. "
+        "`kernel.FIELD=value` [overrides one of its fields](running.md#overriding-fields)",
     )
     # Of the kernel's fields, in Hydra's syntax and in the order in which they apply.
     overrides: tuple[str, ...] = ()

@@ -1,10 +1,12 @@
 """Compiles a Build with nvcc, for a GPU and for the emulator alike."""
 
 import re
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from runner.files.text import decoded
 from runner.spec.errors import Skipped
 from runner.spec.hardware.device import Target
 from runner.spec.plan import Build
@@ -40,6 +42,11 @@ def compile_build(build: Build, target: Target, linker: Linker | None = None) ->
 def described_parameters(build: Build, target: Target, entry: str) -> list[Parameter]:
     """With their structs' layouts, and without compiling a template's body."""
     return _Job(build, target).parameters([entry])[entry]
+
+
+def preprocessed(build: Build, target: Target) -> str:
+    """The user's own lines, as the device's compiler sees them."""
+    return _Job(build, target).preprocessed()
 
 
 def _keep_only(folder: Path, *names: str) -> None:
@@ -113,6 +120,12 @@ class _Job:
 
         layouts = read_layouts(self._product(_LAYOUTS, make, [text]).read_text())
         return {entry: layouts[index] for index, entry in enumerate(entries)}
+
+    def preprocessed(self) -> str:
+        with tempfile.TemporaryDirectory() as name:
+            source = unit.write_unit(folder := Path(name), _SOURCE, unit.device_unit(self._build))
+            self._run(folder, [source, *self._for_compiling, "-E", "-o", "unit.ii"])
+            return sources.users_lines(decoded((folder / "unit.ii").read_bytes()), [self.toolkit.headers, unit.PROBES])
 
     def _module(self, name: str, make: _Make, recipe: Sequence[str]) -> Module:
         """A struct's layout takes one more compile, so only entries that are given one have theirs."""

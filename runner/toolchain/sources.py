@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
 from runner.files.text import decoded
@@ -11,6 +12,7 @@ from runner.spec.language.snippets import bare_name
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+)[>"]', re.MULTILINE)
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
+_LINE_MARKER = re.compile(r'^# \d+ "(.*)"([ \d]*)$', re.MULTILINE)
 _TYPE_WORDS = {"int", "char", "short", "long", "float", "double", "unsigned", "const", "__restrict__"}
 
 
@@ -37,6 +39,15 @@ def included(texts: Iterable[str]) -> list[str]:
     return [name for text in texts for name in _INCLUDE.findall(text)]
 
 
+def users_lines(preprocessed: str, leave_out: Sequence[Path]) -> str:
+    """Without the system's headers, which a line marker flags with a 3, and those under `leave_out`."""
+    _, *parts = _LINE_MARKER.split(preprocessed)
+    is_left_out = cache(lambda name: any(map(Path(name).resolve().is_relative_to, leave_out)))
+    stretches = zip(parts[::3], parts[1::3], parts[2::3], strict=True)
+    own = "".join(text for name, flags, text in stretches if "3" not in flags and not is_left_out(name))
+    return _COMMENT_OR_STRING.sub('""', re.sub(r"(?m)^\s*#.*|'(?:\\.|[^'\\])'", "", own))
+
+
 def check_encodings(files: Iterable[Path]) -> None:
     for path in files:
         if b"\0" in path.read_bytes()[:200]:
@@ -50,10 +61,10 @@ def parameter_names(entry: str, count: int, texts: Iterable[str]) -> list[str]:
         for match in definition.finditer(_COMMENT_OR_STRING.sub(" ", text)):
             declarations = split_outside_brackets(match[1], "([<", ")]>")
             if len(declarations) == count:
-                return [_declared_name(declaration) for declaration in declarations]
+                return [declared_name(declaration) for declaration in declarations]
     return [""] * count
 
 
-def _declared_name(declaration: str) -> str:
+def declared_name(declaration: str) -> str:
     match = re.search(r"[\s*&](\w+)\s*$", re.split(r"[=\[]", declaration.strip())[0])
     return match[1] if match and match[1] not in _TYPE_WORDS else ""

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 from runner.analysis import wording
 from runner.cli import result_view, terminal
@@ -13,6 +14,7 @@ from runner.cli.progress import Progress
 from runner.config import saving
 from runner.config.overrides import Overrides
 from runner.config.request import build_request
+from runner.spec.language.values import parse_file_stem
 from runner.spec.points import Request
 from runner.studies.contest import Finalist, Standings
 from runner.studies.tune import DEFAULT_BUDGET_S, parse_budget, tune
@@ -88,7 +90,7 @@ def _remarks(finalist: Finalist, winner: Finalist) -> str:
 
 def _save(contests: Sequence[Standings], name: str | None, request: Request) -> None:
     winners = [standings.finalists[0] for standings in contests]
-    name = name or re.sub(r"[^\w-]", "_", winners[0].point.kernel) + "_tuned"
+    name = name or re.sub(r"[^\w-]", "_", Path(parse_file_stem(winners[0].point.kernel)).name) + "_tuned"
     about = f"The fastest that tune found on {winners[0].row['device']}"
     # The overrides that were swept are part of what was found. The rest stay on the command line.
     fixed = [word for word in request.points[0].overrides if all(word in each.overrides for each in request.points)]

@@ -29,6 +29,10 @@ _REPEAT_WITHIN_S = 0.02
 _MOST_RUNS = 5
 
 
+class NotWrittenYet(Invalid):
+    """The reference returned NotImplemented, as that of a draft does."""
+
+
 @dataclass(frozen=True)
 class _Answer:
     arrays: Mapping[str, Array]
@@ -95,6 +99,8 @@ class Reference:
         while not seconds or (timed and sum(seconds) < _REPEAT_WITHIN_S and len(seconds) < _MOST_RUNS):
             arguments = self._inputs.values(self._asked[function])
             returned, own_seconds = self._inputs.code.timed_call(function, arguments)
+            if returned is NotImplemented and function is self._function:
+                raise NotWrittenYet(f"{function} is not written yet: it returns NotImplemented")
             started = time.perf_counter()
             if function is self._function:
                 arrays = named_arrays(returned, function, self._plan)

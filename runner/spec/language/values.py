@@ -112,5 +112,10 @@ def parse_text(value: object) -> str:
     return str(value)
 
 
+def parse_path(value: object) -> str:
+    """Unlike free text, it can be swept."""
+    return parse_text(value)
+
+
 def parse_file_stem(value: object) -> str:
     return re.sub(r"\.ya?ml$", "", parse_text(value))

@@ -1,0 +1,1 @@
+"""Drafts a kernel's YAML and its reference from its source."""

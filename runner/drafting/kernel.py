@@ -1,0 +1,128 @@
+"""Drafts the description of one kernel of a source, from its declaration and its compiled signature."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from runner.drafting.arguments import Arguments
+from runner.drafting.declarations import Declaration, Declared, kernels_in
+from runner.drafting.draft import Draft, Line, quoted
+from runner.spec.errors import ConfigError, PointFailure, suggestion
+from runner.spec.hardware.architectures import DEFAULT_CC
+from runner.spec.hardware.device import Target
+from runner.spec.language.snippets import bare_name
+from runner.spec.plan import Build
+from runner.toolchain.compilers import CompileError
+from runner.toolchain.nvcc import described_parameters, preprocessed
+from runner.toolchain.signatures import Parameter
+
+_TARGET = Target(DEFAULT_CC)
+_UNDEFINED = re.compile(r'identifier "([A-Z][A-Z\d_]*|block_size_[xyz])" is undefined')
+_THREADS = re.compile(r"n?(um)?_?(threads|block)(_?(size|dim|threads|per_block))?(_x)?", re.IGNORECASE)
+_BLOCK, _SIDE, _TUNABLE = 256, 16, 4
+# By the number of dims, a size for a GPU and one for the emulator. One number fills every dim.
+_SIZES = {1: ("16M", "64K"), 2: ("2048", "128"), 3: ("256", "32")}
+
+
+def draft_from(source: Path, wanted: str, written: str, include: dict[str, Path]) -> Draft:
+    """`written` is the source's path as the YAML is to have it, and `include` has that of each folder of headers."""
+    build = Build(sources=(source,), include=tuple(include.values()))
+    try:
+        kernel = _chosen(list(kernels_in(preprocessed(build, _TARGET))), wanted, source.name)
+        draft = Draft([Line(f"source: {quoted(written)}")])
+        if include:
+            draft.top.append(Line(f"include: [{', '.join(map(quoted, include))}]"))
+        _Drafter(draft, kernel, build).fill()
+    except PointFailure as failure:
+        hint = "\n--include DIR adds a folder of headers" * ("No such file" in str(failure))
+        raise ConfigError(f"{source.name} {failure}{hint}") from None
+    return draft
+
+
+def _chosen(kernels: list[Declaration], wanted: str, file: str) -> Declaration:
+    names = list(dict.fromkeys(kernel.name for kernel in kernels))
+    if not kernels:
+        raise ConfigError(f"{file} defines no __global__ function")
+    found = [each for each in kernels if each.name == wanted] or [
+        each for each in kernels if wanted in ("", bare_name(each.name))
+    ]
+    if not found:
+        raise ConfigError(f"{file} has no kernel '{wanted}'; {suggestion(wanted, names)}")
+    if len(names := list(dict.fromkeys(kernel.name for kernel in found))) > 1:
+        raise ConfigError(
+            f"{file} has several kernels; choose one, as in --from {file}:{names[0]}\n  " + "\n  ".join(names)
+        )
+    if len(found) > 1:
+        raise ConfigError(f"{file} overloads {names[0]}, and a launch names a kernel by its name alone: rename one")
+    return found[0]
+
+
+class _Drafter:
+    def __init__(self, draft: Draft, kernel: Declaration, build: Build) -> None:
+        self._draft, self._kernel, self._build = draft, kernel, build
+        self._axes = 1 + any(f"{index}.y" in kernel.body for index in ("threadIdx", "blockIdx"))
+        self._type_names: dict[str, str] = {}
+
+    def fill(self) -> None:
+        draft, kernel = self._draft, self._kernel
+        template = [self._template_argument(each) for each in kernel.template]
+        in_yaml, in_cpp = (f"<{', '.join(side)}>" for side in zip(*template, strict=True)) if template else ("", "")
+        arguments = Arguments(draft, kernel, self._type_names)
+        args = arguments.drafted(self._compiled(kernel.name + in_cpp))
+        if not draft.outputs:
+            raise ConfigError(f"{kernel.name} has no pointer that it could write to, so there is nothing to check")
+        dims = arguments.dims
+        size, emulator_size = _SIZES.get(len(dims), ("16", "8"))
+        block = f"{_SIDE}x{_SIDE}" if self._axes == 2 else _BLOCK
+        draft.top += [
+            Line(f"dims: [{', '.join(dims)}]", "its integers, in the order of the buffers' dims"),
+            Line(f"default: {{size: {size}, emulator_size: {emulator_size}, block: {block}}}", "all three"),
+        ]
+        draft.step = [Line(f"launch: {quoted(kernel.name + in_yaml)}"), *self._launch(dims), Line(f"args: {args}")]
+
+    def _template_argument(self, declared: Declared) -> tuple[str, str]:
+        """As the YAML has it, and its value in C++."""
+        if not declared.is_type:
+            return self._tunable(declared, "a template parameter")
+        if self._type_names:
+            self._type_names[declared.name] = self._draft.param(declared.name, "float32", "a template's type")
+        else:
+            self._type_names[declared.name] = "dtype"
+            self._draft.top.append(Line("dtypes: [float32]", f"the types that {declared.name or 'it'} may be"))
+        return self._type_names[declared.name], "float"
+
+    def _tunable(self, declared: Declared, what: str) -> tuple[str, str]:
+        is_plain = re.fullmatch(r"-?\d+|true|false", declared.default)
+        if _THREADS.fullmatch(declared.name):
+            threads, value = ("block_x", _SIDE) if self._axes == 2 else ("block", _BLOCK)
+            name = self._draft.claim(declared.name)
+            self._draft.sections["let"].append(Line(f"{name}: {threads}", f"{what} that counts threads"))
+            return name, str(value)
+        guessed = "true" if "bool" in declared.type_text else str(_SIDE if self._axes == 2 else _TUNABLE)
+        text = declared.default if is_plain else guessed
+        return self._draft.param(declared.name, text, what + ", at its default" * bool(is_plain)), text
+
+    def _compiled(self, entry: str) -> list[Parameter]:
+        """Macros that the source leaves to its build become defines."""
+        try:
+            return described_parameters(self._build, _TARGET, entry)
+        except CompileError as error:
+            if not (macros := list(dict.fromkeys(_UNDEFINED.findall(error.output)))):
+                raise
+        defines = {name: self._tunable(Declared(name, "int", ""), "a macro that it needs") for name in macros}
+        self._draft.sections["defines"] += [Line(f"{macro}: {name}") for macro, (name, _) in defines.items()]
+        values = tuple((macro, value) for macro, (_, value) in defines.items())
+        return described_parameters(replace(self._build, defines=values), _TARGET, entry)
+
+    def _launch(self, dims: list[str]) -> list[Line]:
+        body = self._kernel.body
+        if re.search(r"\bthis_grid\b", body) and re.search(r"\bsync\b", body):
+            lines = [Line("grid: sm_count", "a block an SM"), Line("cooperative: true", "it may sync its grid")]
+        elif self._axes == 2:
+            across, down = dims[min(1, len(dims) - 1)], dims[0]
+            lines = [Line(f"grid: [ceil_div({across}, block_x), ceil_div({down}, block_y)]", "a thread an element")]
+        else:
+            lines = [Line(f"grid: ceil_div({dims[0] if len(dims) == 1 else 'size'}, block)", "a thread an element")]
+        if re.search(r"\bextern\b[^;]*\bshared\b", body):
+            lines.append(Line("shared: 8 * block", "the bytes of its dynamic shared memory"))
+        return lines

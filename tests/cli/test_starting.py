@@ -1,0 +1,108 @@
+"""From a file to a verdict: `new --from`, and a kernel that is given by its path."""
+
+import shutil
+
+import pytest
+
+from runner.drafting.declarations import kernels_in
+from runner.drafting.roles import extent_of, role_of, uses_of
+from tests.support import INDEX, request
+
+SEVERAL = f"""
+// __global__ void commented(float* x) {{}}
+namespace lib {{
+template <typename T, int BLOCK_SIZE, int FACTOR = 2>
+__global__ void __launch_bounds__(BLOCK_SIZE) scale(const T* __restrict__ in, T* out, T lambda, size_t size) {{
+    size_t i = blockIdx.x * BLOCK_SIZE + threadIdx.x;
+    if (i < size) out[i] = FACTOR * lambda * in[i];
+}}
+}}
+struct Table {{ const float* data; int n; }};
+extern "C" __global__ void total(Table table, int* picks, double* sum) {{
+    {INDEX} if (i < table.n) atomicAdd(sum, WEIGHT * table.data[picks[i]]);
+}}
+int main() {{ return '}}'; }}
+"""
+
+
+@pytest.mark.parametrize(
+    ("kernel", "answer", "lines"),
+    [
+        ("scale", "2 * lambda_ * in_", ["dims: [size]", "  FACTOR: 2 ", "  BLOCK_SIZE: block ", "dtypes: [float32]"]),
+        ("total", "4 * data[picks].sum(dtype=float)", ["picks: {role: in,", "  WEIGHT: 4 ", "- zero: sum"]),
+    ],
+)
+def test_a_draft_runs_at_once_and_one_line_verifies_it(anywhere, kernel, answer, lines):
+    anywhere.write("my code/my.cu", SEVERAL)
+    assert anywhere.cli("new", "mine", "--from", f"my code/my.cu:{kernel}").code == 0
+    drafted = (anywhere.root / "conf/kernel/mine.yaml").read_text().splitlines()
+    assert all(any(text in line and "# guess: " in line for line in drafted) for text in lines)
+    row = anywhere.run(kernel="mine", size=1001)
+    assert row.status == "unverified" and "not written yet" in row.message
+
+    reference = anywhere.root / "kernels/mine/reference.py"
+    draft = reference.read_text()
+    for line, status in ((answer, "ok"), (f"1 + {answer}", "wrong")):
+        reference.write_text(draft.replace("NotImplemented", line))
+        assert anywhere.run(kernel="mine", size=1001).status == status
+    assert "nothing was written" in anywhere.cli("new", "mine", "--from", "my code/my.cu:scale").err
+
+
+@pytest.mark.parametrize(
+    ("source", "choice", "complaint"),
+    [
+        (SEVERAL, "my.cu", "several kernels; choose one, as in --from my.cu:lib::scale\n  lib::scale\n  total\n"),
+        (SEVERAL, "my.cu:totl", "did you mean 'total'?"),
+        (SEVERAL, "other.cu", "there is no such file"),
+        ('#include "absent.h"', "my.cu", "--include DIR"),
+    ],
+)
+def test_a_draft_that_cannot_be_made_writes_nothing(project, source, choice, complaint):
+    project.write("my.cu", source)
+    printed = project.cli("new", "mine", "--from", choice)
+    assert printed.code == 2 and complaint in printed.err and not (project.root / "conf").exists()
+
+
+@pytest.mark.parametrize(
+    ("body", "role", "extent"),
+    [
+        ("y[i] = x[i];", "out", None),
+        ("if (y[i] == 0) z[i] = 1;", "in", None),
+        ("y[i] = a * x[i] + y[i];", "inout", None),
+        ("y[at[i]].x *= 2;", "inout", None),
+        ("float* row = y + i; row[0] = 1;", "out", None),
+        ("atomicAdd(&y[x[i]], 1);", "out", None),
+        ("*y = total;", "out", "1"),
+        ("if (!threadIdx.x) y[blockIdx.x] = s.y;", "out", "grid"),
+    ],
+)
+def test_what_a_body_does_with_a_pointer(body, role, extent):
+    assert (role_of(uses_of("y", body))[0], extent_of("y", body)) == (role, extent)
+
+
+def test_only_definitions_and_primary_templates_are_kernels():
+    text = """G void declared(int); namespace a::b { template <int N = (1 > 0) + 1> G void k(int n[N], float) { {} }
+    template <> G void k<2>(int n[2], float) {} } struct S { void f() {} }; static G void last(void) {}"""
+    found = list(kernels_in(text.replace("G", "__attribute__((global))")))
+    assert [(each.name, len(each.parameters)) for each in found] == [("a::b::k", 2), ("last", 0)]
+
+
+def test_a_kernel_by_its_path(project):
+    project.kernel(name="sum", defaults=[{"family": "own"}])
+    project.write("conf/family/own.yaml", "bytes: 8 * n")
+    shutil.move("conf", "other conf")
+    project.write("experiments/far.yaml", "kernel: other conf/kernel/sum.yaml")
+    for word in ("kernel=other conf/kernel/sum.yaml", f"kernel={project.root}/other conf/kernel/sum", "experiment=far"):
+        [kernel] = request(word).kernels.values()
+        assert (kernel.name, kernel.spec.family) == ("sum", "own")
+    row = project.run(kernel=project.root / "other conf/kernel/sum.yaml")
+    assert (row.status, row.kernel, row.bytes) == ("ok", "sum", 8000)
+    assert 'kernel="other conf/kernel/sum.yaml"' in row.command
+
+
+def test_a_file_here_comes_before_a_built_in_kernel_but_only_with_its_suffix(project):
+    project.write("sum.yaml", "defaults: [sum]\nabout: mine")
+    abouts = [next(iter(request(f"kernel={name}").kernels.values())).spec.about for name in ("sum.yaml", "sum")]
+    assert abouts[0] == "mine" != abouts[1]
+    assert "no such file" in project.cli("kernel=./copy.yaml").err
+    assert "python -m runner new my_sum --from src/my-sum.cu" in project.cli("kernel=src/my-sum.cu").err
