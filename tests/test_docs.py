@@ -30,18 +30,33 @@ def write_files(project, texts):
     return [project.write(text.split()[1], text) for text in texts]
 
 
+def run_commands(project, text):
+    commands = [shlex.split(line)[3:] for line in text.splitlines()]
+    backend = [f"backend={project.backend}"]
+    return [project.cli(*words, *backend * (words[0] not in ("new", "report"))).code for words in commands]
+
+
 def test_the_walk_through(anywhere):
-    source, *_ = write_files(anywhere, blocks("your-kernel", "cuda|python|yaml"))
-    passing, failing = ([shlex.split(line)[3:] for line in text.splitlines()] for text in blocks("your-kernel", "sh"))
-
-    def codes(commands):
-        backend = [f"backend={anywhere.backend}"]
-        return [anywhere.cli(*(words if words == ["report"] else backend + words)).code for words in commands]
-
-    assert codes(passing) == [0, 0, 0]
+    [source] = write_files(anywhere, blocks("your-kernel", "cuda"))
+    drafting, passing, failing = blocks("your-kernel", "sh")
+    assert run_commands(anywhere, drafting) == [0, 0]
+    [(comment, draft)] = [text.split("\n", 1) for text in blocks("your-kernel", "yaml")]
+    assert (anywhere.root / comment.split()[1]).read_text() == draft
+    write_files(anywhere, blocks("your-kernel", "python"))
+    assert run_commands(anywhere, passing) == [0, 0, 0]
     source.write_text(source.read_text().replace("__syncthreads();", ""))
-    assert codes(failing) == [1, 1]
-    assert list(runner.load().sort_values("timestamp").status) == ["ok"] * 7 + ["wrong"] * 2
+    assert run_commands(anywhere, failing) == [1, 1]
+    assert list(runner.load().sort_values("timestamp").status) == ["unverified"] + ["ok"] * 7 + ["wrong"] * 2
+
+
+def test_the_sparse_product(anywhere):
+    write_files(anywhere, blocks("own-data", "cuda|python|yaml"))
+    header = "%%MatrixMarket matrix coordinate"
+    anywhere.write("matrices/small.mtx", f"{header} real general\n3 5 2\n1 5 0.5\n3 2 -2\n")
+    anywhere.write("matrices/ring.mtx", f"{header} pattern symmetric\n3 3 3\n2 1\n3 2\n3 1\n")
+    assert run_commands(anywhere, *blocks("own-data", "sh")) == [0]
+    found = set(runner.load()[["status", "data", "size", "flops"]].itertuples(index=False, name=None))
+    assert found == {("ok", "matrix=matrices/ring.mtx", 6, 12), ("ok", "matrix=matrices/small.mtx", 2, 4)}
 
 
 def test_the_experiment_and_python_examples(project):
