@@ -16,28 +16,43 @@ from runner.spec.dtypes import DType
 
 ANSWERS = Path(__file__).with_name("h100_descriptors.npz")
 THREADS, WORDS = 256, 1024
-SHAPES = {1: [13], 2: [7, 12], 3: [4, 5, 6]}
+LINE, PLANE, VOLUME = SHAPES = [13], [7, 12], [4, 5, 6]
 
-# The rank (0 for a fetch), the dtype, the channels, and the fields of the argument.
+# The shape, the dtype, the channels, and the fields of the argument.
 TEXTURES = [
     *(
-        (rank, "float32", 1, {"filter": kind, "address": address, "normalized": normalized})
-        for rank, kind, normalized in itertools.product(SHAPES, ("point", "linear"), (False, True))
+        (shape, "float32", 1, {"filter": kind, "address": address, "normalized": normalized})
+        for shape, kind, normalized in itertools.product(SHAPES, ("point", "linear"), (False, True))
         for address in ("clamp", "border", "wrap", "mirror")[: 4 if normalized else 2]
     ),
-    (2, "float32", 4, {"filter": "linear", "address": ["wrap", "border"], "normalized": True}),
-    (3, "float32", 2, {"address": ["mirror", "clamp", "wrap"], "normalized": True}),
-    *((rank, dtype, 2, {}) for rank in (0, 2) for dtype in ("int8", "uint16", "int32", "uint32", "float16")),
-    (0, "float32", 1, {}),
-    (0, "uint8", 4, {"fractions": True}),
-    *((2, dtype, 1, {"fractions": True}) for dtype in ("uint8", "int8", "uint16", "int16")),
-    *((rank, dtype, 1, {"filter": "linear"}) for rank in (1, 2) for dtype in ("uint8", "int8", "uint16", "float16")),
+    *(
+        (shape, "float32", 1, {"filter": kind, "normalized": True})
+        for shape in ([5001], [12001], [20001], [40001], [100001], [3, 20001], [20001, 3], [3001, 2, 3])
+        for kind in ("point", "linear")
+    ),
+    ([100001], "float32", 1, {"filter": "linear"}),
+    (PLANE, "float32", 4, {"filter": "linear", "address": ["wrap", "border"], "normalized": True}),
+    (VOLUME, "float32", 2, {"address": ["mirror", "clamp", "wrap"], "normalized": True}),
+    *(
+        (shape, dtype, 2, {"fetch": shape is LINE})
+        for shape in (LINE, PLANE)
+        for dtype in ("int8", "uint16", "int32", "uint32", "float16")
+    ),
+    (LINE, "float32", 1, {"fetch": True}),
+    (LINE, "uint8", 4, {"fetch": True, "fractions": True}),
+    *((PLANE, dtype, 1, {"fractions": True}) for dtype in ("uint8", "int8", "uint16", "int16")),
+    *(
+        (shape, dtype, 1, {"filter": "linear"})
+        for shape in SHAPES
+        for dtype in ("uint8", "int8", "uint16", "int16", "float16")
+    ),
 ]
 
 # The dtype, the shape, the box, the corner, the swizzle, and the box's offset in shared memory.
 BOXES = [
     ("uint32", [100], [32], [80], 0, 0),
     ("uint8", [99], [64], [48], 64, 0),
+    ("uint16", [5, 21], [4, 16], [2, 8], 0, 0),
     ("float64", [9, 10], [4, 6], [7, 6], 0, 128),
     *(("uint16", [20, 72], [16, swizzle // 2], [8, 24], swizzle, 0) for swizzle in (32, 64, 128)),
     *(("uint32", [20, 36], [12, swizzle // 4], [0, 4], swizzle, 384) for swizzle in (32, 64, 128)),
@@ -60,9 +75,13 @@ def key_of(case):
     return f"{zlib.crc32(repr(case).encode()):08x}"
 
 
+def _rng(case, *seeds):
+    return np.random.default_rng([int(key_of(case), 16), *seeds])
+
+
 def texels(case, seed):
-    rank, dtype, channels, _ = case
-    rng, shape = np.random.default_rng([seed, int(key_of(case), 16)]), [*SHAPES[rank or 1], channels]
+    shape, dtype, channels, _ = case
+    rng, shape = _rng(case, seed), shape + [channels] * (channels > 1)
     if dtype.startswith("float"):
         return rng.uniform(-1, 1, shape).astype(dtype)
     values = rng.integers(*DType(dtype).bounds, shape, dtype, endpoint=True)
@@ -72,27 +91,26 @@ def texels(case, seed):
 
 def places(case, seed):
     """From well before the texture to well after it. Half lie on a texel's edge or centre."""
-    rank, _, _, fields = case
-    extents = np.array([*SHAPES[rank or 1][::-1], 1, 1, 1][:4])
-    rng = np.random.default_rng([seed, int(key_of(case), 16), 1])
+    shape, _, _, fields = case
+    rng, extents = _rng(case, seed, 1), np.array([*shape[::-1], 1, 1, 1][:4])
     drawn = rng.uniform(-0.2, 1.2, (THREADS, 4)) * extents
     drawn[::4] = rng.uniform(-2.5, 3.5, (THREADS // 4, 4)) * extents
     drawn[THREADS // 2 :] = np.round(2 * drawn[THREADS // 2 :]) / 2
-    drawn[-4:, 0] = [np.nan, np.inf, -np.inf, 1e20] if rank else [-1, extents[0], 2**30, -(2**30)]
+    drawn[-4:, 0] = [-1, extents[0], 2**30, -(2**30)] if fields.get("fetch") else [np.nan, np.inf, -np.inf, 1e20]
     return (drawn / (extents if fields.get("normalized") else 1)).astype(np.float32)
 
 
-def _input(home, name, values, dtype, shape):
+def _input(home, name, values, dtype):
     np.save(home / f"{name}.npy", values)
-    return {name: {"role": "in", "dtype": dtype, "shape": shape, "init": f"{name}.npy"}}
+    return {name: {"role": "in", "dtype": dtype, "shape": list(values.shape), "init": f"{name}.npy"}}
 
 
 def _sampling(home, number, case, seed):
-    rank, dtype, channels, fields = case
-    shape = SHAPES[rank or 1] + [channels] * (channels > 1)
-    buffers = _input(home, f"t{number}", texels(case, seed).reshape(shape), dtype, shape)
-    buffers |= _input(home, f"at{number}", places(case, seed), "float32", [THREADS, 4])
-    texture = {"texture": f"t{number}", "channels": channels, "fetch": not rank, **fields}
+    shape, dtype, channels, fields = case
+    buffers = _input(home, f"t{number}", texels(case, seed), dtype)
+    buffers |= _input(home, f"at{number}", places(case, seed), "float32")
+    texture = {"texture": f"t{number}", "channels": channels, "fetch": False, **fields}
+    rank = 0 if texture["fetch"] else len(shape)
     args = [texture, rank, reads_floats(case), f"at{number}", f"y + {number * WORDS}"]
     return buffers, {"launch": "sample", "args": args}
 
@@ -104,11 +122,13 @@ def reads_floats(case):
 def _copying(home, number, case, seed):
     how, (dtype, shape, box, corner, swizzle, offset) = case
     itemsize, name = DType(dtype).itemsize, f"t{number}"
-    values = np.random.default_rng([seed, number]).integers(1, 250, shape).astype(np.float32)
-    buffers = _input(home, name, values, dtype, shape)
+    # With room after each row, which shows how far a store reaches.
+    padded = [*shape[:-1], (shape[-1] // 16 + 2) * 16]
+    buffers = _input(home, name, _rng(case, seed).integers(1, 250, padded).astype(np.float32), dtype)
     if how == "store":
         buffers[name]["role"] = "inout"
-    tensor_map = {"tensor_map": name, "box": box, "swizzle": swizzle}
+    strides = [math.prod(padded[dim + 1 :]) for dim in range(len(shape))]
+    tensor_map = {"tensor_map": name, "box": box, "swizzle": swizzle, "shape": shape, "strides": strides}
     at = {"rank": len(shape), "at": [*corner[::-1], 0, 0, 0, 0][:5]}
     args = [tensor_map, at, offset, 0 if how == "store" else math.prod(box) * itemsize, f"y + {number * WORDS}"]
     blocks = 2 if how == "multicast" else 1

@@ -78,8 +78,9 @@ EMU_EXPORT void emu_store_tensor(Site site, u64 address, u32 rank, const s32* co
   for (u32 dim = 0; dim < rank; ++dim) {
     if (corner[dim] < 0) fail(Failure::crashed, site, "illegal instruction: stores a box at a negative coordinate");
   }
+  // An H100 stores whole pieces, also where a row ends within one.
   for_each_piece(map, corner, box, [&](u64 shared, u64 global, u32 within) {
-    if (within) copy_bytes(site, global, shared, within);
+    if (within) copy_bytes(site, global, shared, PIECE_BYTES);
   });
 }
 
