@@ -20,6 +20,14 @@ def flush_all() -> None:
     ctypes.CDLL(None).fflush(None)
 
 
+def skip_exit_handlers() -> None:
+    """Where host code calls exit(), PyCUDA's handler would abort, and its complaint would hide the code's reason."""
+    libc = ctypes.CDLL(None)
+    # They run last to first.
+    libc.on_exit(libc._exit, None)
+    libc["__cxa_atexit"](libc.fflush, None, None)
+
+
 @contextmanager
 def _redirected(descriptor: int, path: Path) -> Iterator[None]:
     flush_all()

@@ -18,7 +18,7 @@ from runner.measure.data.user_code import code_of
 from runner.measure.data.workspace import Workspace
 from runner.measure.messages import Job, Outcome, Survey
 from runner.measure.point import run_point
-from runner.measure.printing import flush_all
+from runner.measure.printing import flush_all, skip_exit_handlers
 from runner.spec.errors import ConfigError, Crashed, PointFailure, Skipped, Status
 from runner.worker.deadline import Deadline
 
@@ -83,6 +83,7 @@ def serve(sweep: Connection, receive: Callable[[], Any]) -> NoReturn:
         backend = open_backend(*receive())
     except ConfigError as error:
         _last_words(sweep, error)
+    skip_exit_handlers()
     sweep.send(backend.device)
     workspace = Workspace()
     while job := receive():
