@@ -299,7 +299,7 @@ def test_what_the_emulator_lacks_is_skipped_by_name_and_only_if_it_is_reached(pr
         f"""extern "C" {{ int cublasSscal_v2(); int cufftExecC2C(); }}
         __global__ void k(const float* x, float* y, int n, int bug) {{
             {INDEX}
-            if (bug == 1) y[i] = tex1Dfetch<float>(0, i);
+            if (bug == 1) y[i] = tex2Dgather<float4>(0, i, i).x;
             if (bug == 2) asm volatile("mov.u32 %0, %%pm0;" : "=r"(i));
             y[i] += 2 * x[i];
         }}
@@ -313,7 +313,7 @@ def test_what_the_emulator_lacks_is_skipped_by_name_and_only_if_it_is_reached(pr
         steps=[{"zero": "y"}, {"call": "run", "args": ["x", "y", "n", "bug"]}],
     )
     expected = [
-        "tex.1d.v4.f32.s32 at conf/kernel/k.cu:4",
+        "tld4.r.2d.v4.f32.f32 at conf/kernel/k.cu:4",
         "%pm0 at conf/kernel/k.cu:5",
         "cuBLAS",
         "cuFFT",

@@ -66,7 +66,7 @@ def test_arguments_that_do_not_fit_name_their_parameter(anywhere):
         (["x", "y", "2**31"], "parameter 'n' (int) gets 2,147,483,648, which does not fit"),
         (["wide", "y", "n"], "parameter 'x' (float const*) gets the buffer wide, which is float64"),
         (["x", "y"], "nothing for parameter 'n' (int)"),
-        (["x", "y", "n", "n"], "takes 3 arguments but args has 4"),
+        (["x", "y", "n", "n"], "takes 3 arguments but is given 4"),
         (["x", "y", "n / 3"], "parameter 'n' (int) gets 333.3"),
         (["x", "n", "y"], "parameter 'y' (float*) needs a buffer"),
     ]

@@ -23,20 +23,17 @@ struct Corner {
 constexpr int WORDS = 1024;
 
 #define OPERANDS "r"(box), "l"(&map), "r"(c.at[0]), "r"(c.at[1]), "r"(c.at[2]), "r"(c.at[3]), "r"(c.at[4]), "r"(barrier)
-#define BY_RANK(COPY)                            \
-  if (c.rank == 1) COPY("1d", "%2");             \
-  if (c.rank == 2) COPY("2d", "%2, %3");         \
-  if (c.rank == 3) COPY("3d", "%2, %3, %4");     \
-  if (c.rank == 4) COPY("4d", "%2, %3, %4, %5"); \
+#define BY_RANK(COPY)                               \
+  if (c.rank == 1) COPY("1d", "%2");                \
+  if (c.rank == 2) COPY("2d", "%2, %3");            \
+  if (c.rank == 3) COPY("3d", "%2, %3, %4");        \
+  if (c.rank == 4) COPY("4d", "%2, %3, %4, %5");    \
   if (c.rank == 5) COPY("5d", "%2, %3, %4, %5, %6")
-#define LOAD(rank, at)                                                       \
-  asm volatile("cp.async.bulk.tensor." rank                                  \
-               ".shared::cluster.global.mbarrier::complete_tx::bytes [%0], " \
-               "[%1, {" at "}], [%7];" ::OPERANDS                            \
-               : "memory")
-#define STORE(rank, at)                                                                                       \
-  asm volatile("cp.async.bulk.tensor." rank ".global.shared::cta.bulk_group [%1, {" at "}], [%0];" ::OPERANDS \
-               : "memory")
+#define LOAD(rank, at)                                                                                     \
+  asm volatile("cp.async.bulk.tensor." rank ".shared::cluster.global.mbarrier::complete_tx::bytes [%0], " \
+               "[%1, {" at "}], [%7];" ::OPERANDS : "memory")
+#define STORE(rank, at) \
+  asm volatile("cp.async.bulk.tensor." rank ".global.shared::cta.bulk_group [%1, {" at "}], [%0];" ::OPERANDS : "memory")
 
 // Shared memory starts with a pattern, and ends in y. With no `bytes` the box is stored, and otherwise loaded.
 // In a cluster, the first block loads it for the last.
@@ -63,9 +60,9 @@ __global__ void copy_box(const __grid_constant__ CUtensorMap map, Corner c, int 
     BY_RANK(STORE);
     asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::: "memory");
   }
-  asm volatile(
-      "{ .reg .pred done; again: mbarrier.try_wait.parity.shared.b64 done, [%0], 0; @!done bra again; }" ::"r"(barrier)
-      : "memory");
+  asm volatile("{ .reg .pred done; again: mbarrier.try_wait.parity.shared.b64 done, [%0], 0; @!done bra again; }" ::"r"(
+                   barrier)
+               : "memory");
   for (int at = threadIdx.x; at < WORDS && receives && bytes; at += blockDim.x) y[at] = words[at];
   asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }

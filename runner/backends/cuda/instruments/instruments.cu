@@ -6,9 +6,9 @@ using u64 = unsigned long long;
 
 // In mapped host memory.
 struct Gate {
-  u64 opened;   // the host writes the ticket of the hold that it releases
-  u64 expired;  // the ticket of the last hold that gave up
-  u64 cycles;   // summed over holds, for the SM clock
+  u64 opened;       // the host writes the ticket of the hold that it releases
+  u64 expired;      // the ticket of the last hold that gave up
+  u64 cycles;       // summed over holds, for the SM clock
   u64 nanoseconds;
 };
 
@@ -31,8 +31,7 @@ extern "C" __global__ void hold(volatile Gate* gate, u64 ticket, u64 limit_ns) {
     }
   }
   u64 waited;
-  while ((waited = now_ns() - start) < LONG_ENOUGH_TO_CLOCK_NS) {
-  }
+  while ((waited = now_ns() - start) < LONG_ENOUGH_TO_CLOCK_NS) {}
   gate->cycles += clock64() - first_cycle;
   gate->nanoseconds += waited;
 }
@@ -76,12 +75,8 @@ extern "C" __global__ void compare_bytes(const unsigned char* got, const unsigne
 }
 
 // Each is read as a half, which spares every compile cuda_fp8.h.
-struct E4m3 {
-  unsigned char bits;
-};
-struct E5m2 {
-  unsigned char bits;
-};
+struct E4m3 { unsigned char bits; };
+struct E5m2 { unsigned char bits; };
 __device__ double2 widened(E5m2 value) { return {__half2float(__ushort_as_half(value.bits << 8)), 0}; }
 __device__ double2 widened(E4m3 value) {
   const unsigned sign = value.bits & 0x80, rest = value.bits & 0x7f;
@@ -97,9 +92,7 @@ __device__ double2 widened(double2 value) { return value; }
 __device__ bool is_nan(double2 z) { return isnan(z.x) || isnan(z.y); }
 __device__ double magnitude(double x, double y) { return y == 0 ? fabs(x) : hypot(x, y); }
 
-struct Allowance {
-  double rtol, atol, atol_at_zero, largest;
-};
+struct Allowance { double rtol, atol, atol_at_zero, largest; };
 
 __device__ double unless_overflowed(double got, double expected, const Allowance& allowance) {
   return isinf(got) && got * expected > 0 && fabs(expected) * (1 + allowance.rtol) > allowance.largest ? expected : got;
@@ -107,7 +100,8 @@ __device__ double unless_overflowed(double got, double expected, const Allowance
 
 // The rule of measure/verify/compare.py, which has the last word whenever this one finds a mismatch.
 template <class Got, class Expected>
-__device__ void compare_floats(const Got* got, const Expected* expected, u64 count, Allowance allowance, Tally* tally) {
+__device__ void compare_floats(const Got* got, const Expected* expected, u64 count, Allowance allowance,
+                               Tally* tally) {
   double max_abs = 0, max_rel = 0, sum_rel = 0, used = 0;
   const auto judge = [&](double2 a, double2 b) {
     a = {unless_overflowed(a.x, b.x, allowance), unless_overflowed(a.y, b.y, allowance)};
@@ -147,10 +141,10 @@ __device__ void compare_floats(const Got* got, const Expected* expected, u64 cou
   }
 }
 
-#define COMPARE(name, Got, Expected)                                                                             \
-  extern "C" __global__ void name(const Got* got, const Expected* expected, u64 count, double rtol, double atol, \
-                                  double atol_at_zero, double largest, Tally* tally) {                           \
-    compare_floats(got, expected, count, {rtol, atol, atol_at_zero, largest}, tally);                            \
+#define COMPARE(name, Got, Expected)                                                                  \
+  extern "C" __global__ void name(const Got* got, const Expected* expected, u64 count, double rtol, \
+                                  double atol, double atol_at_zero, double largest, Tally* tally) {   \
+    compare_floats(got, expected, count, {rtol, atol, atol_at_zero, largest}, tally);                 \
   }
 
 // The reference comes in the output's own type or in double precision.
