@@ -14,6 +14,8 @@ _NO_EXTENT = re.compile(
     r"seed|val(ue)?|offset|shift|stride|step|iter\w*|rounds|radius|mode|flags?|alpha|beta|factor|scale|mask|threshold",
     re.IGNORECASE,
 )
+# Code takes the width first, where NumPy has it last.
+_FASTEST_FIRST = re.compile(r"w(idth)?,h(eight)?(,d(epth)?)?|n_?x,n_?y(,n_?z)?|cols,rows", re.IGNORECASE)
 _TABLE_LENGTH = 2
 
 
@@ -30,15 +32,12 @@ class _Buffer:
     extent: str | None = None
 
 
-def _is_a_dim(name: str, dtype: DType | None) -> bool:
-    return dtype is not None and dtype.kind in "iu" and dtype.itemsize > 1 and not _NO_EXTENT.fullmatch(name)
-
-
 class Arguments:
     """`type_names` has the expression for each of the template's types."""
 
     def __init__(self, draft: Draft, kernel: Declaration, type_names: Mapping[str, str]) -> None:
         self._draft, self._kernel, self._type_names = draft, kernel, type_names
+        self._enums = {each.name for each in kernel.parameters if each.enum}
         self._buffers: list[_Buffer] = []
         self._extents: list[str] = []
         self.dims: list[str] = []
@@ -46,16 +45,22 @@ class Arguments:
     def drafted(self, parameters: Sequence[Parameter]) -> str:
         pairs = list(zip(self._kernel.parameters, parameters, strict=True))
         self._extents = [
-            own.name for own, compiled in pairs if compiled.is_struct or _is_a_dim(own.name, compiled.scalar)
+            own.name for own, compiled in pairs if compiled.is_struct or self._is_a_dim(own.name, compiled.scalar)
         ]
         args = [
             self._argument(own.name or f"arg{at}", own.type_text, compiled)
             for at, (own, compiled) in enumerate(pairs, 1)
         ]
         self.dims = self.dims or [self._draft.claim("n")]
+        if _FASTEST_FIRST.fullmatch(",".join(self.dims)):
+            self.dims.reverse()
         for buffer in self._buffers:
             self._declare(buffer)
         return f"[{', '.join(args)}]"
+
+    def _is_a_dim(self, name: str, dtype: DType | None) -> bool:
+        may_count = dtype is not None and dtype.kind in "iu" and dtype.itemsize > 1
+        return may_count and name not in self._enums and not _NO_EXTENT.fullmatch(name)
 
     def _argument(self, path: str, type_text: str, parameter: Parameter) -> str:
         """`path` is how the body would write it."""
@@ -86,7 +91,7 @@ class Arguments:
         return "{" + ", ".join(f"{name}: {value}" for name, value in values) + "}"
 
     def _number(self, wanted: str, dtype: DType) -> str:
-        if _is_a_dim(wanted, dtype):
+        if self._is_a_dim(wanted, dtype):
             # An only dim is the size, and may be called that.
             self.dims.append(name := wanted if self._extents == [wanted] == ["size"] else self._draft.claim(wanted))
         else:

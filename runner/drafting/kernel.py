@@ -10,7 +10,7 @@ from runner.drafting.draft import Draft, Line, quoted
 from runner.spec.errors import ConfigError, PointFailure, suggestion
 from runner.spec.hardware.architectures import DEFAULT_CC
 from runner.spec.hardware.device import Target
-from runner.spec.language.snippets import bare_name
+from runner.spec.language.snippets import bare_name, with_overload
 from runner.spec.plan import Build
 from runner.toolchain.compilers import CompileError
 from runner.toolchain.nvcc import described_parameters, preprocessed
@@ -28,18 +28,19 @@ def draft_from(source: Path, wanted: str, written: str, include: dict[str, Path]
     """`written` is the source's path as the YAML is to have it, and `include` has that of each folder of headers."""
     build = Build(sources=(source,), include=tuple(include.values()))
     try:
-        kernel = _chosen(list(kernels_in(preprocessed(build, _TARGET))), wanted, source.name)
+        kernel, *overloads = _chosen(list(kernels_in(preprocessed(build, _TARGET))), wanted, source.name)
         draft = Draft([Line(f"source: {quoted(written)}")])
         if include:
             draft.top.append(Line(f"include: [{', '.join(map(quoted, include))}]"))
-        _Drafter(draft, kernel, build).fill()
+        _Drafter(draft, kernel, build).fill(bool(overloads))
     except PointFailure as failure:
         hint = "\n--include DIR adds a folder of headers" * ("No such file" in str(failure))
         raise ConfigError(f"{source.name} {failure}{hint}") from None
     return draft
 
 
-def _chosen(kernels: list[Declaration], wanted: str, file: str) -> Declaration:
+def _chosen(kernels: list[Declaration], wanted: str, file: str) -> list[Declaration]:
+    """The kernels of that name."""
     names = list(dict.fromkeys(kernel.name for kernel in kernels))
     if not kernels:
         raise ConfigError(f"{file} defines no __global__ function")
@@ -52,9 +53,7 @@ def _chosen(kernels: list[Declaration], wanted: str, file: str) -> Declaration:
         raise ConfigError(
             f"{file} has several kernels; choose one, as in --from {file}:{names[0]}\n  " + "\n  ".join(names)
         )
-    if len(found) > 1:
-        raise ConfigError(f"{file} overloads {names[0]}, and a launch names a kernel by its name alone: rename one")
-    return found[0]
+    return found
 
 
 class _Drafter:
@@ -63,12 +62,13 @@ class _Drafter:
         self._axes = 1 + any(f"{index}.y" in kernel.body for index in ("threadIdx", "blockIdx"))
         self._type_names: dict[str, str] = {}
 
-    def fill(self) -> None:
+    def fill(self, is_overloaded: bool) -> None:
         draft, kernel = self._draft, self._kernel
         template = [self._template_argument(each) for each in kernel.template]
         in_yaml, in_cpp = (f"<{', '.join(side)}>" for side in zip(*template, strict=True)) if template else ("", "")
         arguments = Arguments(draft, kernel, self._type_names)
-        args = arguments.drafted(self._compiled(kernel.name + in_cpp))
+        overload = self._parameter_types([cpp for _, cpp in template]) if is_overloaded else None
+        args = arguments.drafted(self._compiled(with_overload(kernel.name + in_cpp, overload)))
         if not draft.outputs:
             raise ConfigError(f"{kernel.name} has no pointer that it could write to, so there is nothing to check")
         dims = arguments.dims
@@ -79,9 +79,19 @@ class _Drafter:
             Line(f"default: {{size: {size}, emulator_size: {emulator_size}, block: {block}}}", "all three"),
         ]
         draft.step = [Line(f"launch: {quoted(kernel.name + in_yaml)}"), *self._launch(dims), Line(f"args: {args}")]
+        if overload:
+            draft.step.insert(1, Line(f"overload: {quoted(overload)}", "the first kernel of that name"))
+
+    def _parameter_types(self, template_arguments: list[str]) -> str:
+        values = {each.name: value for each, value in zip(self._kernel.template, template_arguments, strict=True)}
+        types = ", ".join(each.enum or each.type_text for each in self._kernel.parameters)
+        return re.sub(r"\w+", lambda word: values.get(word[0], word[0]), types)
 
     def _template_argument(self, declared: Declared) -> tuple[str, str]:
         """As the YAML has it, and its value in C++."""
+        if declared.enum:
+            name = self._draft.param(declared.name, 0, f"a template parameter: a number of {declared.enum}")
+            return f"({declared.enum}){{{name}}}", f"({declared.enum})0"
         if not declared.is_type:
             return self._tunable(declared, "a template parameter")
         if self._type_names:

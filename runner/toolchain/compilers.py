@@ -16,6 +16,13 @@ _COMPILE_LIMIT_S = 900
 _MESSAGE_LINES = 24
 _LINKER = re.compile(r"ld returned|linker command failed|nvlink (error|fatal)|Unresolved extern")
 _UNDEFINED_REMEDY = "name the file that defines it under units, or its library under link"
+_NOT_ONE_FUNCTION = re.compile(
+    r'((?:launch|call): .*)\(1\): error: .*(which instance of|template "runner_probe::|Overload<.*>::of)'
+)
+_OVERLOAD_REMEDY = (
+    "A template needs each of its arguments, of the right kind. Of several functions with one name, "
+    "choose one by its parameters' types, as in overload: const float*, float*, int"
+)
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,11 @@ class CompileError(Invalid):
             super().__init__("\n".join(["does not link:", *lines[:_MESSAGE_LINES], *hint]))
             return
         first = next((index for index, line in enumerate(lines) if re.search("error|undefined", line)), 0)
-        super().__init__("does not compile:\n" + "\n".join(lines[first : first + _MESSAGE_LINES]))
+        shown = lines[first : first + _MESSAGE_LINES]
+        if shown and (step := _NOT_ONE_FUNCTION.match(shown[0])):
+            # The compiler's own lines are all about the probes.
+            shown = [f"{step[1]} is not exactly one function. {_OVERLOAD_REMEDY}"]
+        super().__init__("\n".join(["does not compile:", *shown]))
 
 
 def binutils(*command: str, given: str = "") -> str:

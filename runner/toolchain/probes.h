@@ -27,6 +27,12 @@ struct List {};
 template <class Result, class... Parameters>
 List<typename Plain<typename std::decay<Parameters>::type>::type...> parameters_of(Result (*)(Parameters...));
 
+template <class... Parameters>
+struct Overload {
+  template <class Result>
+  static auto of(Result (*)(Parameters...)) -> Result (*)(Parameters...);
+};
+
 // Its debug information spells out each parameter, with the fields of any struct.
 template <class... Parameters>
 struct Chain {};

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from runner.spec.errors import Invalid
+from runner.spec.language.snippets import split_overload
 from runner.spec.plan import Build
 
 PROBES = Path(__file__).with_name("probes.h")
@@ -39,14 +40,21 @@ def _blame(field: str, name: str) -> str:
     return f'#line 1 "{field}: {name.replace(chr(34), chr(39))}"\n'
 
 
+def _address(entry: str) -> str:
+    function, types = split_overload(entry)
+    if types is None:
+        return f"&{function}"
+    return f"static_cast<decltype(runner_probe::Overload<{types}>::of(&{function}))>(&{function})"
+
+
 def _signature(index: int, entry: str) -> str:
-    return f"(void*)&runner_probe::signature<{index}, decltype(runner_probe::parameters_of(&{entry}))>"
+    return f"(void*)&runner_probe::signature<{index}, decltype(runner_probe::parameters_of({_address(entry)}))>"
 
 
 def device_unit(build: Build) -> str:
     """For a cubin. Taking an address instantiates a template, and leaves its mangled name in the PTX."""
     probes = [
-        _blame("launch", entry) + f"__device__ void* runner_entry_{index} = (void*)&{entry}; "
+        _blame("launch", entry) + f"__device__ void* runner_entry_{index} = (void*){_address(entry)}; "
         f"__device__ void* runner_signature_{index} = {_signature(index, entry)};"
         for index, entry in enumerate(build.kernels)
     ]
@@ -61,7 +69,7 @@ def library_unit(build: Build) -> str:
     """For a shared library, in which each entry takes an array of pointers to its arguments."""
     probes = [
         _blame("call", entry) + f"RUNNER_EXPORT long long runner_entry_{index}(void** runner_arguments) "
-        f"{{ return runner_probe::invoke(&{entry}, runner_arguments); }} "
+        f"{{ return runner_probe::invoke({_address(entry)}, runner_arguments); }} "
         f"RUNNER_EXPORT void* runner_signature_{index}() {{ return {_signature(index, entry)}; }}"
         for index, entry in enumerate(build.calls)
     ]
@@ -81,7 +89,8 @@ def layout_unit(build: Build, entries: Sequence[str]) -> str:
     """For its debug information. It instantiates no function."""
     probes = [
         _blame("launch", entry) + f"struct runner_layout_{index} "
-        f"{{ decltype(runner_probe::chain_of(runner_probe::parameters_of(&{entry}))) rest; }} *runner_held_{index};"
+        f"{{ decltype(runner_probe::chain_of(runner_probe::parameters_of({_address(entry)}))) rest; }} "
+        f"*runner_held_{index};"
         for index, entry in enumerate(entries)
     ]
     return _unit(build, [], probes)

@@ -48,6 +48,21 @@ def test_a_draft_runs_at_once_and_one_line_verifies_it(anywhere, kernel, answer,
     assert "nothing was written" in anywhere.cli("new", "mine", "--from", "my code/my.cu:scale").err
 
 
+def test_a_draft_of_an_overloaded_kernel_with_an_enum_and_an_image(project):
+    project.write(
+        "my.cu",
+        """namespace lib { enum class Op : int { COPY, NEGATE };
+        template <Op op, class T> __global__ void k(const T* x, T* y, int width, int height, Op unused) {
+            int i = (blockIdx.y * blockDim.y + threadIdx.y) * width + blockIdx.x * blockDim.x + threadIdx.x;
+            y[i] = op == Op::COPY ? x[i] : -x[i];
+        }
+        template <Op op, class T> __global__ void k(T* y) {} }""",
+    )
+    assert project.cli("new", "k", "--from", "my.cu").code == 0
+    project.write("kernels/k/reference.py", "def reference(x, op): return -x if op else x")
+    assert [row.status for row in project.sweep(size="16x48", params={"op": [0, 1]})] == ["ok", "ok"]
+
+
 @pytest.mark.parametrize(
     ("source", "choice", "complaint"),
     [

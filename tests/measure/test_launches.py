@@ -99,3 +99,19 @@ def test_a_name_is_filled_in_from_params(anywhere):
     anywhere.kernel(source, params={"version": 1}, defines=None, step={"launch": "scale{version}<dtype>"})
     rows = anywhere.sweep(params={"version": [1, "half", 3]})
     assert [row.status for row in rows] == ["ok", "wrong", "error"] and "scale3" in rows[2].message
+
+
+OVERLOADED = Shared(f"""{DOUBLE}
+__global__ void k(const float* x, float* y, unsigned n) {{ {INDEX} if (i < n) y[i] = 3 * x[i]; }}
+void run(const float* x, float* y, int n) {{ k<<<n, 1>>>(x, y, n); }}
+int run(const float* x, float* y, unsigned n) {{ k<<<n, 1>>>(x, y, n); return 0; }}""")
+
+
+@pytest.mark.parametrize("step", [{"launch": "k"}, {"call": "run"}], ids=["launch", "call"])
+def test_an_overload_is_chosen_by_its_parameters(anywhere, step):
+    step = {**step, "args": ["x", "y", "n"]}
+    chosen = {**step, "overload": "const float*, float*, {uint32 if bug > 0 else int32}"}
+    anywhere.kernel(OVERLOADED, defines=None, steps=[chosen])
+    assert anywhere.broken().status == "wrong"
+    anywhere.kernel(OVERLOADED, defines=None, steps=[step])
+    assert "as in overload: " in anywhere.run().message

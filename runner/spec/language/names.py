@@ -64,7 +64,9 @@ class NameCheck:
             if name not in self._buffers and not self._awaits_inputs:
                 raise ConfigError(f"{where}: unknown buffer '{name}'; {suggestion(name, self._buffers)}")
 
-    def use_function(self, where: str, entry: str, arguments: Iterable[Written], local: Local) -> None:
+    def use_function(
+        self, where: str, entry: str, overload: str | None, arguments: Iterable[Written], local: Local
+    ) -> None:
         """A C++ function's name and template arguments, and what it is given."""
 
         def as_a_word(expression: str) -> str:
@@ -73,6 +75,7 @@ class NameCheck:
 
         try:
             entry = snippets.fill_braces(entry, as_a_word)
+            snippets.fill_braces(overload or "", as_a_word)
             snippets.fill_template(entry, self._known | local, self.use_in_text(where, local))
             for argument in expressions_in(arguments):
                 pointer = snippets.split_pointer(argument, self._buffers)

@@ -13,6 +13,7 @@ from runner.spec.language.values import PathText
 
 _ENTRY = re.compile(r"\s*((?:::)?[A-Za-z_]\w*(?:::[A-Za-z_]\w*)*)\s*(?:<(.*)>)?\s*", re.DOTALL | re.ASCII)
 _IN_BRACES = re.compile(r"\{([^{}]+)\}")
+_OVERLOAD = " taking ("
 
 Substitute = Callable[[str], str]
 
@@ -33,7 +34,16 @@ def c_text(value: Value) -> str:
 
 def bare_name(entry: str) -> str:
     """`saxpy` of `blas::saxpy<float, 256>`."""
-    return entry.partition("<")[0].strip().rpartition("::")[2]
+    return split_overload(entry)[0].partition("<")[0].strip().rpartition("::")[2]
+
+
+def with_overload(entry: str, parameter_types: str | None) -> str:
+    return entry if parameter_types is None else f"{entry}{_OVERLOAD}{parameter_types})"
+
+
+def split_overload(entry: str) -> tuple[str, str | None]:
+    function, is_overloaded, rest = entry.partition(_OVERLOAD)
+    return function, rest.removesuffix(")") if is_overloaded else None
 
 
 def fill_template(entry: str, known: Container[str], substitute: Substitute) -> str:

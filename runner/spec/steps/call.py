@@ -31,12 +31,13 @@ class Call(Step):
 @dataclass(frozen=True, kw_only=True)
 class CallSpec(StepSpec):
     call: str
+    overload: str | None = None
     args: Arguments = ()
     returns: Literal["status", "ignore"] = "status"
 
     def check(self, names: NameCheck, where: str, local: Local) -> None:
-        names.use_function(where, self.call, self.args, local | {STREAM})
+        names.use_function(where, self.call, self.overload, self.args, local | {STREAM})
 
     def plan(self, context: Context, scope: Scope) -> Iterator[Step]:
-        entry, args = context.entry(self.call, scope), context.arguments(self.args, scope)
+        entry, args = context.entry(self.call, self.overload, scope), context.arguments(self.args, scope)
         yield Call(self.name or snippets.bare_name(entry), self.timed, entry, args, self.returns == "status")

@@ -25,7 +25,7 @@ class Context:
         if self._steps_left < 0:
             raise ExpressionError("steps", f"unroll to more than the limit of {MAX_STEPS:,}")
 
-    def entry(self, written: str, scope: Scope) -> str:
+    def entry(self, written: str, overload: str | None, scope: Scope) -> str:
         def argument(expression: str) -> str:
             value = scope.value(expression)
             return snippets.c_text(scope.integer(expression, -(2**63)) if isinstance(value, float) else value)
@@ -35,7 +35,8 @@ class Context:
         name, bracket, rest = written.partition("<")
         name = snippets.fill_braces(name, lambda expression: words.get(expression.strip()) or argument(expression))
         filled = name + bracket + snippets.fill_braces(rest, argument)
-        return snippets.fill_template(filled, self._known | {"i"}, argument)
+        function = snippets.fill_template(filled, self._known | {"i"}, argument)
+        return snippets.with_overload(function, overload and snippets.fill_braces(overload, argument))
 
     def arguments(self, written: Iterable[Written], scope: Scope) -> tuple[Argument, ...]:
         return tuple(self._argument(each, scope) for each in written)

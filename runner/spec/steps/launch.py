@@ -43,6 +43,7 @@ class Launch(LaunchConfig, Step):
 @dataclass(frozen=True, kw_only=True)
 class LaunchSpec(StepSpec):
     launch: str
+    overload: str | None = None
     args: Arguments = ()
     grid: LaunchExtents | None = None
     block: LaunchExtents | None = None
@@ -63,12 +64,12 @@ class LaunchSpec(StepSpec):
         own = local | BLOCK_NAMES | GRID_NAMES
         names.use(f"{where}.shared", self.shared, local=own)
         names.use(f"{where}.cooperative", self.cooperative, local=own)
-        names.use_function(where, self.launch, self.args, own)
+        names.use_function(where, self.launch, self.overload, self.args, own)
 
     def plan(self, context: Context, scope: Scope) -> Iterator[Step]:
         grid, block = self._shape(scope, context.settings)
         scope = scope.within(launch_names("grid", grid) | launch_names("block", block))
-        entry, cluster = context.entry(self.launch, scope), trimmed(scope.extents(self.cluster or [1]))
+        entry, cluster = context.entry(self.launch, self.overload, scope), trimmed(scope.extents(self.cluster or [1]))
         yield Launch(
             name=self.name or snippets.bare_name(entry),
             timed=self.timed,
