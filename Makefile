@@ -10,7 +10,9 @@ INSTALLED := .venv/installed-$(EXTRAS)
 run: $(INSTALLED)
 	$(BIN)/python -m runner kernel=sort_8 size=128M stream=true
 
+# The tests start hundreds of processes, and under PYTHONDONTWRITEBYTECODE each would compile the package again.
 test: $(INSTALLED)
+	$(BIN)/python -m compileall -q runner
 	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal
 
 lint: $(INSTALLED)
