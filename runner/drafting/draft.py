@@ -57,7 +57,10 @@ class Draft:
     def yaml(self, reference: str) -> str:
         lines = [line.written() for line in self.top]
         for name, section in self.sections.items():
-            lines += [f"{name}:", *(line.written("  ") for line in section)] if section else []
+            if len(section) == 1:
+                lines.append(Line(f"{name}: {{{section[0].text}}}", section[0].guess).written())
+            elif section:
+                lines += [f"{name}:", *(line.written("  ") for line in section)]
         lines += ["steps:", *(Line(f"- zero: {name}", "the kernel adds to it").written("  ") for name in self.zeroed)]
         lines += [line.written("    " if at else "  - ") for at, line in enumerate(self.step)]
         return "\n".join([*lines, f"reference: {reference}", ""])

@@ -28,8 +28,8 @@ int main() {{ return '}}'; }}
 @pytest.mark.parametrize(
     ("kernel", "answer", "lines"),
     [
-        ("scale", "2 * lambda_ * in_", ["dims: [size]", "  FACTOR: 2 ", "  BLOCK_SIZE: block ", "dtypes: [float32]"]),
-        ("total", "4 * data[picks].sum(dtype=float)", ["picks: {role: in,", "  WEIGHT: 4 ", "- zero: sum"]),
+        ("scale", "2 * lambda_ * in_", ["dims: [size]", "  FACTOR: 2 ", "{BLOCK_SIZE: block}", "dtypes: [float32]"]),
+        ("total", "4 * data[picks].sum(dtype=float)", ["picks: {role: in,", "params: {WEIGHT: 4}", "- zero: sum"]),
     ],
 )
 def test_a_draft_runs_at_once_and_one_line_verifies_it(anywhere, kernel, answer, lines):
