@@ -79,8 +79,9 @@ class _Drafter:
             Line(f"default: {{size: {size}, emulator_size: {emulator_size}, block: {block}}}", "all three"),
         ]
         draft.step = [Line(f"launch: {quoted(kernel.name + in_yaml)}"), *self._launch(dims), Line(f"args: {args}")]
-        if overload:
-            draft.step.insert(1, Line(f"overload: {quoted(overload)}", "the first kernel of that name"))
+        if is_overloaded:
+            types = self._parameter_types([name if "{" in name else f"{{{name}}}" for name, _ in template])
+            draft.step.insert(1, Line(f"overload: {quoted(types)}", "the first kernel of that name"))
 
     def _parameter_types(self, template_arguments: list[str]) -> str:
         values = {each.name: value for each, value in zip(self._kernel.template, template_arguments, strict=True)}

@@ -61,6 +61,7 @@ def test_a_draft_of_an_overloaded_kernel_with_an_enum_and_an_image(project):
     assert project.cli("new", "k", "--from", "my.cu").code == 0
     project.write("kernels/k/reference.py", "def reference(x, op): return -x if op else x")
     assert [row.status for row in project.sweep(size="16x48", params={"op": [0, 1]})] == ["ok", "ok"]
+    assert project.run(size=16, dtype="float64", **{"kernel.dtypes.0": "float64"}).status == "ok"
 
 
 @pytest.mark.parametrize(
