@@ -61,7 +61,7 @@ class CudaBackend:
     @contextmanager
     def load(self, binary: Binary, launches: Sequence[LaunchConfig], own_stream: bool) -> Iterator[Program]:
         try:
-            self._stream.choose(own_stream, is_given_to_host_code=binary.library is not None)
+            self._stream.choose(own_stream)
             release_persisting_lines()
             # Only host code can change the context's settings.
             with self._left_as_found() if binary.library else nullcontext():

@@ -8,6 +8,7 @@ from runner.backends.cuda.bindings import api, optional
 
 _LIMITS = "STACK_SIZE PRINTF_FIFO_SIZE MALLOC_HEAP_SIZE DEV_RUNTIME_SYNC_DEPTH DEV_RUNTIME_PENDING_LAUNCH_COUNT "
 _LIMITS += "MAX_L2_FETCH_GRANULARITY PERSISTING_L2_CACHE_SIZE"
+_ACCESS_POLICY = api.CUstreamAttrID.CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW
 
 # How to read one, and how to set it.
 _Setting = tuple[Callable[..., Any], Callable[..., Any]]
@@ -32,12 +33,16 @@ class ContextState:
     def restore(self) -> bool:
         """False if the driver refuses, as it does for a heap or a printf buffer that has been used."""
         # The default stream is the only one that outlives a point.
-        window = api.CUstreamAttrID.CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW
-        optional(api.cuStreamSetAttribute, 0, window, api.CUstreamAttrValue())
+        optional(api.cuStreamSetAttribute, 0, _ACCESS_POLICY, api.CUstreamAttrValue())
         changed = [(read, write, value) for read, write, value in self._saved if int(optional(read)) != int(value)]
         for _, write, value in changed:
             optional(write, value)
         return all(int(optional(read)) == int(value) for read, _, value in changed)
+
+
+def has_access_policy(stream: int) -> bool:
+    value = optional(api.cuStreamGetAttribute, stream, _ACCESS_POLICY)
+    return value is not None and value.accessPolicyWindow.num_bytes > 0
 
 
 def release_persisting_lines() -> None:

@@ -9,12 +9,10 @@ class CurrentStream:
     def __init__(self) -> None:
         # None is the default stream, as PyCUDA has it.
         self.chosen: Any = None
-        self.is_given_to_host_code = False
 
-    def choose(self, own: bool, is_given_to_host_code: bool) -> None:
+    def choose(self, own: bool) -> None:
         """An own stream is a new one, since a call may have set attributes on the last."""
         self.chosen = cuda.Stream() if own else None
-        self.is_given_to_host_code = is_given_to_host_code
 
     @property
     def handle(self) -> int:

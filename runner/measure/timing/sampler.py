@@ -100,9 +100,9 @@ class Sampler:
 
     def _attempt(self, passes: int, by_step: bool) -> list[float] | None:
         load = self._load
+        load.refill.reset()
+        self._meters.l2.condition(self._settings.l2, list(load.placement.regions.values()))
         with load.dispatch.watch(passes):
-            load.refill.reset()
-            self._meters.l2.condition(self._settings.l2, list(load.placement.regions.values()))
             return self._timed_passes(passes, by_step)
 
     @property
@@ -122,7 +122,9 @@ class Sampler:
                 times = self._meters.timer.time([fenced(span, self._fence) for span in together], held)
                 spans += times or ()
                 ran_out |= times is None
-        dispatch.wait()
+        # The timer has waited for all up to its last span.
+        if not self._plan.steps[-1].timed:
+            dispatch.wait()
         return None if ran_out else spans
 
     def _batch(self, passes: int) -> list[Bound]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pycuda.driver as cuda
 
-from runner.backends.cuda.context import release_persisting_lines
+from runner.backends.cuda.context import has_access_policy, release_persisting_lines
 from runner.backends.cuda.instruments.kernels import OwnKernels
 from runner.backends.cuda.stream import CurrentStream
 from runner.backends.protocol import Region
@@ -32,6 +32,6 @@ class CudaL2:
     def _unpin(self) -> None:
         """Neither reading nor writing evicts persisting lines. The driver frees them at once, not in stream order."""
         # Earlier passes have ended. The refill may not have, and it pins too if the stream has an access policy.
-        if self._stream.is_given_to_host_code:
+        if has_access_policy(self._stream.handle):
             cuda.Context.synchronize()
         release_persisting_lines()
