@@ -101,4 +101,7 @@ class WorkerHandle:
         """May be called from another thread than `run`, which then returns."""
         with self._lock:
             self._closed = True
-            self._process.kill()
+            if self._wrapper:
+                self._process.kill()
+            else:
+                self._process.dismiss()

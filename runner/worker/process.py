@@ -15,6 +15,7 @@ import psutil
 
 _MODULE = "runner.worker"
 _EXIT_LIMIT_S = 60
+_SMALL_BYTES = 2**31
 
 
 class WorkerProcess:
@@ -47,6 +48,21 @@ class WorkerProcess:
         return f"was ended by {signal.Signals(-code).name}" + (" (out of memory?)" if -code == signal.SIGKILL else "")
 
     def kill(self) -> None:
+        self._send_kill()
+        self._process.wait()
+
+    def dismiss(self) -> None:
+        """As `kill`, but waits only for a large one. A small one is gone before another could open the GPU."""
+        is_small = False
+        with suppress(psutil.Error):
+            is_small = psutil.Process(self._process.pid).memory_info().rss < _SMALL_BYTES
+        self._send_kill()
+        if is_small:
+            threading.Thread(target=self._process.wait, daemon=True).start()
+        else:
+            self._process.wait()
+
+    def _send_kill(self) -> None:
         if self.is_running:
             # A wrapper may have put the worker in another process group.
             with suppress(psutil.Error):
@@ -54,7 +70,6 @@ class WorkerProcess:
                     child.kill()
             with suppress(ProcessLookupError):
                 os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
 
 
 _started_early: list[WorkerProcess] = []

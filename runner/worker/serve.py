@@ -1,5 +1,6 @@
 """What the worker does: runs each job that it is sent, and answers with its outcome."""
 
+import importlib
 import os
 import pickle
 import traceback
@@ -79,6 +80,8 @@ def _last_words(sweep: Connection, message: object) -> NoReturn:
 def serve(sweep: Connection, receive: Callable[[], Any]) -> NoReturn:
     """The first message names the backend and the device; jobs follow, until a None."""
     import_likely_backend()
+    # The first call imports importlib.metadata, for which the first point need not wait.
+    importlib.invalidate_caches()
     try:
         backend = open_backend(*receive())
     except ConfigError as error:
