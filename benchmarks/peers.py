@@ -42,8 +42,12 @@ def kernel_tuner(bars: Bars) -> None:
         f"block={_listed(scale.BLOCKS)}",
         f"params.items={_listed(scale.ITEMS)}",
     )
+    # A first start on a machine reads every module from the disk, which is no part of either's work.
+    subprocess.run([sys.executable, "-c", "import benchmarks.peer_kernel_tuner"], cwd=ROOT, check=True)
+    run(*_SCALE)
     with tempfile.TemporaryDirectory() as caches:
-        environment = {"RUNNER_CACHE_DIR": f"{caches}/runner", "PYCUDA_CACHE_DIR": f"{caches}/pycuda"}
+        # Kernel Tuner compiles with NVRTC where that is installed, and NVRTC keeps its results in the driver's cache.
+        environment = {name: f"{caches}/{name}" for name in ("RUNNER_CACHE_DIR", "PYCUDA_CACHE_DIR", "CUDA_CACHE_PATH")}
         for cache, bar in (("cold", 4), ("warm", 6)):
             printed, theirs = _peer("kernel_tuner", environment=environment)
             ours = run(*sweep, environment=environment)
