@@ -4,6 +4,7 @@ from contextlib import suppress
 from importlib import import_module
 
 from runner.backends.protocol import Backend
+from runner.spec.dtypes import DType
 from runner.spec.hardware.device import Device
 from runner.spec.plan import Build
 from runner.toolchain.binary import Binary
@@ -30,13 +31,13 @@ def open_backend(name: str, index: int) -> Backend:
     return CudaBackend(index)
 
 
-def compile_support(device: Device) -> None:
-    """What a worker would otherwise compile for itself, at its first point."""
+def compile_support(device: Device, compared: DType | None) -> None:
+    """What a worker would otherwise compile for itself: for any point, or to compare outputs of a float type."""
     if device.is_gpu:
         from runner.backends.cuda.instruments.source import compile_instruments
 
-        compile_instruments(device.target)
-    else:
+        compile_instruments(device.target, compared)
+    elif compared is None:
         from runner.backends.emulator.building import runtime_part
 
         runtime_part("core")

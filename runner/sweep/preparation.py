@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cache
 
 from runner.backends.host import usable_cores
 from runner.backends.selection import compile_for, compile_support
@@ -55,8 +56,9 @@ class PointQueue:
         # One core is left to the worker of a GPU, which times the CPU's version.
         spared = any(device.is_gpu for device in self._models.values())
         self._compilers = ThreadPoolExecutor(max(usable_cores() - spared, 1))
+        self._start_support = cache(lambda device, dtype: self._compilers.submit(compile_support, device, dtype))
         for device in self._models.values():
-            self._compilers.submit(compile_support, device)
+            self._start_support(device, None)
         self._binaries: dict[tuple[int, Build], Future[Binary]] = {}
         self._waiting: deque[Settings] = deque()
         self._ready: deque[dict[tuple[str, int, int], Prepared]] = deque()
@@ -98,6 +100,9 @@ class PointQueue:
             return Prepared(settings, refusal=Outcome.of(refusal))
         if earlier := self._history.ok_row(planned, device):
             return Prepared(settings, earlier=earlier)
+        for output in planned.outputs:
+            if not output.dtype.is_integer:
+                self._start_support(device, output.dtype)
         recipe = device.cc, planned.build
         if recipe not in self._binaries:
             self._binaries[recipe] = self._compilers.submit(compile_for, device, planned.build)

@@ -12,6 +12,7 @@ import runner
 from runner.backends.cuda.instruments.source import compile_instruments
 from runner.config.composer import Composer
 from runner.config.folders import BUILT_IN_CONF, names_in
+from runner.spec.dtypes import DType
 from runner.spec.hardware.device import Target
 from runner.spec.settings import GENERATORS
 
@@ -126,6 +127,11 @@ def test_each_compiles_cleanly_and_passes_as_turing_and_as_hopper(project, name,
 @pytest.mark.parametrize("cc", [75, 90])
 def test_the_runners_own_kernels_compile(cc):
     assert b"compare_bytes" in compile_instruments(Target(cc)).read_bytes()
+
+
+@pytest.mark.parametrize("dtype", [each for each in DType if not each.is_integer])
+def test_the_comparer_compiles_for_each_float_type(dtype):
+    assert b"compare_with_wide" in compile_instruments(Target(75), dtype).read_bytes()
 
 
 def test_sort_8_at_awkward_sizes_with_every_init(anywhere):

@@ -43,6 +43,6 @@ class CudaComparer:
             )
             return
         count = got.nbytes // comparison.dtype.itemsize
-        name = f"compare_{comparison.dtype}_{comparison.expected_dtype}"
-        allowance = vars(comparison.allowance).values()
-        self._kernels.launch(name, "QQQddddQ", count, got.address, expected.address, count, *allowance, tally)
+        name = "compare_with_own" if comparison.expected_dtype is comparison.dtype else "compare_with_wide"
+        arguments = got.address, expected.address, count, *vars(comparison.allowance).values(), tally
+        self._kernels.launch(name, "QQQddddQ", count, *arguments, compared=comparison.dtype)
