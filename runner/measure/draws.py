@@ -53,8 +53,8 @@ def _narrowed(buffer: Buffer) -> Generator | None:
         return None
     low, high = range_of(buffer.dtype, own)
     eighth = (high - low) // 8 if buffer.dtype.is_integer else high / 8 - low / 8
-    name = "uniform" if own.name == "normal" else own.name
-    return Generator(name, (low + eighth, low + 4 * eighth)) if eighth else None
+    name = "skewed" if own.name == "skewed" else "uniform"
+    return Generator(name, (low + eighth, low + 4 * eighth), own.is_sorted) if eighth else None
 
 
 class Draws:

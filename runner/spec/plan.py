@@ -29,6 +29,11 @@ class Function:
 class Generator:
     name: str
     span: tuple[float, float] | None = None
+    stays_sorted: bool = False
+
+    @property
+    def is_sorted(self) -> bool:
+        return self.stays_sorted or self.name == "sorted"
 
     @property
     def is_random(self) -> bool:

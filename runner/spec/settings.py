@@ -25,7 +25,9 @@ from runner.spec.language.values import (
 )
 from runner.spec.units import Shape, format_shape, parse_count, parse_launch_shape, parse_shape
 
-GENERATORS = ("uniform", "normal", "arange", "zeros", "ones", "sorted", "skewed")
+# These only choose other values for a random input, and so leave an order or a pattern that a kernel relies on.
+VALUE_KINDS = ("negative", "signed", "large", "large_negative", "tiny", "equal", "extremes")
+GENERATORS = ("uniform", "normal", "arange", "zeros", "ones", "sorted", "skewed", *VALUE_KINDS)
 PARAM_PREFIX = "params."
 FIELD_PREFIX = "kernel."
 
@@ -113,7 +115,7 @@ class Settings:
     init: str | None = _key(
         None,
         one_of(GENERATORS),
-        f"`{'`, `'.join(GENERATORS)}`: replaces each input's [generator](kernel-yaml.md#buffers), "
+        f"`{'`, `'.join(GENERATORS)}`: replaces each input's [generator](kernel-yaml.md#generators), "
         "but not its range, a file or a function",
         if_null="each buffer's",
     )

@@ -12,6 +12,10 @@ from runner.spec.plan import Buffer, Generator
 
 _SKEW = 0.9
 _DEVIATIONS_IN_A_RANGE = 8
+# An exponential overflows at 89 in float32 and at 710 in float64. A product of two must not, in the narrow types.
+_LARGE, _LARGE_IF_NARROW = 1024.0, 128.0
+_LARGE_SHARE_OF_A_RANGE = 16
+_TINY_INTEGERS = 4
 
 
 def random_stream(seed: int, name: str, chunk: int = 0) -> np.random.Generator:
@@ -45,13 +49,17 @@ def generate(buffer: Buffer, generator: Generator, seed: int) -> Array:
             chunk[:] = _counting(where.start, len(chunk), dtype, generator)
         elif generator.name == "normal":
             chunk[:] = _normal(rng, len(chunk), dtype, generator)
+        elif generator.name == "extremes":
+            chunk[:] = rng.choice(_ends(dtype, generator), len(chunk))
+        elif generator.name == "equal":
+            chunk[:] = common
         else:
             chunk[:] = _uniform(rng, len(chunk), dtype, generator)
         if generator.name == "skewed":
             chunk[rng.random(len(chunk), np.float32) < _SKEW] = common
 
     fill_in_chunks(len(values), fill)
-    if generator.name == "sorted":
+    if generator.is_sorted:
         # "stable" is a radix sort on narrow integers, and much the faster there.
         array.sort(kind="stable" if dtype.is_integer and dtype.itemsize <= 2 else None)
     return array.reshape(buffer.shape)
@@ -59,7 +67,38 @@ def generate(buffer: Buffer, generator: Generator, seed: int) -> Array:
 
 def range_of(dtype: DType, generator: Generator) -> tuple[float, float]:
     """From the first value up to, but without, the second."""
-    return generator.span or ((dtype.bounds[0], dtype.bounds[1] + 1) if dtype.is_integer else (0, 1))
+    if dtype.is_integer:
+        low, high = generator.span or (dtype.bounds[0], dtype.bounds[1] + 1)
+        return _part_of(low, high, generator.name, max((high - low) // _LARGE_SHARE_OF_A_RANGE, 1), _TINY_INTEGERS)
+    is_narrow = dtype is DType.FLOAT16 or dtype.is_float8
+    large, tiny = (_LARGE_IF_NARROW, 1 / _LARGE_IF_NARROW) if is_narrow else (_LARGE, 1 / _LARGE**2)
+    if generator.span:
+        low, high = generator.span
+        return _part_of(low, high, generator.name, (high - low) / _LARGE_SHARE_OF_A_RANGE, (high - low) * tiny)
+    parts = {
+        "negative": (-1, 0),
+        "signed": (-1, 1),
+        "large": (0, large),
+        "large_negative": (-large, 0),
+        "tiny": (0, tiny),
+    }
+    return parts.get(generator.name, (0, 1))
+
+
+def _part_of(low: float, high: float, kind: str, large: float, tiny: float) -> tuple[float, float]:
+    """All of the range, if it has no such part. `large` and `tiny` are the widths of those parts."""
+    nearest_zero = min(max(low, 0), high)
+    parts = {"large": (high - large, high), "tiny": (max(low, nearest_zero - tiny), min(high, nearest_zero + tiny))}
+    if low < 0:
+        parts |= {"negative": (low, nearest_zero), "large_negative": (low, min(low + large, nearest_zero))}
+    return parts.get(kind, (low, high))
+
+
+def _ends(dtype: DType, generator: Generator) -> Array:
+    low, high = range_of(dtype, generator)
+    if not dtype.is_integer:
+        return _within(np.array([low, high]), dtype, low, high)
+    return np.array([each for each in (low, -1, 0, high - 1) if low <= each < high], dtype.numpy)
 
 
 def _within(values: Array, dtype: DType, low: float, high: float) -> Array:
@@ -73,14 +112,15 @@ def _within(values: Array, dtype: DType, low: float, high: float) -> Array:
 
 def _uniform(rng: np.random.Generator, count: int, dtype: DType, generator: Generator) -> Array:
     low, high = range_of(dtype, generator)
+    is_usual = not generator.span and (low, high) == range_of(dtype, Generator("uniform"))
     if dtype.is_integer:
-        if generator.span or dtype is DType.BOOL:
+        if not is_usual or dtype is DType.BOOL:
             return rng.integers(int(low), int(high), count, dtype.numpy)
         return np.asarray(rng.bit_generator.random_raw(count * dtype.itemsize // 8 + 1)).view(dtype.numpy)[:count]
     unit = rng.random(count) if dtype is DType.FLOAT64 else rng.random(count, np.float32)
-    if generator.span is None and dtype.itemsize >= 4:
+    if is_usual and dtype.itemsize >= 4:
         return unit
-    return _within(low + (high - low) * unit.astype(np.float64), dtype, low, high)
+    return _within(low + (high - low) * unit.astype(np.float64), dtype, *(generator.span or (low, high)))
 
 
 def _normal(rng: np.random.Generator, count: int, dtype: DType, generator: Generator) -> Array:

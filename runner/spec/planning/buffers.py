@@ -10,7 +10,7 @@ from runner.spec.language.expressions import ExpressionError
 from runner.spec.language.scope import Scope
 from runner.spec.plan import Buffer, Constant, Generator, Init, Supplied, Tolerance
 from runner.spec.schema import BufferSpec, ToleranceSpec
-from runner.spec.settings import Settings
+from runner.spec.settings import VALUE_KINDS, Settings
 
 # It changes most answers, and keeps signs, order, symmetry and bounds, on which a kernel may rely.
 _SCALE_OF_FIXED_FLOATS = 0.75
@@ -30,13 +30,19 @@ def plan_buffer(name: str, kernel: Kernel, settings: Settings, scope: Scope) -> 
         init = Supplied()
         redraw = init if kernel.supply.varies else None if dtype.is_integer else Supplied(_SCALE_OF_FIXED_FLOATS)
     elif spec.is_input and isinstance(own := init, Generator):
-        # The range outlives init=, since values outside it may be no valid input: indices, say.
-        init = Generator(settings.init or own.name, own.span)
+        init = replaced(own, settings.init or own.name)
         redraw = own if own.is_random and not init.is_random else init
     if not (spec.is_input and spec.redraw) or isinstance(init, Path | Constant):
         redraw = None
     tolerance = plan_tolerance(spec.tolerance, scope)
     return Buffer(name, spec.role, dtype, shape or (1,), init, redraw, spec.symbol, tolerance)
+
+
+def replaced(own: Generator, init: str) -> Generator:
+    """The range outlives init=, since values outside it may be no valid input: indices, say."""
+    if init not in VALUE_KINDS:
+        return Generator(init, own.span)
+    return Generator(init, own.span, own.is_sorted) if own.is_random else own
 
 
 def _own_init(spec: BufferSpec, dtype: DType, scope: Scope) -> Init | None:
