@@ -54,7 +54,7 @@ def build_request(overrides: Overrides) -> Request:
     return Request(
         points=tuple(points),
         kernels=kernels,
-        size_is_explicit="size" in given,
+        given=frozenset(given),
         notices=tuple(hydra_node.notices(overrides.hydra)),
         slurm=slurm,
         rerun_arguments=tuple(f"--config-dir={folder}" for folder in overrides.config_dirs),

@@ -13,6 +13,7 @@ from runner.measure.placement import memory_key
 from runner.measure.timing.transfers import transfers_key
 from runner.measure.verify.reference import Reference
 from runner.measure.verify.verifier import Evidence, Verifier
+from runner.spec.errors import Invalid
 from runner.spec.limits import has_room_for_two_draws
 from runner.spec.plan import Buffer, Generator, Init, Plan, Supplied
 
@@ -64,9 +65,15 @@ class Draws:
     """
 
     def __init__(
-        self, plan: Plan, code: UserCode, dataset: Dataset | None, backend: Backend, workspace: Workspace
+        self,
+        plan: Plan,
+        code: UserCode,
+        dataset: Dataset | None,
+        backend: Backend,
+        workspace: Workspace,
+        excuses_rounding: bool,
     ) -> None:
-        self._dataset = dataset
+        self._dataset, self._excuses_rounding = dataset, excuses_rounding
         self._plan, self._code, self._backend, self._workspace = plan, code, backend, workspace
         self._own: dict[str, Origin] = {buffer.name: (buffer.init, plan.settings.seed) for buffer in plan.initialised}
         self.first = self._draw(plan.settings.seed, self._own, is_timed=True)
@@ -116,5 +123,20 @@ class Draws:
         """It holds on to the draw's arrays, so ask again rather than keep it."""
         self.hold(draw)
         if draw not in self._verifiers:
-            self._verifiers[draw] = Verifier(self._plan, self._backend, draw.inputs, draw.reference, draw.evidence)
+            excuses = self._excuses_rounding and draw.is_binding
+            self._verifiers[draw] = Verifier(
+                self._plan, self._backend, draw.inputs, draw.reference, draw.evidence, excuses
+            )
         return self._verifiers[draw]
+
+    def can_draw(self, draw: Draw) -> bool:
+        """A user's function may serve only the seeds that it has files for."""
+        try:
+            self.verifier(draw)
+            for name in draw.inputs.keys:
+                draw.inputs.on_device(name)
+            if draw.reference:
+                _ = draw.reference.arrays
+        except Invalid:
+            return False
+        return True

@@ -12,6 +12,15 @@ from runner.toolchain.binary import Binary
 
 
 @dataclass(frozen=True)
+class Trial:
+    """How `check` runs a point. One that it has made up gets no time, and is skipped if it is unfair to the kernel."""
+
+    is_made_up: bool
+    # The seconds for a pass, in place of the point's timeout.
+    pass_limit: float | None = None
+
+
+@dataclass(frozen=True)
 class Job:
     plan: Plan
     binary: Binary
@@ -19,6 +28,11 @@ class Job:
     # One pass, unchecked and with no guard bands, for a tool that watches the worker.
     for_a_tool: bool = False
     transcript: Transcript | None = None
+    trial: Trial | None = None
+
+    @property
+    def is_made_up(self) -> bool:
+        return bool(self.trial and self.trial.is_made_up)
 
 
 @dataclass(frozen=True)

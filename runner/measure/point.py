@@ -10,12 +10,13 @@ from runner.measure.data.datasets import Dataset, dataset_of
 from runner.measure.data.user_code import UserCode
 from runner.measure.data.workspace import Workspace
 from runner.measure.dispatch import Watch
-from runner.measure.draws import Draw, Draws
+from runner.measure.draws import Draws
 from runner.measure.judging import Judge
 from runner.measure.loading import Load, Loader
 from runner.measure.messages import Job, Outcome, Timing
 from runner.measure.printing import printf_muted
 from runner.measure.refill import LATER_GUARDS
+from runner.measure.screening import screen
 from runner.measure.suspicions import Suspicions
 from runner.measure.timing import memoising
 from runner.measure.timing.placements import placement_count
@@ -35,9 +36,12 @@ _WARMING_PASSES = 8
 def run_point(job: Job, code: UserCode, backend: Backend, workspace: Workspace, watch: Watch) -> Outcome:
     """Raises a PointFailure for any verdict but ok, unverified and wrong."""
     dataset = _dataset(job.plan, watch)
-    draws, loader = Draws(job.plan, code, dataset, backend, workspace), Loader(job, backend, workspace, watch)
+    draws = Draws(job.plan, code, dataset, backend, workspace, excuses_rounding=job.is_made_up)
+    loader = Loader(job, backend, workspace, watch)
     if not job.for_a_tool:
         try:
+            if job.is_made_up:
+                screen(draws, job.plan)
             outcome = _Passes(job, backend, workspace, draws, loader).run()
         except NotWrittenYet as draft:
             unchecked = replace(job, plan=replace(job.plan, reference=None, check=None))
@@ -73,7 +77,7 @@ class _Passes:
         # The last is the final pass's.
         self._poisons = list(Poison) if backend.meters or is_small else [Poison.HIGHEST, Poison.LOWEST]
         self._judge = Judge(job, draws, self._poisons[0])
-        self._stopwatch = Stopwatch(backend.meters) if backend.meters else None
+        self._stopwatch = Stopwatch(backend.meters) if backend.meters and not job.is_made_up else None
         self._resources: list[Resources | None] = []
         self._doubts: list[Finding] = []
         self._timing: Timing | None = None
@@ -173,7 +177,7 @@ class _Passes:
         """If it is suspiciously slow, returns the time that it was held against."""
         stopwatch, second = self._stopwatch, self._draws.second
         steady_ms = stopwatch.single_pass_ms(load) if stopwatch and second else 0.0
-        if not (second and self._can_draw(second)):
+        if not (second and self._draws.can_draw(second)):
             self._judge.run_and_check(load, self._poisons[-1], trespass=True)
             return None
         self._crash_hints = (self._judge.on_second_draw(second),)
@@ -194,22 +198,14 @@ class _Passes:
     def _probe(self, load: Load) -> None:
         """If the second draw's answer would do for the first, passing it has not ruled out a replay."""
         probe = self._draws.probe
-        if probe and self._draws.verifier(self._draws.first).plainly_accepts(load.placement) and self._can_draw(probe):
+        if (
+            probe
+            and self._draws.verifier(self._draws.first).plainly_accepts(load.placement)
+            and self._draws.can_draw(probe)
+        ):
             load.refill.take(probe.inputs)
             load.run()
             self._judge.check_second(load, probe)
-
-    def _can_draw(self, second: Draw) -> bool:
-        """A user's function may serve only the seeds that it has files for."""
-        try:
-            self._draws.verifier(second)
-            for name in second.inputs.keys:
-                second.inputs.on_device(name)
-            if second.reference:
-                _ = second.reference.arrays
-        except Invalid:
-            return False
-        return True
 
     def _time_afresh(self, seen: bool, rest_s: float) -> float:
         first, second = self._draws.first, self._draws.second

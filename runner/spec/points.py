@@ -13,12 +13,12 @@ from runner.spec.units import Shape, format_size
 
 @dataclass(frozen=True)
 class Request:
-    """All that one command asks for. `size_is_explicit`: it came from the command line or the API."""
+    """All that one command asks for. `given` are the keys that the command line or the API sets."""
 
     points: tuple[Settings, ...]
     # By each point's `variant`.
     kernels: Mapping[str, Kernel]
-    size_is_explicit: bool = False
+    given: frozenset[str] = frozenset()
     notices: tuple[str, ...] = ()
     # What a rerun must repeat besides the point itself: --config-dir.
     rerun_arguments: tuple[str, ...] = ()
@@ -37,7 +37,7 @@ def resolve_points(request: Request, points: Iterable[Settings], emulated: bool)
         for key in _keys_without_effect(kernel, asked):
             ignored.setdefault(key, {})[kernel.name] = None
         emulator_size = kernel.spec.default.emulator_size
-        if emulator_size and emulated and not (request.size_is_explicit and asked.size):
+        if emulator_size and emulated and not ("size" in request.given and asked.size):
             shrunk[kernel.name] = emulator_size
             asked = replace(asked, size=emulator_size)
         if emulated and asked.profile:

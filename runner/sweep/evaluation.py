@@ -7,9 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from runner.files.paths import with_relative_paths
-from runner.measure.messages import Job, Outcome, Survey
+from runner.measure.messages import Job, Outcome, Survey, Trial
 from runner.results.cautions import Caution, Concern
-from runner.results.row import Row
 from runner.spec.errors import PASSED, Invalid, PointFailure
 from runner.spec.plan import Supplier
 from runner.sweep.events import Evaluated, Notice
@@ -32,16 +31,18 @@ class Evaluator:
     def survey(self, supplier: Supplier, timeout: float) -> Outcome:
         return self._worker.run(Survey(supplier, timeout))
 
-    def evaluate(self, prepared: Prepared, send: Callable[[Notice], None]) -> Evaluated:
-        row = prepared.earlier or self._row(prepared, send)
-        return Evaluated(row, prepared.settings, resumed=row is prepared.earlier)
-
-    def _row(self, prepared: Prepared, send: Callable[[Notice], None]) -> Row:
-        binary, outcome = (None, prepared.refusal) if prepared.refusal else self._compiled_and_run(prepared, send)
+    def evaluate(self, prepared: Prepared, send: Callable[[Notice], None], trial: Trial | None) -> Evaluated:
+        if prepared.earlier:
+            return Evaluated(prepared.earlier, prepared.settings, resumed=True)
+        refusal = prepared.refusal
+        binary, outcome = (None, refusal) if refusal else self._compiled_and_run(prepared, send, trial)
         device = self.device.standing_for(prepared.settings.arch)
-        return self._rows.row(prepared, device, self._worker.index, binary, outcome)
+        row = self._rows.row(prepared, device, self._worker.index, binary, outcome)
+        return Evaluated(row, prepared.settings, findings=outcome.findings)
 
-    def _compiled_and_run(self, prepared: Prepared, send: Callable[[Notice], None]) -> tuple[Binary | None, Outcome]:
+    def _compiled_and_run(
+        self, prepared: Prepared, send: Callable[[Notice], None], trial: Trial | None
+    ) -> tuple[Binary | None, Outcome]:
         assert prepared.binary
         binary = None
         try:
@@ -51,16 +52,16 @@ class Evaluator:
                     send(Notice(with_relative_paths(module.warnings)))
             waiting = Notice(f"waiting for another run to finish a point on GPU {self._worker.index}")
             with turn(self.device.uuid, lambda: send(waiting)) if self.device.uuid else nullcontext():
-                return binary, self._outcome(prepared, binary)
+                return binary, self._outcome(prepared, binary, trial)
         except PointFailure as failure:
             # Many points may share one failure, and each would lengthen its traceback.
             return binary, Outcome.of(failure.with_traceback(None))
 
-    def _outcome(self, prepared: Prepared, binary: Binary) -> Outcome:
+    def _outcome(self, prepared: Prepared, binary: Binary, trial: Trial | None) -> Outcome:
         assert prepared.plan
         settings, index = prepared.settings, self._worker.index
-        job = Job(prepared.plan, binary, _keep(prepared, binary) if settings.keep else None)
-        if settings.sanitize and self.device.is_gpu and (finding := sanitize(job, index)):
+        job = Job(prepared.plan, binary, _keep(prepared, binary) if settings.keep else None, trial=trial)
+        if settings.sanitize and self.device.is_gpu and (finding := sanitize(replace(job, trial=None), index)):
             return finding
         outcome = self._worker.run(job)
         if not (settings.profile and outcome.status in PASSED):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from runner.results.row import Row
+from runner.spec.errors import Finding
 from runner.spec.settings import Settings
 
 
@@ -27,6 +28,7 @@ class Evaluated:
     row: Row
     point: Settings
     resumed: bool = False
+    findings: tuple[Finding, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,15 @@ import queue
 import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import Self
 
+from runner.measure.messages import Trial
 from runner.spec.errors import FAILED
 from runner.spec.hardware.device import Device
+from runner.spec.plan import Plan
 from runner.spec.points import Request
 from runner.spec.settings import Settings
 from runner.sweep.evaluation import Evaluator
@@ -17,6 +20,7 @@ from runner.sweep.events import Evaluated, Notice
 from runner.sweep.history import History
 from runner.sweep.preparation import PointQueue
 from runner.sweep.rows import RowMaker
+from runner.toolchain.binary import Binary
 from runner.toolchain.toolkits import choose_toolkit
 from runner.worker.handle import WorkerHandle
 from runner.worker.profiler import require_profiler
@@ -96,22 +100,25 @@ class DevicePool:
     def _queue(self) -> PointQueue:
         return self._running.enter_context(closing(PointQueue(self._request.kernels, self.devices, self._history)))
 
-    def evaluate(self, points: Sequence[Settings]) -> Arrivals:
+    def compile_ahead(self, plan: Plan) -> Future[Binary]:
+        return self._queue.binary_of(plan, self.devices[0].standing_for(plan.settings.arch))
+
+    def evaluate(self, points: Sequence[Settings], trial: Trial | None = None) -> Arrivals:
         """`points` are resolved. They are taken in this order."""
         self._queue.add(points)
         arrivals = Arrivals(len(self._evaluators))
         for evaluator in self._evaluators:
-            threading.Thread(target=_feed, args=(evaluator, self._queue, arrivals), daemon=True).start()
+            threading.Thread(target=_feed, args=(evaluator, self._queue, arrivals, trial), daemon=True).start()
         return arrivals
 
 
-def _feed(evaluator: Evaluator, points: PointQueue, arrivals: Arrivals) -> None:
+def _feed(evaluator: Evaluator, points: PointQueue, arrivals: Arrivals, trial: Trial | None) -> None:
     try:
         while prepared := points.take(evaluator.device):
             if prepared.supplier:
                 surveyed = evaluator.survey(prepared.supplier, prepared.settings.timeout)
                 prepared = points.supplied(prepared, surveyed, evaluator.device)
-            evaluated = evaluator.evaluate(prepared, arrivals.send)
+            evaluated = evaluator.evaluate(prepared, arrivals.send, trial)
             if prepared.settings.fail_fast and evaluated.row["status"] in FAILED:
                 points.clear()
             arrivals.send(evaluated)

@@ -100,13 +100,16 @@ class PointQueue:
             return Prepared(settings, refusal=Outcome.of(refusal))
         if earlier := self._history.ok_row(planned, device):
             return Prepared(settings, earlier=earlier)
+        return Prepared(settings, planned, self.binary_of(planned, device))
+
+    def binary_of(self, planned: Plan, device: Device) -> Future[Binary]:
         for output in planned.outputs:
             if not output.dtype.is_integer:
                 self._start_support(device, output.dtype)
         recipe = device.cc, planned.build
         if recipe not in self._binaries:
             self._binaries[recipe] = self._compilers.submit(compile_for, device, planned.build)
-        return Prepared(settings, planned, self._binaries[recipe])
+        return self._binaries[recipe]
 
     def clear(self) -> None:
         """Drops the points that no device has taken."""

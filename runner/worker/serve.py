@@ -4,6 +4,7 @@ import importlib
 import os
 import pickle
 import traceback
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -47,8 +48,13 @@ def _surveyed(survey: Survey, sweep: Connection) -> Outcome:
 
 def _measured(job: Job, backend: Backend, workspace: Workspace, sweep: Connection) -> Outcome:
     settings, code = job.plan.settings, code_of(job.plan)
-    watch = partial(_watch, sweep, settings.timeout * (WATCHED_SLOWDOWN if settings.sanitize or job.for_a_tool else 1))
-    with job.transcript.recording() if job.transcript else nullcontext():
+    timeout = settings.timeout * (WATCHED_SLOWDOWN if settings.sanitize or job.for_a_tool else 1)
+    watch = partial(_watch, sweep, (job.trial and job.trial.pass_limit) or timeout)
+    with (
+        job.transcript.recording() if job.transcript else nullcontext(),
+        # A reference overflows on many made-up inputs, which are then passed over.
+        warnings.catch_warnings(action="ignore") if job.is_made_up else nullcontext(),
+    ):
         outcome = _outcome(partial(run_point, job, code, backend, workspace, watch), sweep)
     return replace(outcome, files=outcome.files | code.reads.digests, spoiled_worker=backend.is_spoiled)
 

@@ -197,3 +197,19 @@ class Doubt(Finding):
 
     def __str__(self) -> str:
         return self.gap.format(names=", ".join(self.names))
+
+
+class Unfairness(StrEnum):
+    """Why a point that was made up to break a kernel cannot be held against it."""
+
+    REFUSED = "the kernel's Python refuses it"
+    NOT_FINITE = "the reference is not finite, or does not fit the output's type"
+    ROUNDING = "rounding alone could exceed the tolerance"
+
+
+@dataclass(frozen=True)
+class Unfair(Finding):
+    why: Unfairness
+
+    def __str__(self) -> str:
+        return self.why

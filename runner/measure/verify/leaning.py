@@ -60,10 +60,10 @@ def rule_on(got: Array, yardstick: Yardstick, movements: Iterable[Array]) -> Rul
     left, small_count, noise = _survey(got, yardstick)
     # A function that is off by the same amount everywhere, as 1 + tanh(x) is, has that amount from constants near 1.
     negligible = _default_share(yardstick.dtype) * min(yardstick.scale.rms, 1)
-    left = left.where(left.errors > max(min(_ALIKE * noise, negligible), _flushed(yardstick.dtype)))
+    left = left.where(left.errors > max(min(_ALIKE * noise, negligible), flushed(yardstick.dtype)))
     left = _beyond_what_is_stated(left, yardstick, small_count)
     if len(left) <= max(_FEW * len(got), 2) and not yardstick.dtype.is_integer:
-        left = left.where(left.errors > _ALIKE * _roundoff(yardstick.dtype) * min(yardstick.scale.rms, 1))
+        left = left.where(left.errors > _ALIKE * roundoff(yardstick.dtype) * min(yardstick.scale.rms, 1))
     measured = False
     for movement in movements if len(left) else ():
         measured = True
@@ -107,12 +107,12 @@ def _beyond_what_is_stated(left: Leaners, yardstick: Yardstick, small_count: int
     return left.where(~left_out)
 
 
-def _roundoff(dtype: DType) -> float:
+def roundoff(dtype: DType) -> float:
     """Of the arithmetic: 16-bit types are computed in float32, or should be."""
     return float((DType.FLOAT64 if dtype.real is DType.FLOAT64 else DType.FLOAT32).floats.eps)
 
 
-def _flushed(dtype: DType) -> float:
+def flushed(dtype: DType) -> float:
     """Fast math flushes subnormals to zero, but for float16's and float8's."""
     if dtype.is_integer or dtype.is_float8:
         return 0.0

@@ -33,8 +33,8 @@ class Nudge:
         return movement
 
 
-def apply(inputs: Mapping[str, Array], share: float, seed: int, attempt: int) -> Nudge | None:
-    """In place. None if there is nothing to nudge."""
+def apply(inputs: Mapping[str, Array], share: float, seed: int, attempt: int, keeps_ties: bool) -> Nudge | None:
+    """In place. None if there is nothing to nudge. With `keeps_ties`, equal values stay equal."""
     of_zeros = attempt >= _TRIES_OF_VALUES
     floats = {name: array.reshape(-1) for name, array in inputs.items() if not dtype_of(array).is_integer}
     floats = {name: values for name, values in floats.items() if not (of_zeros and values.all())}
@@ -48,5 +48,7 @@ def apply(inputs: Mapping[str, Array], share: float, seed: int, attempt: int) ->
         for chunk in chunks(len(values)):
             wide = widened(values[chunk])
             off = applied * rng.uniform(-2, 2, len(wide))
+            if keeps_ties:
+                off = off[np.unique(wide, return_inverse=True)[1]]
             values[chunk] = np.where(wide == 0, typical * off, wide) if of_zeros else wide * (1 + off)
     return Nudge(share, applied, of_zeros)

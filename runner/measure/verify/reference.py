@@ -142,27 +142,32 @@ class Reference:
     def on_device(self, name: str, values: Array, memory: Memory) -> Region:
         return self.kept(("mirror", name, values.dtype), lambda: memory.mirror(values))
 
-    def movements(self, name: str, share: float) -> Iterator[Array]:
+    def input_arrays(self) -> dict[str, Array]:
+        """Copies of those that it asks for."""
+        return self._inputs.values([name for name in self._asked[self._function] if name in self._inputs.keys])
+
+    def answer_to(self, name: str, altered: Mapping[str, Array]) -> Array | None:
+        """One flat output, with `altered` in place of those inputs. None if the reference refuses them."""
+        others = self._inputs.values([each for each in self._asked[self._function] if each not in altered])
+        try:
+            with np.errstate(all="ignore"):
+                returned = self._inputs.code.call(self._function, {**others, **altered})
+            answer = named_arrays(returned, self._function, self._plan).get(name)
+        except Invalid:
+            return None
+        return answer.reshape(-1) if answer is not None and answer.shape == self.arrays[name].shape else None
+
+    def movements(self, name: str, share: float, keeps_ties: bool = False) -> Iterator[Array]:
         """The most that each expected value has moved, over ever more tries with the float inputs a `share` off."""
-        state = self.kept(("movement", name, share), lambda: _Movement(np.zeros(self.arrays[name].size)))
+        state = self.kept(("movement", name, share, keeps_ties), lambda: _Movement(np.zeros(self.arrays[name].size)))
         if state.tries:
             yield state.most
-        while state.tries < nudging.TRIES and (moved := self._movement(name, share, state.tries)) is not None:
-            np.maximum(state.most, moved, out=state.most)
+        while state.tries < nudging.TRIES:
+            arrays = self.input_arrays()
+            with np.errstate(all="ignore"):
+                nudge = nudging.apply(arrays, share, self._plan.settings.seed, state.tries, keeps_ties)
+                if not nudge or (moved := self.answer_to(name, arrays)) is None:
+                    return
+                np.maximum(state.most, nudge.movement(self.arrays[name].reshape(-1), moved), out=state.most)
             state.tries += 1
             yield state.most
-
-    def _movement(self, name: str, share: float, attempt: int) -> Array | None:
-        """None if there is nothing to nudge, or the reference refuses such inputs."""
-        arguments = self._inputs.values(self._asked[self._function])
-        arrays = {each: arguments[each] for each in self._inputs.keys if each in arguments}
-        with np.errstate(all="ignore"):
-            if not (nudge := nudging.apply(arrays, share, self._plan.settings.seed, attempt)):
-                return None
-            try:
-                moved = named_arrays(self._inputs.code.call(self._function, arguments), self._function, self._plan)
-            except Invalid:
-                return None
-            if name not in moved or moved[name].shape != self.arrays[name].shape:
-                return None
-            return nudge.movement(self.arrays[name].reshape(-1), moved[name].reshape(-1))

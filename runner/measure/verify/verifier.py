@@ -2,19 +2,23 @@
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from runner.backends.protocol import Array, Backend, Comparison, Deviation
 from runner.measure.data.inputs import Inputs
 from runner.measure.placement import Placement
-from runner.measure.verify import leaning, vacuity
-from runner.measure.verify.compare import Mismatch, combined, compare, matches
-from runner.measure.verify.findings import Differs, Doubt, Dwarfed, FailedCheck, Gap, likely_cause
+from runner.measure.verify import conditioning, leaning, vacuity
+from runner.measure.verify.compare import Mismatch, combined, compare, matches, widened
+from runner.measure.verify.findings import Differs, Doubt, Dwarfed, FailedCheck, Gap, Unfair, Unfairness, likely_cause
 from runner.measure.verify.finishing import Arrays, Finishing, passes_when_spoiled
 from runner.measure.verify.poisons import Poison
 from runner.measure.verify.reference import Reference
 from runner.measure.verify.tolerance import Yardstick, dtype_of, rule_of_output, rule_of_result
 from runner.spec.dtypes import DTYPE_NAMES
-from runner.spec.errors import Finding, Wrong
+from runner.spec.errors import Finding, Skipped, Wrong
 from runner.spec.plan import Buffer, Plan
+
+_RESCALED = ("large", "large_negative", "tiny")
 
 
 @dataclass
@@ -36,9 +40,18 @@ class Evidence:
 
 
 class Verifier:
+    """If it `excuses_rounding`, a mismatch that any kernel could have on these inputs is Skipped, and not Wrong."""
+
     def __init__(
-        self, plan: Plan, backend: Backend, inputs: Inputs, reference: Reference | None, evidence: Evidence
+        self,
+        plan: Plan,
+        backend: Backend,
+        inputs: Inputs,
+        reference: Reference | None,
+        evidence: Evidence,
+        excuses_rounding: bool,
     ) -> None:
+        self._excuses_rounding = excuses_rounding
         self._plan, self._backend, self._evidence = plan, backend, evidence
         self.inputs, self.reference = inputs, reference
         self._finishing = Finishing(plan, inputs)
@@ -61,11 +74,38 @@ class Verifier:
         """Given the `poison`, a finding says if it shows."""
         if deviations := self._compare_on_device(placement):
             self._evidence.record(deviations)
-        elif self._plan.check:
-            if not self._passes(placement.read_outputs()):
-                raise Wrong(FailedCheck(self._plan.check))
-        elif self.reference:
-            self._compare_on_host(self.reference, placement.read_outputs(), poison)
+            return
+        try:
+            if self._plan.check:
+                if not self._passes(placement.read_outputs()):
+                    raise Wrong(FailedCheck(self._plan.check))
+            elif self.reference:
+                self._compare_on_host(self.reference, placement.read_outputs(), poison)
+        except Wrong as wrong:
+            if self._excuses_rounding and self._is_rounding(placement.read_outputs(), wrong.findings):
+                raise Skipped(Unfair(Unfairness.ROUNDING)) from None
+            raise
+
+    def _is_rounding(self, outputs: Arrays, findings: tuple[Finding, ...]) -> bool:
+        plan, reference = self._plan, self.reference
+        if plan.check:
+            results, expected = self._finishing.results(outputs), reference.arrays if reference else {}
+            if {name: each.shape for name, each in results.items()} != {
+                name: each.shape for name, each in expected.items()
+            }:
+                # With nothing to measure by: the function's own bounds may suit only values near 1.
+                floats = [widened(each) for each in results.values() if not dtype_of(each).is_integer]
+                return (
+                    bool(floats) and plan.settings.init in _RESCALED and all(np.isfinite(each).all() for each in floats)
+                )
+        assert reference
+        dwarfed = {each.differs.name for each in findings if isinstance(each, Dwarfed)}
+        return all(
+            conditioning.rounding_explains(
+                got.reshape(-1), name, each, each.strict if name in dwarfed else each.wide, reference, plan
+            )
+            for name, got, each in self._judged(reference, outputs)
+        )
 
     def accepts(self, placement: Placement) -> bool:
         """Records nothing."""
