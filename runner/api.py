@@ -1,4 +1,4 @@
-"""The Python interface. Arguments are the command line's keys; a kernel that fails is a row, not an exception."""
+"""The Python interface. Arguments are the command line's keys. A kernel that fails is a row; only `check` raises."""
 
 import logging
 import os
@@ -9,19 +9,30 @@ from typing import Any
 
 import pandas as pd
 
+from runner.analysis import checks
 from runner.config.overrides import Overrides
 from runner.config.request import build_request
 from runner.results import schema, store
 from runner.results.row import Row
 from runner.spec.errors import ConfigError
 from runner.studies import tune as tuning
+from runner.studies.budget import parse_budget
+from runner.studies.check import study as checking
 from runner.studies.contest import Standings
 from runner.sweep.events import Notice, Stored
 from runner.sweep.execution import execute
 
-__all__ = ["ConfigError", "load", "run", "sweep", "tune"]
+__all__ = ["CheckFailed", "ConfigError", "check", "load", "run", "sweep", "tune"]
 
 _log = logging.getLogger("runner")
+
+
+class CheckFailed(AssertionError):
+    """`failures` has a row for each distinct fault, the smallest first."""
+
+    def __init__(self, message: str, failures: pd.DataFrame | None = None) -> None:
+        super().__init__(message)
+        self.failures = failures
 
 
 def run(**keys: Any) -> pd.DataFrame:
@@ -40,7 +51,7 @@ def tune(budget: float = tuning.DEFAULT_BUDGET_S, **keys: Any) -> pd.DataFrame:
     A finalist's row is its last one, with `rank`, `tied`, `default` and `final_ms`, its median over the final's rounds.
     """
     request = build_request(Overrides.from_arguments(keys, sweeping=True))
-    _, contests = _drain(tuning.tune(request, tuning.parse_budget(budget)))
+    _, contests = _drain(tuning.tune(request, parse_budget(budget)))
     ranked = [entry for standings in contests for entry in enumerate(standings.finalists, 1)]
     return _frame([finalist.row for _, finalist in ranked]).assign(
         rank=[rank for rank, _ in ranked],
@@ -48,6 +59,33 @@ def tune(budget: float = tuning.DEFAULT_BUDGET_S, **keys: Any) -> pd.DataFrame:
         default=[finalist.default for _, finalist in ranked],
         final_ms=[finalist.time.median for _, finalist in ranked],
     )
+
+
+def check(budget: float = checking.DEFAULT_BUDGET_S, **keys: Any) -> pd.DataFrame:
+    """Searches for sizes and inputs that break a kernel: `check(kernel="mine")`. Returns the points tried.
+
+    Raises CheckFailed with the shrunk failures, which are stored, and ConfigError if nothing could be verified.
+    """
+    __tracebackhide__ = True  # pytest then points at the user's line
+    request = build_request(Overrides.from_arguments(keys, sweeping=True))
+    reports = list(checking.check(request, parse_budget(budget), _log_notice))
+    if faults := [fault for report in reports for fault in report.faults]:
+        texts = (
+            "\n  ".join([f"{each.smallest.row['status']}  {checks.heading(each)}", *checks.details(each)])
+            for each in faults
+        )
+        raise CheckFailed("\n".join(texts), _frame([each.smallest.row for each in faults]))
+    unverified = [checks.why_unverified(report) for report in reports if not report.passed]
+    if len(unverified) == len(reports):
+        raise ConfigError("\n".join(unverified))
+    for reason in unverified:
+        _log.warning(reason)
+    return _frame([each.row for report in reports for each in report.tried])
+
+
+def _log_notice(event: object) -> None:
+    if isinstance(event, Notice):
+        _log.warning(event.text)
 
 
 def load(path: str | os.PathLike[str] = "outputs") -> pd.DataFrame:
@@ -60,9 +98,8 @@ def _drain(events: Generator[object, None, None]) -> tuple[list[Row], list[Stand
     rows, contests = [], []
     with closing(events):
         for event in events:
-            if isinstance(event, Notice):
-                _log.warning(event.text)
-            elif isinstance(event, Stored):
+            _log_notice(event)
+            if isinstance(event, Stored):
                 rows.append(event.row)
             elif isinstance(event, Standings):
                 contests.append(event)

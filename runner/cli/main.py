@@ -18,6 +18,7 @@ COMMANDS = {
     "devices": "the GPUs and the tools",
     "install-pycuda": "builds and installs PyCUDA, which needs only NVIDIA's driver",
     "new": "writes a kernel to start from, or drafts the YAML for yours: new NAME [--from my.cu]",
+    "check": "searches for the size or the input that breaks a kernel: check kernel=NAME budget=30",
     "tune": "searches a sweep for its fastest point: tune key=a,b,c ... budget=60",
     "report": "tables, plots and a page of stored results: report [PATH] [key=value ...]",
     "compare": "exits 1 if B is slower than A: compare A B",

@@ -16,6 +16,19 @@ from runner.sweep.events import Event, Lost, Notice, Started, Stored
 _TIME_LEFT_EVERY_S = 10
 
 
+def new_bar() -> Bar:
+    return Bar(
+        BarColumn(),
+        TextColumn("{task.description}"),
+        TimeRemainingColumn(),
+        TextColumn("left"),
+        console=terminal.out,
+        transient=True,
+        refresh_per_second=4,
+        speed_estimate_period=120,
+    )
+
+
 class Progress:
     def __init__(self) -> None:
         # Only what the final table needs, as a long sweep piles them up.
@@ -23,16 +36,7 @@ class Progress:
         self.total = self.resumed = self.lost = 0
         self._budget: float | None = None
         self._started = self._estimated_at = time.monotonic()
-        self._bar = Bar(
-            BarColumn(),
-            TextColumn("{task.description}"),
-            TimeRemainingColumn(),
-            TextColumn("left"),
-            console=terminal.out,
-            transient=True,
-            refresh_per_second=4,
-            speed_estimate_period=120,
-        )
+        self._bar = new_bar()
         self._task: TaskID | None = None
 
     def __enter__(self) -> Self:

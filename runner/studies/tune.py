@@ -7,9 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from runner.backends.host import usable_cores
-from runner.spec.errors import ConfigError, abbreviated
+from runner.spec.errors import ConfigError
 from runner.spec.hardware.device import Device
-from runner.spec.language.values import parse_seconds
 from runner.spec.planning.planner import is_ruled_out
 from runner.spec.points import Request, is_untuned, resolve_points
 from runner.spec.problem import problem_of
@@ -27,13 +26,6 @@ _LEAST_BATCH, _MOST_BATCH = 4, 16
 _NO_TIMES = (
     "tune needs times, and the CPU emulator gives none: run it on a GPU (-m in place of tune gives the verdicts here)"
 )
-
-
-def parse_budget(value: object) -> float:
-    try:
-        return parse_seconds(value)
-    except ValueError as error:
-        raise ConfigError(f"budget={abbreviated(value)}: {error}") from None
 
 
 def tune(request: Request, budget: float) -> Generator[Event | Standings, None, None]:

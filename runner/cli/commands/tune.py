@@ -16,8 +16,9 @@ from runner.config.overrides import Overrides
 from runner.config.request import build_request
 from runner.spec.language.values import parse_file_stem
 from runner.spec.points import Request
+from runner.studies.budget import split_budget
 from runner.studies.contest import Finalist, Standings
-from runner.studies.tune import DEFAULT_BUDGET_S, parse_budget, tune
+from runner.studies.tune import DEFAULT_BUDGET_S, tune
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -33,9 +34,7 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.parse_intermixed_args(arguments)
     if options.save is not None:
         saving.check_name(options.save)
-    budgets = [word for word in options.words if word.lstrip("+").startswith("budget=")]
-    budget = parse_budget(budgets[-1].partition("=")[2] if budgets else DEFAULT_BUDGET_S)
-    words = [word for word in options.words if word not in budgets]
+    budget, words = split_budget(options.words, DEFAULT_BUDGET_S)
     request = build_request(Overrides.from_words(words, multirun=True, config_dirs=options.config_dir))
 
     contests = []

@@ -1,0 +1,101 @@
+"""What a check found, or covered, in words."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from runner.analysis import wording
+from runner.spec.language.names import ANY_DIMS
+from runner.spec.units import format_shape
+from runner.studies.check.faults import Fault
+from runner.studies.check.study import Report
+from runner.studies.check.trials import Result
+
+_MOST_REASONS = 3
+_SIGNS_AND_SCALES = ("negative", "signed", "large", "large_negative", "tiny")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def heading(fault: Fault) -> str:
+    return wording.point(fault.smallest.row) + ("" if fault.is_shrunk else "  (no time was left to shrink it)")
+
+
+def advice(fault: Fault) -> str:
+    if fault.requirement:
+        conditions = ", ".join(fault.requirement)
+        return f"if the kernel is not meant for such points, say so in its YAML with require: [{conditions}]"
+    if fault.needs_inputs and fault.smallest.point.init in _SIGNS_AND_SCALES:
+        return "if the kernel is not meant for such values, give its input a range: init: {uniform: [low, high]}"
+    return ""
+
+
+def details(fault: Fault) -> list[str]:
+    """The command comes last."""
+    row = fault.smallest.row
+    return [*row["message"].splitlines(), *filter(None, [advice(fault)]), row["command"]]
+
+
+def coverage(report: Report) -> str:
+    passed = [each.point for each in report.passed]
+    sizes = [tuple(map(int, each.row["shape"].split("x"))) for each in report.passed if each.row["shape"]]
+    blocks = sorted({each.block for each in passed if each.block})
+    params = {name: _distinct(dict(each.params)[name] for each in passed) for name, _ in passed[0].params}
+    sanitized = sum(each.sanitize for each in passed)
+    parts = [
+        _extents(report.dims, sizes),
+        _listed("", _distinct(each.dtype for each in passed)),
+        _listed("block ", map(format_shape, blocks)),
+        _listed("grid ", map(format_shape, sorted({each.grid for each in passed if each.grid}))),
+        *(
+            _listed(f"{name} ", (wording.value("", each) for each in values))
+            for name, values in params.items()
+            if values[1:]
+        ),
+        _listed("inputs ", _distinct(each.init or "its own" for each in passed)),
+        f"{sanitized:,} under compute-sanitizer" if report.passed[0].row["backend"] == "cuda" else "",
+    ]
+    return f"{counted(len(passed), 'point')} in {report.seconds:.0f} s: {'; '.join(filter(None, parts))}"
+
+
+def omissions(report: Report) -> str:
+    """Empty if there are none."""
+    passed_over = (each for each in report.tried if each.result is Result.PASSED_OVER)
+    reasons = Counter(_reason(each.row["message"], each.was_refused) for each in passed_over)
+    parts = [f"{count:,} ({reason})" for reason, count in reasons.most_common(_MOST_REASONS)]
+    if others := reasons.total() - sum(count for _, count in reasons.most_common(_MOST_REASONS)):
+        parts.append(f"{others:,} more")
+    if report.left_out:
+        parts.append(f"{report.left_out:,} (they need a larger budget=)")
+    return f"passed over {', '.join(parts)}" if parts else ""
+
+
+def why_unverified(report: Report) -> str:
+    if not report.tried:
+        return f"no point of {report.kernel} ended in time: raise budget=. What was compiled is kept"
+    message = Counter(each.row["message"] for each in report.tried).most_common(1)[0][0]
+    return f"none of {counted(len(report.tried), 'point')} of {report.kernel} could be verified: {message}"
+
+
+def _reason(message: str, was_refused: bool) -> str:
+    return "they do not compile, or an expression has no value" if was_refused else message.splitlines()[0]
+
+
+def _distinct(values: Iterable[Any]) -> list[Any]:
+    return [each for each in dict.fromkeys(values) if each is not None]
+
+
+def _listed(label: str, values: Iterable[str]) -> str:
+    text = ", ".join(values)
+    return text and label + text
+
+
+def _extents(dims: Sequence[str] | None, sizes: Sequence[tuple[int, ...]]) -> str:
+    by_name: dict[str, list[int]] = {}
+    for size in sizes:
+        for name, extent in zip(dims or ANY_DIMS[-len(size) :], size, strict=False):
+            by_name.setdefault(name, []).append(extent)
+    ends = {name: dict.fromkeys((f"{min(each):,}", f"{max(each):,}")) for name, each in by_name.items()}
+    return ", ".join(f"{name} {' to '.join(each)}" for name, each in ends.items())

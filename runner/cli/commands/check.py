@@ -1,0 +1,96 @@
+"""`check`: searches for sizes and inputs that break a kernel, and shows the smallest."""
+
+import time
+from collections.abc import Sequence
+
+from runner.analysis import checks
+from runner.cli import terminal
+from runner.cli.parser import Parser
+from runner.cli.progress import new_bar
+from runner.cli.terminal import status_style, text
+from runner.config.overrides import Overrides
+from runner.config.request import build_request
+from runner.studies.budget import split_budget
+from runner.studies.check.faults import Fault
+from runner.studies.check.study import DEFAULT_BUDGET_S, Begun, Report, check
+from runner.studies.check.trials import Result, Tried
+from runner.sweep.events import Notice
+
+_A_LINE_EVERY_S = 5
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser(
+        prog="python -m runner check",
+        description=f"Searches for sizes and inputs that break a kernel, within budget={DEFAULT_BUDGET_S} seconds.",
+        epilog="example: python -m runner check kernel=sum dtype=float32 params.loads=1,4 budget=60",
+    )
+    parser.add_argument(
+        "words", nargs="*", metavar="key=values", help="keys to hold to these values, and budget=SECONDS"
+    )
+    parser.add_argument("-m", "--multirun", action="store_true", help="implied")
+    parser.add_config_dir()
+    options = parser.parse_intermixed_args(arguments)
+    budget, words = split_budget(options.words, DEFAULT_BUDGET_S)
+    request = build_request(Overrides.from_words(words, multirun=True, config_dirs=options.config_dir))
+
+    reports, progress = [], _Progress()
+    try:
+        for report in check(request, budget, progress.show):
+            progress.stop()
+            _show(report, request.points[0].output.rstrip("/"))
+            reports.append(report)
+    finally:
+        progress.stop()
+    return 1 if any(each.faults for each in reports) else 0 if any(each.passed for each in reports) else 2
+
+
+class _Progress:
+    """A bar on a terminal, and now and then a line elsewhere."""
+
+    def __init__(self) -> None:
+        self._bar = new_bar()
+        self._task = self._bar.add_task("")
+        self._started = self._printed = 0.0
+        self._points = self._failures = 0
+
+    def show(self, event: Begun | Notice | Tried | Fault) -> None:
+        now = time.monotonic()
+        if isinstance(event, Notice):
+            terminal.note(event.text)
+        elif isinstance(event, Begun):
+            terminal.out.print(text(f"checking {event.kernel} on {event.place}, for {event.budget:.3g} s at most"))
+            self._started, self._printed, self._points, self._failures = now, now, 0, 0
+            self._bar.reset(self._task, total=event.budget, description="compiling")
+            if terminal.out.is_interactive:
+                self._bar.start()
+        elif isinstance(event, Fault):
+            terminal.out.print(text(f"found a fault at {checks.heading(event)}"))
+        else:
+            self._points += 1
+            self._failures += event.result is Result.FAILED
+            tally = f"{checks.counted(self._points, 'point')}, {self._failures:,} failed"
+            self._bar.update(self._task, completed=now - self._started, description=tally)
+            if not terminal.out.is_interactive and now - self._printed > _A_LINE_EVERY_S:
+                self._printed = now
+                terminal.out.print(f"{now - self._started:.0f} s: {tally}")
+
+    def stop(self) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+
+def _show(report: Report, folder: str) -> None:
+    if report.faults:
+        faults, points = checks.counted(len(report.faults), "fault"), checks.counted(len(report.tried), "point")
+        terminal.out.print(text(f"{faults} in {points}, saved to {folder}/"))
+        for fault in report.faults:
+            status = fault.smallest.row["status"]
+            terminal.out.print(text(f"\n{status}  ", status_style(status)) + text(checks.heading(fault), "bold"))
+            terminal.out.print(*(text(f"  {line}") for line in checks.details(fault)), sep="\n")
+    elif report.passed:
+        terminal.out.print(text("ok  ", status_style("ok")) + text(checks.coverage(report)))
+        if omissions := checks.omissions(report):
+            terminal.out.print(text(f"    {omissions}"))
+    else:
+        terminal.error(checks.why_unverified(report))

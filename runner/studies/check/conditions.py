@@ -1,0 +1,87 @@
+"""Finds the `require` that would rule out a fault's failures, and little that passed."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import combinations
+
+from runner.spec.language.expressions import Value, evaluate, names_in
+from runner.spec.settings import Settings
+from runner.studies.check.sizes import Sizes, divisors
+from runner.studies.check.space import Space
+from runner.studies.check.trials import Result, Tried
+
+# Of the points that a condition rules out, so many must have failed. Any block will do for a size of 1.
+_FAILING_IF_ON_SIZE, _FAILING_IF_ON_BLOCK = 0.9, 0.4
+_LEAST_SIZES_LEFT = 2
+_LARGEST_TILE = 2**13
+
+
+def requirement(failures: Iterable[Settings], tried: Sequence[Tried], space: Space, sizes: Sizes | None) -> list[str]:
+    """Empty if there is none. Only points on the kernel's own inputs count, as zeros pass many a wrong kernel."""
+    ran = {
+        each.point: each
+        for each in tried
+        if each.result is not Result.PASSED_OVER and not space.has_other_inputs(each.point)
+    }
+    names = {point: space.names(point) for point in ran}
+    passed = {point for point, each in ran.items() if each.result is Result.PASSED}
+    left = all_failures = set(failures) & ran.keys()
+    candidates = dict.fromkeys(_on_block(passed) if "block" in space.free else (), _FAILING_IF_ON_BLOCK)
+    candidates |= dict.fromkeys(_on_size(sizes, space.own) if sizes else (), _FAILING_IF_ON_SIZE)
+    ruled_out = {}
+    for condition, least_failing in candidates.items():
+        points = _ruled_out_by(condition, names)
+        if points & left and len(points - passed) >= least_failing * len(points):
+            ruled_out[condition] = points
+    chosen: list[str] = []
+    while left:
+        best = max(
+            ruled_out, key=lambda each: (len(ruled_out[each] & left), -len(ruled_out[each] & passed)), default=""
+        )
+        if not (best and ruled_out[best] & left):
+            return []
+        chosen.append(best)
+        left = left - ruled_out[best]
+    for condition in chosen[:]:
+        if all_failures <= set().union(*(ruled_out[each] for each in chosen if each != condition)):
+            chosen.remove(condition)
+    still_passing = passed.difference(*(ruled_out[each] for each in chosen))
+    enough = len({each.size for each in still_passing}) >= (_LEAST_SIZES_LEFT if sizes else 1)
+    return sorted(chosen, key=list(candidates).index) if enough else []
+
+
+def _ruled_out_by(condition: str, names: Mapping[Settings, Mapping[str, Value]]) -> set[Settings]:
+    used = sorted(names_in(condition))
+    alike: dict[tuple[Value, ...], list[Settings]] = {}
+    for point, values in names.items():
+        if all(values.get(name) for name in used):
+            alike.setdefault(tuple(values[name] for name in used), []).append(point)
+    refused = (values for values in alike if not evaluate(condition, dict(zip(used, values, strict=True)).__getitem__))
+    return {point for values in refused for point in alike[values]}
+
+
+def _on_block(passed: Iterable[Settings]) -> Iterator[str]:
+    """Of two that fit as well, the earlier is taken."""
+    blocks = sorted({each.block for each in passed if each.block})
+    for axis, name in enumerate(["block"] if all(len(each) == 1 for each in blocks) else ["block_x", "block_y"]):
+        yield f"{name} == next_pow2({name})"
+        for extent in sorted({(*each, 1)[axis] for each in blocks}):
+            yield from (f"{name} <= {extent}", f"{name} >= {extent}", f"{name} == {extent}")
+    yield "block_x == block_y"
+
+
+def _on_size(sizes: Sizes, own: Settings) -> Iterator[str]:
+    named = [name for name in sizes.constants if len(own.block or ()) > 1 or not name.startswith("block_")]
+    for name, extent, tile in zip(sizes.names, own.size or (), sizes.tiles, strict=True):
+        steps = [
+            *named,
+            *(
+                f"({tile // each} * {key})"
+                for key in named
+                if tile % (each := sizes.constants[key]) == 0 and tile > each
+            ),
+        ]
+        numbers = sorted({each for each in (*sizes.multiples, *divisors(extent)) if each > 1})
+        yield from (f"{name} % {step} == 0" for step in (*steps, *(each for each in numbers if each <= _LARGEST_TILE)))
+        yield from (f"{name} <= {bound}" for bound in (*steps, *numbers))
+        yield f"{name} == next_pow2({name})"
+    yield from (f"{first} == {second}" for first, second in combinations(sizes.names, 2))

@@ -1,0 +1,65 @@
+"""Sorts failures into distinct faults."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+
+from runner.spec.settings import Settings
+from runner.studies.check.itinerary import Itinerary
+from runner.studies.check.shrinking import Shrinker, symptom_of
+from runner.studies.check.space import Space
+from runner.studies.check.trials import OutOfTime, Trials, Tried
+
+# What overflows on one underflows on the other.
+_SAME_INPUTS = {"large_negative": "large"}
+
+
+@dataclass
+class Fault:
+    """`failures` are the points that are put down to it. `needs_inputs`: it passes on the kernel's own."""
+
+    smallest: Tried
+    is_shrunk: bool
+    needs_inputs: bool
+    failures: list[Settings] = field(default_factory=list)
+    # Conditions under which it was never seen.
+    requirement: list[str] = field(default_factory=list)
+
+
+class Faults:
+    """A failure belongs to a fault that shows alike on the same kind of input, and needs no setting that it lacks."""
+
+    def __init__(self, space: Space, itinerary: Itinerary, trials: Trials, keep: Callable[[Fault], None]) -> None:
+        self._space, self._itinerary, self._trials, self._keep = space, itinerary, trials, keep
+        self.found: list[Fault] = []
+        self._explained: list[tuple[Hashable, frozenset[str], Fault]] = []
+
+    def _sign(self, failure: Tried) -> Hashable:
+        init = failure.point.init if self._space.has_other_inputs(failure.point) else None
+        return symptom_of(failure), _SAME_INPUTS.get(init or "", init)
+
+    def _known(self, failure: Tried) -> Fault | None:
+        sign, departures = self._sign(failure), self._space.departures(failure.point)
+        return next((fault for its, needs, fault in self._explained if its == sign and needs <= departures), None)
+
+    def add(self, failure: Tried) -> None:
+        shrinker, settled = Shrinker(failure, self._space, self._itinerary, self._trials), failure
+        try:
+            shrinker.settle_inputs()
+            if not self._known(settled := shrinker.smallest):
+                shrinker.shrink()
+        except (OutOfTime, KeyboardInterrupt):
+            # Unshrunk, it cannot be told from a known fault that shows alike.
+            if all(symptom_of(each.smallest) != symptom_of(failure) for each in self.found):
+                self.add_as_it_is(shrinker.smallest, is_shrunk=False)
+            raise
+        fault = self._known(shrinker.smallest) or self.add_as_it_is(shrinker.smallest, is_shrunk=True)
+        fault.failures += [settled.point, shrinker.smallest.point]
+        if not self._known(settled):
+            self._explained.append((self._sign(settled), self._space.departures(settled.point), fault))
+
+    def add_as_it_is(self, failure: Tried, is_shrunk: bool) -> Fault:
+        fault = Fault(failure, is_shrunk, self._space.has_other_inputs(failure.point))
+        self.found.append(fault)
+        self._explained.append((self._sign(failure), self._space.departures(failure.point), fault))
+        self._keep(fault)
+        return fault

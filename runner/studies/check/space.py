@@ -1,0 +1,129 @@
+"""What may be varied about a kernel's points, and which of them it admits."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+from runner.measure.data.generators import range_of
+from runner.spec.errors import PointFailure
+from runner.spec.hardware.device import Device
+from runner.spec.kernel import Kernel
+from runner.spec.language.expressions import Value
+from runner.spec.plan import Buffer, Generator, Plan
+from runner.spec.planning.buffers import replaced
+from runner.spec.planning.planner import is_ruled_out, plan
+from runner.spec.planning.scopes import scope_of
+from runner.spec.points import Request, resolve_points
+from runner.spec.settings import Settings
+from runner.spec.units import Shape
+
+# The likeliest to find a fault come first.
+INITS = ("negative", "large", "zeros", "signed", "large_negative", "equal", "tiny", "extremes", "sorted")
+# By rank. Each is whole warps, and some are no power of two.
+_BLOCKS: dict[int, list[Shape]] = {
+    1: [(1024,), (32,), (96,), (512,), (128,), (64,), (256,)],
+    2: [(32, 8), (8, 8), (32, 32), (16, 16), (8, 32), (24, 4)],
+    3: [(32, 4, 2), (4, 4, 4), (8, 8, 8)],
+}
+# So few that a loop over the grid must go round.
+_GRIDS = (1, 3)
+_VARIED = ("dtype", "block", "grid", "init")
+
+
+class Space:
+    """`bases` are the points that were asked for, and `own` the first. Only the keys in `free` may differ from them."""
+
+    def __init__(self, request: Request, asked: Sequence[Settings], device: Device) -> None:
+        self.kernel: Kernel = request.kernels[asked[0].variant]
+        self._device = device
+        resolved, notices = resolve_points(request, asked, not device.is_gpu)
+        self.notices = [each for each in notices if "emulator size" not in each]
+        if any(each.keep or each.profile or each.resume for each in asked):
+            self.notices.append("keep, profile and resume have no effect on check: add them to a fault's command")
+        self.free = {
+            key for key in _VARIED if key in self.kernel.takes and not any(getattr(each, key) for each in asked)
+        }
+        self.free |= {"size", "seed", "sanitize", "timeout"} - request.given
+        if resolved[0].size is None:
+            self.free.discard("size")
+        # The emulator's slow checks are cheap on small points. A GPU's take seconds for any, and only some get them.
+        watched = "sanitize" in self.free and not device.is_gpu
+        plain = (
+            replace(each, resume=False, profile=False, keep=False, sanitize=each.sanitize or watched)
+            for each in resolved
+        )
+        self.bases = list(dict.fromkeys(plain))
+        self.own = next(filter(self.admits, self.bases), self.bases[0])
+        self.plan_of = cache(self._plan_of)
+
+    def admits(self, point: Settings) -> bool:
+        return not is_ruled_out(self.kernel, point, self._device.standing_for(point.arch))
+
+    def _plan_of(self, point: Settings) -> Plan | None:
+        """None if it is refused, or if only the worker can tell."""
+        try:
+            return (
+                None if self.kernel.awaits_inputs else plan(self.kernel, point, self._device.standing_for(point.arch))
+            )
+        except PointFailure:
+            return None
+
+    def names(self, point: Settings) -> dict[str, Value]:
+        return scope_of(self.kernel, point, self._device.standing_for(point.arch)).computable()
+
+    def work(self, point: Settings) -> float:
+        """What its seconds are taken to grow with."""
+        planned = self.plan_of(point)
+        elements = sum(each.count for each in (*planned.inputs, *planned.outputs)) if planned else 0
+        return max(math.prod(point.size or ()), elements)
+
+    def moved_to(self, base: Settings, point: Settings) -> Settings:
+        """`base`, with what `point` has for the free keys."""
+        return replace(base, **{key: getattr(point, key) for key in self.free})
+
+    def departures(self, point: Settings) -> frozenset[str]:
+        """What it has other than the kernel's own, apart from its size and its inputs."""
+        keys = {key for key in ("dtype", "block", "grid") if getattr(point, key) != getattr(self.own, key)}
+        return frozenset(keys & self.free | ({"base"} if self.moved_to(self.own, point) != point else set()))
+
+    def has_other_inputs(self, point: Settings) -> bool:
+        return "init" in self.free and point.init is not None
+
+    def dtypes_of(self, point: Settings) -> list[Settings]:
+        dtypes = self.kernel.spec.dtypes if "dtype" in self.free else ()
+        return [replace(point, dtype=each) for each in dtypes if each != point.dtype]
+
+    def launches_of(self, point: Settings) -> list[Settings]:
+        """With each other block, and each other grid."""
+        blocks = _BLOCKS[len(point.block)] if "block" in self.free and point.block else []
+        planned = self.plan_of(point) if "grid" in self.free else None
+        strided = next(filter(None, (step.tunable_grid for step in planned.steps)), None) if planned else None
+        grids = [(count,) * len(strided) for count in _GRIDS] if strided else []
+        return [
+            *(replace(point, block=each) for each in blocks if each != point.block),
+            *(replace(point, grid=each) for each in grids if each != point.grid),
+        ]
+
+    def inputs_of(self, point: Settings) -> list[Settings]:
+        """With each init that changes some input, and takes none out of its range or its own order."""
+        planned = self.plan_of(point := replace(point, init=None)) if "init" in self.free else None
+        drawn = [(each, each.init) for each in planned.inputs if isinstance(each.init, Generator)] if planned else []
+        return [
+            replace(point, init=init)
+            for init in INITS
+            if any(_changes(init, *each) for each in drawn) and all(_respects(init, own) for _, own in drawn)
+        ]
+
+
+def _changes(init: str, buffer: Buffer, own: Generator) -> bool:
+    if (generator := replaced(own, init)) == own:
+        return False
+    is_pattern = init in ("zeros", "equal", "extremes", "sorted")
+    return is_pattern or range_of(buffer.dtype.real, generator) != range_of(buffer.dtype.real, own)
+
+
+def _respects(init: str, own: Generator) -> bool:
+    if init == "zeros":
+        return own.name == init or (own.is_random and (not own.span or own.span[0] <= 0 < own.span[1]))
+    return init != "sorted" or own.is_random

@@ -1,0 +1,179 @@
+"""Runs a check's points, each once and none past the deadline, and says how each counts."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from runner.backends.host import usable_cores
+from runner.measure.messages import Trial
+from runner.results.row import Row
+from runner.spec.errors import FAILED, Finding, Status
+from runner.spec.plan import Build
+from runner.spec.settings import Settings
+from runner.studies.check.space import Space
+from runner.sweep.events import Evaluated, Notice
+from runner.sweep.pool import DevicePool
+from runner.toolchain.binary import Binary
+
+# Up to this work, a point's seconds are mostly the runner's own.
+CHEAP = 2**16
+# Shares of the budget: for one point, for the kernel's own, and for one pass before it is taken to hang.
+_SHARE_FOR_A_POINT, _SHARE_FOR_THE_OWN, _SHARE_FOR_A_PASS = 1 / 30, 1 / 3, 1 / 15
+_LEAST_PASS_LIMIT_S = 2
+# A call may load a library, or have its kernels translated, in any pass.
+_PATIENCE_WITH_CALLS = 5
+_MARGIN = 4
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Result(Enum):
+    PASSED = auto()
+    FAILED = auto()
+    PASSED_OVER = auto()
+
+
+@dataclass(frozen=True)
+class Tried:
+    point: Settings
+    row: Row
+    findings: tuple[Finding, ...]
+    result: Result
+    work: float
+    seconds: float
+
+    @property
+    def was_refused(self) -> bool:
+        """By an expression, the kernel's `inputs` or the compiler: a static_assert is a `require` in other words."""
+        return self.row["status"] == Status.ERROR and "compiler" not in self.row
+
+
+class Trials:
+    """`tell` hears of each point as it ends."""
+
+    def __init__(self, space: Space, pool: DevicePool, budget: float, tell: Callable[[Notice | Tried], None]) -> None:
+        self._space, self._pool, self._budget, self._tell = space, pool, budget, tell
+        self.deadline = time.monotonic() + budget
+        self.tried: dict[Settings, Tried] = {}
+        self._binaries: dict[tuple[str | None, Build], Future[Binary]] = {}
+        self._largest: Tried | None = None
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def each(self, points: Sequence[Settings]) -> Iterator[Tried]:
+        """In their order, but for those that must wait for a compile meanwhile, and those that would take too long."""
+        waiting = [each for each in points if each not in self.tried]
+        while waiting:
+            if self.seconds_left <= 0:
+                raise OutOfTime
+            compiling = self._compile_ahead(waiting)
+            if point := next(filter(self._is_ready, waiting), None):
+                waiting.remove(point)
+                if point not in self.tried and self._is_affordable(point):
+                    yield self.run(point)
+            elif compiling:
+                wait(compiling, self.seconds_left, FIRST_COMPLETED)
+            else:
+                return
+
+    def _recipe(self, point: Settings) -> tuple[str | None, Build] | None:
+        planned = self._space.plan_of(point)
+        return (point.arch, planned.build) if planned else None
+
+    def _is_ready(self, point: Settings) -> bool:
+        recipe = self._recipe(point)
+        return (
+            not recipe or not self._is_affordable(point) or (recipe in self._binaries and self._binaries[recipe].done())
+        )
+
+    def _compile_ahead(self, points: Sequence[Settings]) -> list[Future[Binary]]:
+        """Returns those that are under way."""
+        compiling = [each for each in self._binaries.values() if not each.done()]
+        for point in points:
+            if len(compiling) >= usable_cores():
+                break
+            if self._is_affordable(point) and (started := self._start_compile(point)):
+                compiling.append(started)
+        return compiling
+
+    def _start_compile(self, point: Settings) -> Future[Binary] | None:
+        """None if it needs none, or if that might not end in time: the process would have to wait for it."""
+        planned, recipe = self._space.plan_of(point), self._recipe(point)
+        if not (planned and recipe) or recipe in self._binaries:
+            return None
+        finished = (each.result() for each in self._binaries.values() if each.done() and not each.exception())
+        if 1.5 * max((each.compile_s for each in finished), default=0) > self.seconds_left:
+            return None
+        self._binaries[recipe] = self._pool.compile_ahead(planned)
+        return self._binaries[recipe]
+
+    def _foreseen_s(self, point: Settings) -> float:
+        return self._largest.seconds * self._space.work(point) / self._largest.work if self._largest else 0
+
+    def _is_affordable(self, point: Settings) -> bool:
+        if "size" not in self._space.free or self._space.work(point) <= CHEAP:
+            return True
+        share = _SHARE_FOR_THE_OWN if point in self._space.bases else _SHARE_FOR_A_POINT
+        is_as_small_as_any = self._largest and all(self._space.work(point) <= each.work for each in self.tried.values())
+        return bool(is_as_small_as_any) or self._foreseen_s(point) <= min(share * self._budget, self.seconds_left)
+
+    def run(self, point: Settings) -> Tried:
+        if point in self.tried:
+            return self.tried[point]
+        self._start_compile(point)
+        recipe = self._recipe(point)
+        if recipe and (recipe not in self._binaries or wait([self._binaries[recipe]], self.seconds_left).not_done):
+            raise OutOfTime
+        started, limit = time.monotonic(), self._pass_limit(point)
+        evaluated = self._evaluated(point, Trial(not self._was_asked_for(point), limit))
+        tried = Tried(
+            point, evaluated.row, evaluated.findings, Result.PASSED, self._space.work(point), time.monotonic() - started
+        )
+        tried = self.tried[point] = replace(tried, result=self._result(tried, limit))
+        ran_through = (
+            tried.row["status"] in (Status.OK, Status.UNVERIFIED, Status.TIMEOUT) and tried.result is not Result.FAILED
+        )
+        under_a_tool = point.sanitize != self._space.own.sanitize
+        if ran_through and not under_a_tool and (not self._largest or tried.work >= self._largest.work):
+            self._largest = tried
+        self._tell(tried)
+        return tried
+
+    def _was_asked_for(self, point: Settings) -> bool:
+        """Then it is judged as a run would judge it."""
+        return replace(point, sanitize=self._space.own.sanitize) in self._space.bases
+
+    def _evaluated(self, point: Settings, trial: Trial) -> Evaluated:
+        arrivals, evaluated = self._pool.evaluate([point], trial), None
+        while not (arrivals.finished and evaluated):
+            if self.seconds_left <= 0:
+                raise OutOfTime
+            if isinstance(item := arrivals.take(max(self.seconds_left, 0)), Notice):
+                self._tell(item)
+            evaluated = item if isinstance(item, Evaluated) else evaluated
+        return evaluated
+
+    def _pass_limit(self, point: Settings) -> float | None:
+        if "timeout" not in self._space.free:
+            return None
+        planned = self._space.plan_of(point)
+        patience = 1 if planned and not planned.build.calls else _PATIENCE_WITH_CALLS
+        limit = max(_LEAST_PASS_LIMIT_S, _SHARE_FOR_A_PASS * self._budget, _MARGIN * self._foreseen_s(point))
+        return round(patience * limit)
+
+    def _result(self, tried: Tried, limit: float | None) -> Result:
+        status = tried.row["status"]
+        if status == Status.TIMEOUT and limit:
+            # It hangs, rather than merely takes long, if a point of about its size was far quicker.
+            passed = (each for each in self.tried.values() if each.result is Result.PASSED)
+            hangs = any(_MARGIN * each.work >= tried.work and _MARGIN * each.seconds < limit for each in passed)
+            return Result.FAILED if hangs else Result.PASSED_OVER
+        if status in FAILED and (not tried.was_refused or self._was_asked_for(tried.point)):
+            return Result.FAILED
+        return Result.PASSED if status == Status.OK else Result.PASSED_OVER
