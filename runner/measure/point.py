@@ -74,8 +74,9 @@ class _Passes:
         self._plan, self._backend, self._workspace = job.plan, backend, workspace
         self._draws, self._loader, self._transcript = draws, loader, job.transcript
         is_small = sum(buffer.nbytes for buffer in job.plan.buffers.values()) <= _SMALL_BYTES
+        is_thorough = backend.meters or is_small or job.plan.settings.sanitize
         # The last is the final pass's.
-        self._poisons = list(Poison) if backend.meters or is_small else [Poison.HIGHEST, Poison.LOWEST]
+        self._poisons = list(Poison) if is_thorough else [Poison.HIGHEST, Poison.LOWEST]
         self._judge = Judge(job, draws, self._poisons[0])
         self._stopwatch = Stopwatch(backend.meters) if backend.meters and not job.is_made_up else None
         self._resources: list[Resources | None] = []

@@ -36,8 +36,7 @@ def resolve_points(request: Request, points: Iterable[Settings], emulated: bool)
         kernel = request.kernels[asked.variant]
         for key in _keys_without_effect(kernel, asked):
             ignored.setdefault(key, {})[kernel.name] = None
-        emulator_size = kernel.spec.default.emulator_size
-        if emulator_size and emulated and not ("size" in request.given and asked.size):
+        if emulated and (emulator_size := emulator_size_of(request, asked)):
             shrunk[kernel.name] = emulator_size
             asked = replace(asked, size=emulator_size)
         if emulated and asked.profile:
@@ -54,6 +53,12 @@ def resolve_points(request: Request, points: Iterable[Settings], emulated: bool)
     if ignored_profile:
         notices.append("profile=true has no effect on the emulator, which has no hardware counters")
     return list(resolved), notices
+
+
+def emulator_size_of(request: Request, asked: Settings) -> Shape | None:
+    """None if the point keeps its size there."""
+    is_given = "size" in request.given and asked.size
+    return None if is_given else request.kernels[asked.variant].spec.default.emulator_size
 
 
 def _keys_without_effect(kernel: Kernel, asked: Settings) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """`check`: searches for sizes and inputs that break a kernel, and shows the smallest."""
 
+import signal
+import sys
 import time
 from collections.abc import Sequence
 
@@ -40,6 +42,11 @@ def main(arguments: Sequence[str]) -> int:
             progress.stop()
             _show(report, request.points[0].output.rstrip("/"))
             reports.append(report)
+    except KeyboardInterrupt:
+        progress.stop()
+        _show_faults(progress.faults)
+        print("interrupted; any fault above is stored", file=sys.stderr)
+        return 128 + signal.SIGINT
     finally:
         progress.stop()
     return 1 if any(each.faults for each in reports) else 0 if any(each.passed for each in reports) else 2
@@ -53,6 +60,7 @@ class _Progress:
         self._task = self._bar.add_task("")
         self._started = self._printed = 0.0
         self._points = self._failures = 0
+        self.faults: list[Fault] = []
 
     def show(self, event: Begun | Notice | Tried | Fault) -> None:
         now = time.monotonic()
@@ -60,11 +68,12 @@ class _Progress:
             terminal.note(event.text)
         elif isinstance(event, Begun):
             terminal.out.print(text(f"checking {event.kernel} on {event.place}, for {event.budget:.3g} s at most"))
-            self._started, self._printed, self._points, self._failures = now, now, 0, 0
+            self._started, self._printed, self._points, self._failures, self.faults = now, now, 0, 0, []
             self._bar.reset(self._task, total=event.budget, description="compiling")
             if terminal.out.is_interactive:
                 self._bar.start()
         elif isinstance(event, Fault):
+            self.faults.append(event)
             terminal.out.print(text(f"found a fault at {checks.heading(event)}"))
         else:
             self._points += 1
@@ -84,13 +93,17 @@ def _show(report: Report, folder: str) -> None:
     if report.faults:
         faults, points = checks.counted(len(report.faults), "fault"), checks.counted(len(report.tried), "point")
         terminal.out.print(text(f"{faults} in {points}, saved to {folder}/"))
-        for fault in report.faults:
-            status = fault.smallest.row["status"]
-            terminal.out.print(text(f"\n{status}  ", status_style(status)) + text(checks.heading(fault), "bold"))
-            terminal.out.print(*(text(f"  {line}") for line in checks.details(fault)), sep="\n")
+        _show_faults(report.faults)
     elif report.passed:
         terminal.out.print(text("ok  ", status_style("ok")) + text(checks.coverage(report)))
         if omissions := checks.omissions(report):
             terminal.out.print(text(f"    {omissions}"))
     else:
         terminal.error(checks.why_unverified(report))
+
+
+def _show_faults(faults: Sequence[Fault]) -> None:
+    for fault in faults:
+        status = fault.smallest.row["status"]
+        terminal.out.print(text(f"\n{status}  ", status_style(status)) + text(checks.heading(fault), "bold"))
+        terminal.out.print(*(text(f"  {line}") for line in checks.details(fault)), sep="\n")

@@ -17,6 +17,7 @@ from runner.spec.units import Shape
 class Cause(Enum):
     STILL_INPUT = auto()
     UNWRITTEN = auto()
+    UNWRITTEN_OR_INFINITE = auto()
     READ_POISON = auto()
 
 
@@ -28,7 +29,7 @@ def likely_cause(got: Array, mismatch: Mismatch, poison: Poison | None, original
     if poison is None:
         return None
     if original is None and not ends.tobytes().replace(pattern(poison, dtype), b""):
-        return Cause.UNWRITTEN
+        return Cause.UNWRITTEN if dtype.is_integer or not np.isinf(ends).any() else Cause.UNWRITTEN_OR_INFINITE
     if dtype.is_integer:
         return None
     return Cause.READ_POISON if (np.isnan(ends) if poison is Poison.ONES else ~np.isfinite(ends)).all() else None
@@ -63,6 +64,7 @@ class Differs(Finding):
             hint = "that also comes of reading what was never written: out, scratch and shared memory start poisoned"
         else:
             hint = "they still hold their input" if self.cause is Cause.STILL_INPUT else "they were never written"
+            hint += ", or overflowed" * (self.cause is Cause.UNWRITTEN_OR_INFINITE)
             if first > 0 and self.mismatch.last == size - 1:
                 hint += ": does the grid cover the last partial block?"
         return f"{text}\n{hint}"

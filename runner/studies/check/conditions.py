@@ -9,10 +9,12 @@ from runner.studies.check.sizes import Sizes, divisors
 from runner.studies.check.space import Space
 from runner.studies.check.trials import Result, Tried
 
-# Of the points that a condition rules out, so many must have failed. Any block will do for a size of 1.
+# Of the points that a condition rules out, so many must have failed.
 _FAILING_IF_ON_SIZE, _FAILING_IF_ON_BLOCK = 0.9, 0.4
 _LEAST_SIZES_LEFT = 2
 _LARGEST_TILE = 2**13
+# No kernel is meant only for sizes below this: it gets through them by luck.
+_LEAST_BOUND = 32
 
 
 def requirement(failures: Iterable[Settings], tried: Sequence[Tried], space: Space, sizes: Sizes | None) -> list[str]:
@@ -25,12 +27,15 @@ def requirement(failures: Iterable[Settings], tried: Sequence[Tried], space: Spa
     names = {point: space.names(point) for point in ran}
     passed = {point for point, each in ran.items() if each.result is Result.PASSED}
     left = all_failures = set(failures) & ran.keys()
+    # Below the smallest failure, a kernel may pass anything.
+    least_work = min((ran[point].work for point in left), default=0)
+    large = {point for point, each in ran.items() if each.work >= least_work}
     candidates = dict.fromkeys(_on_block(passed) if "block" in space.free else (), _FAILING_IF_ON_BLOCK)
     candidates |= dict.fromkeys(_on_size(sizes, space.own) if sizes else (), _FAILING_IF_ON_SIZE)
     ruled_out = {}
     for condition, least_failing in candidates.items():
         points = _ruled_out_by(condition, names)
-        if points & left and len(points - passed) >= least_failing * len(points):
+        if points & left and len((points & large) - passed) >= least_failing * len(points & large):
             ruled_out[condition] = points
     chosen: list[str] = []
     while left:
@@ -70,18 +75,13 @@ def _on_block(passed: Iterable[Settings]) -> Iterator[str]:
 
 
 def _on_size(sizes: Sizes, own: Settings) -> Iterator[str]:
-    named = [name for name in sizes.constants if len(own.block or ()) > 1 or not name.startswith("block_")]
+    is_flat = len(own.block or ()) <= 1
+    named = {name: value for name, value in sizes.constants.items() if not (is_flat and name.startswith("block_"))}
     for name, extent, tile in zip(sizes.names, own.size or (), sizes.tiles, strict=True):
-        steps = [
-            *named,
-            *(
-                f"({tile // each} * {key})"
-                for key in named
-                if tile % (each := sizes.constants[key]) == 0 and tile > each
-            ),
-        ]
-        numbers = sorted({each for each in (*sizes.multiples, *divisors(extent)) if each > 1})
-        yield from (f"{name} % {step} == 0" for step in (*steps, *(each for each in numbers if each <= _LARGEST_TILE)))
-        yield from (f"{name} <= {bound}" for bound in (*steps, *numbers))
+        parts = {key: tile // each for key, each in named.items() if tile % each == 0 and tile > each}
+        steps = named | {f"({count} * {key})": tile for key, count in parts.items()}
+        steps |= {str(each): each for each in sorted({*sizes.multiples, *divisors(extent)} - {1})}
+        yield from (f"{name} % {step} == 0" for step, value in steps.items() if value <= _LARGEST_TILE)
+        yield from (f"{name} <= {step}" for step, value in steps.items() if value >= _LEAST_BOUND)
         yield f"{name} == next_pow2({name})"
     yield from (f"{first} == {second}" for first, second in combinations(sizes.names, 2))

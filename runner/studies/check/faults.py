@@ -1,13 +1,13 @@
 """Sorts failures into distinct faults."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from runner.spec.settings import Settings
 from runner.studies.check.itinerary import Itinerary
 from runner.studies.check.shrinking import Shrinker, symptom_of
 from runner.studies.check.space import Space
-from runner.studies.check.trials import OutOfTime, Trials, Tried
+from runner.studies.check.trials import OutOfTime, Result, Trials, Tried
 
 # What overflows on one underflows on the other.
 _SAME_INPUTS = {"large_negative": "large"}
@@ -41,11 +41,25 @@ class Faults:
         sign, departures = self._sign(failure), self._space.departures(failure.point)
         return next((fault for its, needs, fault in self._explained if its == sign and needs <= departures), None)
 
+    def _is_a_known_one_on_other_inputs(self, failure: Tried) -> bool:
+        """At some sizes, one kind of input gets away with what another does not. A round size tells the kinds apart."""
+        point, symptom = failure.point, symptom_of(failure)
+        if not (self._space.has_other_inputs(point) and "size" in self._space.free):
+            return False
+        if all(symptom_of(each.smallest) != symptom for each in self.found if not each.needs_inputs):
+            return False
+        if not (at_round := self._itinerary.at_round_size(point)):
+            return False
+        results = [self._trials.run(each).result for each in (replace(at_round, init=None), at_round)]
+        return results != [Result.PASSED, Result.FAILED]
+
     def add(self, failure: Tried) -> None:
         shrinker, settled = Shrinker(failure, self._space, self._itinerary, self._trials), failure
         try:
             shrinker.settle_inputs()
-            if not self._known(settled := shrinker.smallest):
+            if self._is_a_known_one_on_other_inputs(settled := shrinker.smallest):
+                return
+            if not self._known(settled):
                 shrinker.shrink()
         except (OutOfTime, KeyboardInterrupt):
             # Unshrunk, it cannot be told from a known fault that shows alike.

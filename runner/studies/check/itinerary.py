@@ -12,6 +12,8 @@ from runner.studies.check.sizes import Sizes
 from runner.studies.check.space import Space
 
 _OTHER_RANKS: list[Shape] = [(33,), (5, 33), (3, 5, 33), (64,), (16, 32), (4, 8, 16)]
+# Even where each thread takes several vectors at a time.
+_PAST_A_SMALL_GRID = 2**15 + 3
 _LONGEST_DRAWN = 2**12
 _MOST_ELEMENTS_DRAWN = 2**16
 
@@ -31,8 +33,14 @@ class Itinerary:
     def _at(self, point: Settings, sizes: Iterable[Shape]) -> list[Settings]:
         return list(filter(None, map(self.sizes_of(point).nearest, sizes)))
 
-    def _with_each_input(self, points: Iterable[Settings]) -> list[Settings]:
-        return [each for point in points for each in (point, *self._space.inputs_of(point))]
+    def at_round_size(self, point: Settings) -> Settings | None:
+        sizes = self.sizes_of(point)
+        found = sizes.nearest(sizes.round)
+        return found and replace(point, size=found.size)
+
+    def _with_each_input(self, points: list[Settings]) -> list[Settings]:
+        """The kernel's own come first, so that a fault which needs no others is known when they show it."""
+        return [*points, *(each for point in points for each in self._space.inputs_of(point))]
 
     def planned(self) -> list[Settings]:
         """One thing is varied at a time."""
@@ -70,7 +78,8 @@ class Itinerary:
             tuple(max(count * tile + more, 1) for tile in sizes.tiles)
             for count, more in ((1, 0), (3, 0), (1, -1), (4, 1))
         ]
-        return self._at(point, [sizes.ragged, sizes.round, sizes.cube(1), *tiles])
+        long = [sizes.along(axis, _PAST_A_SMALL_GRID) for axis in sizes.axes if point.grid]
+        return self._at(point, [sizes.ragged, sizes.round, sizes.cube(1), *tiles, *long])
 
     def to_sanitize(self) -> list[Settings]:
         space = self._space

@@ -22,17 +22,19 @@ _PLAINER = {
     "tiny": ("zeros",),
     "sorted": ("zeros", "equal"),
 }
-_SOURCE_LINE = re.compile(r"\S+\.\w+:\d+")
+_SOURCE_LINE = re.compile(r"(\S+\.\w+):(\d+)")
 _NUMBER = re.compile(r"\d[\w.,]*")
 
 
 def symptom_of(failure: Tried) -> Hashable:
     """What stays the same from one point to another, where the fault does."""
+    reports = (each.text for each in failure.findings if isinstance(each, Reported))
+    if places := [(file, int(line)) for text in reports for file, line in _SOURCE_LINE.findall(text)]:
+        # A race names two lines, and a read that wins it only the later.
+        return max(places)
     finding = failure.findings[0]
     if isinstance(differs := finding.differs if isinstance(finding, Dwarfed) else finding, Differs):
         return differs.name, differs.cause is Cause.UNWRITTEN
-    if isinstance(finding, Reported) and (lines := _SOURCE_LINE.findall(finding.text)):
-        return frozenset(lines)
     return type(finding).__name__, _NUMBER.sub("", str(finding).splitlines()[0])
 
 

@@ -14,7 +14,7 @@ from runner.spec.plan import Buffer, Generator, Plan
 from runner.spec.planning.buffers import replaced
 from runner.spec.planning.planner import is_ruled_out, plan
 from runner.spec.planning.scopes import scope_of
-from runner.spec.points import Request, resolve_points
+from runner.spec.points import Request, emulator_size_of, resolve_points
 from runner.spec.settings import Settings
 from runner.spec.units import Shape
 
@@ -37,8 +37,9 @@ class Space:
     def __init__(self, request: Request, asked: Sequence[Settings], device: Device) -> None:
         self.kernel: Kernel = request.kernels[asked[0].variant]
         self._device = device
-        resolved, notices = resolve_points(request, asked, not device.is_gpu)
-        self.notices = [each for each in notices if "emulator size" not in each]
+        if not device.is_gpu:
+            asked = [replace(each, size=emulator_size_of(request, each) or each.size) for each in asked]
+        resolved, self.notices = resolve_points(request, asked, emulated=False)
         if any(each.keep or each.profile or each.resume for each in asked):
             self.notices.append("keep, profile and resume have no effect on check: add them to a fault's command")
         self.free = {
@@ -95,7 +96,7 @@ class Space:
         return [replace(point, dtype=each) for each in dtypes if each != point.dtype]
 
     def launches_of(self, point: Settings) -> list[Settings]:
-        """With each other block, and each other grid."""
+        """With each other block, each other grid, and the fewest threads of all."""
         blocks = _BLOCKS[len(point.block)] if "block" in self.free and point.block else []
         planned = self.plan_of(point) if "grid" in self.free else None
         strided = next(filter(None, (step.tunable_grid for step in planned.steps)), None) if planned else None
@@ -103,6 +104,7 @@ class Space:
         return [
             *(replace(point, block=each) for each in blocks if each != point.block),
             *(replace(point, grid=each) for each in grids if each != point.grid),
+            *([replace(point, block=min(blocks, key=math.prod), grid=grids[0])] if blocks and grids else []),
         ]
 
     def inputs_of(self, point: Settings) -> list[Settings]:

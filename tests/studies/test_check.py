@@ -1,0 +1,211 @@
+"""check finds a fault, shrinks it and names it once; its correct twin passes."""
+
+import shlex
+import signal
+
+import numpy as np
+import pytest
+
+import runner
+from tests.support import INDEX, SIGNATURE, Shared
+
+RELU = Shared(f"""{SIGNATURE} {{ {INDEX}
+  if (i < n || BUG == 1 || BUG == 3) y[i] = BUG == 2 || BUG == 3 ? x[i] : fmaxf(x[i], 0); }}""")
+RELU_REFERENCE = "def reference(x): return np.maximum(x, 0)"
+ROW_SUMS = Shared(f"""__global__ void k(const float* x, float* y, int rows, int cols) {{ {INDEX}
+  if (i >= rows) return;
+  float sum = 0;
+  for (int at = 0; at < (BUG ? min(cols, 37) : cols); at++) sum += x[i * cols + at];
+  y[i] = sum; }}""")
+THROUGH_A_TILE = Shared(f"""{SIGNATURE} {{ {INDEX}
+  __shared__ float tile[1024];
+  tile[threadIdx.x] = i < n ? x[i] : 0;
+  __syncthreads();
+  if (i < n) y[i] = 2 * tile[BUG ? threadIdx.x & (blockDim.x - 1) : threadIdx.x]; }}""")
+# Ample on any machine, so that no test depends on its speed.
+BUDGET = 600
+
+
+@pytest.fixture(autouse=True)
+def few_drawn_points(monkeypatch):
+    monkeypatch.setattr("runner.studies.check.study._DRAWN_A_SECOND", 10 / BUDGET)
+
+
+def check(project, **keys):
+    # A GPU's sanitizer has a test of its own.
+    quick = {"sanitize": False} if project.backend == "cuda" else {}
+    return runner.check(**{"kernel": "k", "backend": project.backend, "budget": BUDGET, **quick, **keys})
+
+
+def failing(project, **keys):
+    with pytest.raises(runner.CheckFailed) as raised:
+        check(project, **keys)
+    return raised.value
+
+
+def shrunk(failed, *columns):
+    return list(failed.failures[list(columns)].itertuples(index=False, name=None))
+
+
+def test_a_correct_kernel_passes_on_many_sizes_blocks_and_inputs_and_stores_nothing(anywhere):
+    anywhere.kernel(RELU, RELU_REFERENCE)
+    rows = check(anywhere)
+    passed = rows[rows.status == "ok"]
+    assert {1, 2, 31, 32, 33, 255, 256, 257, 1000} <= set(passed["size"])
+    assert {32, 96, 1024} <= set(passed.block)
+    assert {"negative", "large", "equal", "extremes", "sorted"} <= set(passed.init)
+    assert not list(anywhere.root.glob("outputs/*.parquet"))
+
+
+def test_two_faults_are_listed_apart_and_each_command_reproduces_its_own(project):
+    project.kernel(RELU, RELU_REFERENCE, default={"size": 4096}, params={"bug": 3})
+    assert project.run().status == "ok"
+
+    printed = project.cli("check", "kernel=k", "backend=emulator", f"budget={BUDGET}", "output=found")
+
+    assert printed.code == 1 and "2 faults" in printed.out and "require: [n % block == 0]" in printed.out
+    stored = runner.load("found").sort_values("size")
+    assert list(zip(stored["size"], stored.init, strict=True)) == [(1, "uniform"), (256, "negative")]
+    assert stored.time_ms.isna().all()
+    for row in stored.itertuples():
+        assert row.command in printed.out
+        again = project.cli(*shlex.split(row.command)[3:])
+        assert again.code == 1 and row.message.splitlines()[0] in again.out
+
+
+def test_a_fault_in_the_values_is_shrunk_to_one_element_and_the_plainest_input(anywhere):
+    anywhere.kernel(RELU, RELU_REFERENCE, params={"bug": 2})
+    failed = failing(anywhere)
+    assert shrunk(failed, "status", "size", "init") == [("wrong", 1, "negative")]
+    assert "give its input a range" in str(failed)
+
+
+def test_the_suggested_require_and_a_range_make_it_pass(project):
+    buffers = {"x": {"role": "in", "init": {"uniform": [0, 1]}}, "y": {"role": "out"}}
+    fields = {"default": {"size": 4096}, "params": {"bug": 3}, "require": ["n % block == 0"], "buffers": buffers}
+    project.kernel(RELU, RELU_REFERENCE, **fields)
+    rows = check(project)
+    assert (rows["size"] % rows.block == 0).all() and rows["size"].nunique() > 5
+
+
+def test_each_dim_is_shrunk_on_its_own_and_sums_that_cancel_raise_no_alarm(project):
+    project.kernel(
+        ROW_SUMS,
+        "def reference(x): return x.sum(axis=1)",
+        dims=["rows", "cols"],
+        default={"size": "32x32"},
+        buffers={"x": {"role": "in", "shape": ["rows", "cols"]}, "y": {"role": "out", "shape": ["rows"]}},
+        step={"grid": "ceil_div(rows, block)", "args": ["x", "y", "rows", "cols"]},
+    )
+    assert {"signed", "extremes"} <= set(check(project, block=32).init)
+    assert shrunk(failing(project, block=32, params={"bug": 1}), "shape") == [("1x38",)]
+
+
+def test_a_fault_at_some_blocks_gets_a_require_on_the_block(project):
+    project.kernel(THROUGH_A_TILE, params={"bug": 1})
+    failed = failing(project, init="uniform")
+    assert shrunk(failed, "size", "block") == [(33, 96)]
+    assert "require: [block == next_pow2(block)]" in str(failed)
+    assert set(check(project, init="uniform", block=[64, 256]).block) == {64, 256}
+
+
+def test_given_keys_stay_fixed_and_only_listed_params_are_tried(project):
+    project.kernel(RELU, RELU_REFERENCE)
+    rows = check(project, size=100, block=64)
+    assert set(zip(rows["size"], rows.block, rows.param_bug, strict=True)) == {(100, 64, 0)} and rows.init.nunique() > 5
+    assert shrunk(failing(project, size=100, block=64, params={"bug": [0, 2]}), "size", "param_bug") == [(100, 2)]
+
+
+def test_each_dtype_is_tried_and_integers_get_their_extremes(project):
+    source = f"""template <class T> __global__ void k(const T* x, double* y, int n) {{ {INDEX}
+      if (i < n) y[i] = BUG ? double(T(-x[i])) : -double(x[i]); }}"""
+    buffers = {"x": {"role": "in"}, "y": {"role": "out", "dtype": "float64"}}
+    fields = {"dtypes": ["float32", "int16"], "buffers": buffers, "step": {"launch": "k<dtype>"}}
+    project.kernel(source, "def reference(x): return -x.astype(np.float64)", **fields)
+    assert set(check(project, size=64, block=64).dtype) == {"float32", "int16"}
+    assert shrunk(failing(project, size=64, block=64, params={"bug": 1}), "dtype", "init") == [("int16", "extremes")]
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        "def reference(x): return np.sqrt(x) ** 2",
+        "def reference(x):\n    assert (x >= 0).all()\n    return x",
+    ],
+    ids=["not finite", "raises"],
+)
+def test_inputs_without_a_right_answer_are_passed_over(project, reference):
+    project.kernel(RELU, reference)
+    statuses = check(project, size=100, block=64).groupby("init").status.agg(set)
+    assert statuses["negative"] == {"skipped"} and statuses["large"] == {"ok"}
+
+
+def test_a_file_keeps_its_values(project):
+    buffers = {"x": {"role": "in", "init": "x.npy"}, "y": {"role": "out"}}
+    project.kernel(RELU, RELU_REFERENCE, params={"bug": 2}, buffers=buffers)
+    np.save(project.root / "conf/kernel/x.npy", np.linspace(0, 1, 1000, dtype=np.float32))
+    rows = check(project, block=64)
+    assert set(rows[rows.status == "ok"]["size"]) == {1000}
+
+
+def test_a_kernel_that_hangs_at_some_sizes_is_found(project):
+    project.kernel(f"{SIGNATURE} {{ {INDEX} while (n == 3 && *(volatile float*)x >= 0); if (i < n) y[i] = 2 * x[i]; }}")
+    failed = failing(project, size=[2, 3], block=32, init="uniform", seed=0, timeout=1, sanitize=False)
+    assert shrunk(failed, "status", "size") == [("timeout", 3)]
+
+
+def test_a_kernel_that_does_not_compile_is_one_fault(project):
+    project.kernel(f"{SIGNATURE} {{ y[0] = missing; }}")
+    failed = failing(project)
+    assert shrunk(failed, "status") == [("error",)] and "missing" in str(failed)
+
+
+def test_the_same_seed_tries_the_same_points(project):
+    project.kernel(RELU, RELU_REFERENCE)
+    first, second = (sorted(check(project, block=64, init="uniform").point_id) for _ in range(2))
+    assert first == second
+
+
+def test_a_pass_says_what_was_covered(project):
+    project.kernel(RELU, RELU_REFERENCE)
+    printed = project.cli("check", "kernel=k", "backend=emulator", "size=1,100", "block=64", f"budget={BUDGET}")
+    assert printed.code == 0 and "n 1 to 100; float32; block 64; inputs its own, negative" in printed.out
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["~kernel.reference", "size=8", "block=32"], "no reference"),
+        (["verify=false"], "cannot take verify=false"),
+        (["budget=soon"], "budget"),
+        (["budget=0.001"], "raise budget="),
+    ],
+)
+def test_a_check_that_verifies_nothing_is_no_pass(project, words, cause):
+    project.kernel(RELU, RELU_REFERENCE)
+    printed = project.cli("check", "kernel=k", "backend=emulator", *words)
+    assert printed.code == 2 and cause in printed.err
+
+
+def test_ctrl_c_keeps_and_shows_what_was_found(project):
+    project.kernel(RELU, RELU_REFERENCE, params={"bug": 2})
+    process = project.spawn("-m", "runner", "check", "kernel=k", "backend=emulator", f"budget={BUDGET}")
+    next(line for line in process.stdout if line.startswith("found a fault"))
+    process.send_signal(signal.SIGINT)
+    printed = process.stdout.read()
+    [row] = runner.load().itertuples()
+    assert process.wait() == 130 and row.init == "negative" and row.command in printed
+
+
+@pytest.mark.gpu
+def test_a_race_that_a_gpu_gets_away_with_is_found_by_the_sanitizer(on_gpu):
+    source = f"""{SIGNATURE} {{ {INDEX}
+      __shared__ volatile float tile[32];
+      tile[threadIdx.x ^ 1] = (i ^ 1) < n ? x[i ^ 1] : 0;
+      if (!BUG) __syncthreads();
+      if (i < n) y[i] = 2 * tile[threadIdx.x]; }}"""
+    on_gpu.kernel(source)
+    keys = {"kernel": "k", "backend": "cuda", "size": 64, "block": 32, "init": "uniform", "budget": BUDGET}
+    assert runner.check(**keys).sanitized.any()
+    with pytest.raises(runner.CheckFailed, match="racecheck"):
+        runner.check(**keys, params={"bug": 1})
