@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import psutil
@@ -29,17 +30,22 @@ class Run:
     seconds: float
     peak_bytes: int
     printed: str
+    code: int
 
 
-def run(
-    *arguments: str, wrapper: Sequence[str] = (), environment: dict[str, str] | None = None, weigh: bool = False
+def attempt(
+    *arguments: str,
+    wrapper: Sequence[str] = (),
+    environment: dict[str, str] | None = None,
+    weigh: bool = False,
+    folder: Path = ROOT,
 ) -> Run:
     """One whole process. `weigh` watches its memory: the largest sum, over it and its children, of resident sets."""
     with tempfile.TemporaryDirectory() as output, tempfile.TemporaryFile("w+") as log:
         command = [*wrapper, sys.executable, "-m", "runner", *arguments, f"output={output}"]
         started, peak = time.perf_counter(), 0
         process = psutil.Popen(
-            command, cwd=ROOT, stdout=log, stderr=subprocess.STDOUT, env=os.environ | (environment or {})
+            command, cwd=folder, stdout=log, stderr=subprocess.STDOUT, env=os.environ | (environment or {})
         )
         while weigh and process.poll() is None:
             with suppress(psutil.Error):
@@ -48,14 +54,16 @@ def run(
         process.wait()
         seconds = time.perf_counter() - started
         log.seek(0)
-        printed = log.read()
-        if process.returncode:
-            sys.exit(f"{' '.join(arguments)} ended with code {process.returncode}:\n{printed[-3000:]}")
         table = store.read(Path(output))
-    rows = table.to_pandas()
-    if not (rows.status == "ok").all():
-        sys.exit(f"not every row of {' '.join(arguments)} is ok:\n{printed[-3000:]}")
-    return Run(table, rows, seconds, peak, printed)
+        return Run(table, table.to_pandas(), seconds, peak, log.read(), process.returncode)
+
+
+def run(*arguments: str, **options: Any) -> Run:
+    """An `attempt` that ends the benchmark unless every row is ok."""
+    done = attempt(*arguments, **options)
+    if done.code or not (done.rows.status == "ok").all():
+        sys.exit(f"not every row of {' '.join(arguments)} is ok (exit code {done.code}):\n{done.printed[-3000:]}")
+    return done
 
 
 class Bars:
