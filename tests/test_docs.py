@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import textwrap
 
 import pandas as pd
 import pytest
@@ -47,6 +48,15 @@ def test_the_walk_through(anywhere):
     source.write_text(source.read_text().replace("__syncthreads();", ""))
     assert run_commands(anywhere, failing) == [1, 1]
     assert list(runner.load().sort_values("timestamp").status) == ["unverified"] + ["ok"] * 7 + ["wrong"] * 2
+
+
+def test_check_finds_the_bug_that_the_readme_shows(project):
+    write_files(project, blocks("check", "cuda|yaml|python"))
+    run, check = (shlex.split(line)[3:] for line in blocks("check", "sh")[0].splitlines())
+    assert project.cli(*run, "backend=emulator").code == 0
+    printed = project.cli(*check, "backend=emulator", "fail_fast=true", "budget=600")
+    shown = re.search(r"^    wrong  relu.*?\n\n", PAGES[0].read_text(), re.DOTALL | re.MULTILINE)[0]
+    assert printed.code == 1 and textwrap.dedent(shown).strip() in printed.out
 
 
 def test_the_sparse_product(anywhere):

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from runner.analysis import wording
+from runner.measure.verify.findings import Dwarfed, Unfairness
 from runner.spec.language.names import ANY_DIMS
 from runner.spec.units import format_shape
 from runner.studies.check.faults import Fault
 from runner.studies.check.study import Report
-from runner.studies.check.trials import Result
+from runner.studies.check.trials import Result, Tried
 
 _MOST_REASONS = 3
 _SIGNS_AND_SCALES = ("negative", "signed", "large", "large_negative", "tiny")
@@ -63,7 +64,7 @@ def coverage(report: Report) -> str:
 def omissions(report: Report) -> str:
     """Empty if there are none."""
     passed_over = (each for each in report.tried if each.result is Result.PASSED_OVER)
-    reasons = Counter(_reason(each.row["message"], each.was_refused) for each in passed_over)
+    reasons = Counter(map(_reason, passed_over))
     parts = [f"{count:,} ({reason})" for reason, count in reasons.most_common(_MOST_REASONS)]
     if others := reasons.total() - sum(count for _, count in reasons.most_common(_MOST_REASONS)):
         parts.append(f"{others:,} more")
@@ -76,11 +77,16 @@ def why_unverified(report: Report) -> str:
     if not report.tried:
         return f"no point of {report.kernel} ended in time: raise budget=. What was compiled is kept"
     message = Counter(each.row["message"] for each in report.tried).most_common(1)[0][0]
-    return f"none of {counted(len(report.tried), 'point')} of {report.kernel} could be verified: {message}"
+    return f"no point of {report.kernel} could be verified: {message}"
 
 
-def _reason(message: str, was_refused: bool) -> str:
-    return "they do not compile, or an expression has no value" if was_refused else message.splitlines()[0]
+def _reason(tried: Tried) -> str:
+    """With no values or advice, so that like ones are counted together."""
+    if tried.was_refused:
+        return "they do not compile, or an expression has no value"
+    if any(isinstance(each, Dwarfed) for each in tried.findings):
+        return Unfairness.ROUNDING
+    return str(tried.row["message"]).splitlines()[0].split(": ")[0]
 
 
 def _distinct(values: Iterable[Any]) -> list[Any]:

@@ -14,13 +14,13 @@ from runner.spec.plan import Plan
 
 def screen(draws: Draws, plan: Plan) -> None:
     try:
-        answers = [_answer(draws, draws.first)]
+        answers = [_answer(draws, draws.first, plan)]
     except NotWrittenYet:
         raise
     except Invalid as refusal:
         raise Skipped(Unfair(Unfairness.REFUSED), Reason(str(refusal))) from None
     if draws.second and draws.second.is_binding and draws.can_draw(draws.second):
-        answers.append(_answer(draws, draws.second))
+        answers.append(_answer(draws, draws.second, plan))
     draws.hold(draws.first)
     dtypes = {} if plan.finish else {each.name: each.dtype for each in plan.outputs}
     for name, values in (each for answer in answers for each in answer.items()):
@@ -28,11 +28,17 @@ def screen(draws: Draws, plan: Plan) -> None:
             raise Skipped(Unfair(Unfairness.NOT_FINITE))
 
 
-def _answer(draws: Draws, draw: Draw) -> dict[str, Array]:
+def _answer(draws: Draws, draw: Draw, plan: Plan) -> dict[str, Array]:
     draws.verifier(draw)
     for name in draw.inputs.keys:
         draw.inputs.array(name)
-    return dict(draw.reference.arrays) if draw.reference else {}
+    if not draw.reference:
+        return {}
+    answer = dict(draw.reference.arrays)
+    hides_infinities = plan.settings.init and all(each.dtype.is_integer for each in plan.outputs)
+    if hides_infinities and not draw.reference.stays_finite():
+        raise Skipped(Unfair(Unfairness.NOT_FINITE))
+    return answer
 
 
 def _is_within_reach(values: Array, dtype: DType | None, is_own: bool) -> bool:

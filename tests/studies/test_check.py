@@ -140,6 +140,25 @@ def test_inputs_without_a_right_answer_are_passed_over(project, reference):
     assert statuses["negative"] == {"skipped"} and statuses["large"] == {"ok"}
 
 
+def test_a_reference_that_divides_integers_by_zero_has_no_answer(project):
+    source = f"__global__ void k(const int* x, int* y, int n) {{ {INDEX} if (i < n) y[i] = 1000 / abs(x[i] / 2); }}"
+    project.kernel(source, "def reference(x): return 1000 // (np.abs(x.astype(np.int64)) // 2)", dtypes=["int32"])
+    statuses = check(project, size=100, block=64).groupby("init").status.agg(set)
+    assert statuses["zeros"] == {"skipped"} and statuses["uniform"] == {"ok"}
+
+
+def test_one_fault_that_shows_on_many_kinds_of_input_is_listed_once(project):
+    source = f"__global__ void k(const int* x, int* y, int n) {{ {INDEX} if (i < n) y[i] = x[i] >> 1; }}"
+    project.kernel(source, "def reference(x): return np.trunc(x / 2)", dtypes=["int32"])
+    assert shrunk(failing(project, block=64), "init") == [("uniform",)]
+
+
+def test_a_generated_buffer_beside_inputs_is_varied(project):
+    python = f"def inputs(n): return dict(count=n)\n{RELU_REFERENCE}"
+    project.kernel(RELU, python, inputs="k.py:inputs", params={"bug": 2}, step={"args": ["x", "y", "count"]})
+    assert shrunk(failing(project, size=8, block=64), "init") == [("negative",)]
+
+
 def test_a_file_keeps_its_values(project):
     buffers = {"x": {"role": "in", "init": "x.npy"}, "y": {"role": "out"}}
     project.kernel(RELU, RELU_REFERENCE, params={"bug": 2}, buffers=buffers)

@@ -109,6 +109,15 @@ class Reference:
             seconds.append(own_seconds + time.perf_counter() - started)
         return _Answer(arrays, 1e3 * statistics.median(seconds))
 
+    def stays_finite(self) -> bool:
+        """On the way to its answer too: an integer cannot show that it came of a division by zero."""
+        try:
+            with np.errstate(divide="raise", invalid="raise"):
+                self._run(self._function, timed=False)
+        except Invalid:
+            return False
+        return True
+
     def check_covers(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
         """`shapes` are those of what is to be compared."""
         for name in self.arrays:

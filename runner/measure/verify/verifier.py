@@ -18,7 +18,8 @@ from runner.spec.dtypes import DTYPE_NAMES
 from runner.spec.errors import Finding, Skipped, Wrong
 from runner.spec.plan import Buffer, Plan
 
-_RESCALED = ("large", "large_negative", "tiny")
+# Their errors are on another scale than those of the usual inputs: a sum of equal values rounds one way.
+_RESCALED = ("large", "large_negative", "tiny", "equal")
 
 
 @dataclass

@@ -43,15 +43,14 @@ class Faults:
 
     def _is_a_known_one_on_other_inputs(self, failure: Tried) -> bool:
         """At some sizes, one kind of input gets away with what another does not. A round size tells the kinds apart."""
-        point, symptom = failure.point, symptom_of(failure)
-        if not (self._space.has_other_inputs(point) and "size" in self._space.free):
-            return False
-        if all(symptom_of(each.smallest) != symptom for each in self.found if not each.needs_inputs):
+        point, known = failure.point, [symptom_of(each.smallest) for each in self.found if not each.needs_inputs]
+        if not (known and self._space.has_other_inputs(point) and "size" in self._space.free):
             return False
         if not (at_round := self._itinerary.at_round_size(point)):
             return False
-        results = [self._trials.run(each).result for each in (replace(at_round, init=None), at_round)]
-        return results != [Result.PASSED, Result.FAILED]
+        if self._trials.run(replace(at_round, init=None)).result is Result.FAILED:
+            return True
+        return symptom_of(failure) in known and self._trials.run(at_round).result is not Result.FAILED
 
     def add(self, failure: Tried) -> None:
         shrinker, settled = Shrinker(failure, self._space, self._itinerary, self._trials), failure

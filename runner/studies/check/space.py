@@ -15,7 +15,7 @@ from runner.spec.planning.buffers import replaced
 from runner.spec.planning.planner import is_ruled_out, plan
 from runner.spec.planning.scopes import scope_of
 from runner.spec.points import Request, emulator_size_of, resolve_points
-from runner.spec.settings import Settings
+from runner.spec.settings import VALUE_KINDS, Settings
 from runner.spec.units import Shape
 
 # The likeliest to find a fault come first.
@@ -109,7 +109,12 @@ class Space:
 
     def inputs_of(self, point: Settings) -> list[Settings]:
         """With each init that changes some input, and takes none out of its range or its own order."""
-        planned = self.plan_of(point := replace(point, init=None)) if "init" in self.free else None
+        if "init" not in self.free:
+            return []
+        if self.kernel.awaits_inputs:
+            # Only the worker knows its buffers. These kinds keep to any range and order.
+            return [replace(point, init=init) for init in INITS if init in VALUE_KINDS]
+        planned = self.plan_of(point := replace(point, init=None))
         drawn = [(each, each.init) for each in planned.inputs if isinstance(each.init, Generator)] if planned else []
         return [
             replace(point, init=init)

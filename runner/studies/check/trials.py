@@ -160,7 +160,8 @@ class Trials:
         return evaluated
 
     def _pass_limit(self, point: Settings) -> float | None:
-        if "timeout" not in self._space.free:
+        has_no_measure = "size" not in self._space.free and not self._largest
+        if "timeout" not in self._space.free or has_no_measure:
             return None
         planned = self._space.plan_of(point)
         patience = 1 if planned and not planned.build.calls else _PATIENCE_WITH_CALLS
