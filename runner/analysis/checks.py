@@ -1,5 +1,6 @@
 """What a check found, or covered, in words."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -64,9 +65,12 @@ def coverage(report: Report) -> str:
 def omissions(report: Report) -> str:
     """Empty if there are none."""
     passed_over = (each for each in report.tried if each.result is Result.PASSED_OVER)
-    reasons = Counter(map(_reason, passed_over))
-    parts = [f"{count:,} ({reason})" for reason, count in reasons.most_common(_MOST_REASONS)]
-    if others := reasons.total() - sum(count for _, count in reasons.most_common(_MOST_REASONS)):
+    alike: dict[str, list[str]] = {}
+    for reason in map(_reason, passed_over):
+        alike.setdefault(re.sub(r"\d+", "", reason), []).append(reason)
+    groups = sorted(alike.values(), key=len, reverse=True)
+    parts = [f"{len(group):,} ({'such as: ' * (len(set(group)) > 1)}{group[0]})" for group in groups[:_MOST_REASONS]]
+    if others := sum(map(len, groups[_MOST_REASONS:])):
         parts.append(f"{others:,} more")
     if report.left_out:
         parts.append(f"{report.left_out:,} (they need a larger budget=)")
@@ -81,7 +85,7 @@ def why_unverified(report: Report) -> str:
 
 
 def _reason(tried: Tried) -> str:
-    """With no values or advice, so that like ones are counted together."""
+    """Without its advice."""
     if tried.was_refused:
         return "they do not compile, or an expression has no value"
     if any(isinstance(each, Dwarfed) for each in tried.findings):

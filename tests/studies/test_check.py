@@ -97,7 +97,7 @@ def test_each_dim_is_shrunk_on_its_own_and_sums_that_cancel_raise_no_alarm(proje
         buffers={"x": {"role": "in", "shape": ["rows", "cols"]}, "y": {"role": "out", "shape": ["rows"]}},
         step={"grid": "ceil_div(rows, block)", "args": ["x", "y", "rows", "cols"]},
     )
-    assert {"signed", "extremes"} <= set(check(project, block=32).init)
+    assert {"signed", "extremes"} <= set(check(project, block=32, size=["1x2", "64x2", "8x4096"]).init)
     assert shrunk(failing(project, block=32, params={"bug": 1}), "shape") == [("1x38",)]
 
 

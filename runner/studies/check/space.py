@@ -28,6 +28,8 @@ _BLOCKS: dict[int, list[Shape]] = {
 }
 # So few that a loop over the grid must go round.
 _GRIDS = (1, 3)
+# Up to this work, a point's seconds are mostly the runner's own.
+_CHEAP = 2**16
 _VARIED = ("dtype", "block", "grid", "init")
 
 
@@ -78,6 +80,10 @@ class Space:
         planned = self.plan_of(point)
         elements = sum(each.count for each in (*planned.inputs, *planned.outputs)) if planned else 0
         return max(math.prod(point.size or ()), elements)
+
+    def is_cheap(self, point: Settings) -> bool:
+        """Or as cheap as any, where the size is fixed."""
+        return "size" not in self.free or self.work(point) <= _CHEAP
 
     def moved_to(self, base: Settings, point: Settings) -> Settings:
         """`base`, with what `point` has for the free keys."""

@@ -13,7 +13,7 @@ from runner.studies.check.conditions import requirement
 from runner.studies.check.faults import Fault, Faults
 from runner.studies.check.itinerary import Itinerary
 from runner.studies.check.space import Space
-from runner.studies.check.trials import CHEAP, OutOfTime, Result, Trials, Tried
+from runner.studies.check.trials import OutOfTime, Result, Trials, Tried
 from runner.sweep.events import Notice
 from runner.sweep.execution import new_sweep_id
 from runner.sweep.history import History
@@ -24,7 +24,8 @@ from runner.toolchain.toolkits import find_cuda_tool
 DEFAULT_BUDGET_S = 30
 # For the process's start and end.
 _MOST_OVERHEAD_S, _OVERHEAD_SHARE = 2.0, 0.25
-_SHARE_FOR_LATE_SHRINKING, _SHARE_FOR_SANITIZERS = 0.1, 0.3
+_SHARE_FOR_LATE_SHRINKING, _SHARE_FOR_A_LAST_POINT = 0.1, 0.25
+_SHARE_FOR_SANITIZERS, _SHARE_LEFT_AT_SANITIZERS = 0.3, 0.5
 _DRAWN_A_SECOND, _MOST_DRAWN = 5, 20_000
 _MOST_FAULTS = 5
 _NO_SANITIZER = "compute-sanitizer is not on PATH, so races and stray reads are not looked for; backend=emulator does"
@@ -124,17 +125,20 @@ class _Study:
 
     def _search(self, planned: list[Settings]) -> Iterator[Tried]:
         space, trials = self._space, self._trials
-        dear = (
-            sorted((each for each in planned if space.work(each) > CHEAP), key=space.work)
-            if "size" in space.free
-            else []
-        )
-        yield from trials.each([each for each in planned if "size" not in space.free or space.work(each) <= CHEAP])
+        cheap = [each for each in planned if space.is_cheap(each)]
+        dear = sorted((each for each in planned if not space.is_cheap(each)), key=space.work)
         if "sanitize" in space.free and self._pool.devices[0].is_gpu:
+            for tried in trials.each(cheap):
+                yield tried
+                if trials.seconds_left < _SHARE_LEFT_AT_SANITIZERS * self._budget:
+                    break
             yield from self._sanitized()
+        yield from trials.each(cheap)
         yield from trials.each(dear)
         if not self._faults.found:
             yield from trials.each(self._itinerary.drawn(min(round(_DRAWN_A_SECOND * self._budget), _MOST_DRAWN)))
+            trials.share_for_a_point = _SHARE_FOR_A_LAST_POINT
+            yield from trials.each(dear)
 
     def _sanitized(self) -> Iterator[Tried]:
         """Each takes seconds, since the tools start anew."""

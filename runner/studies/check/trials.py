@@ -17,8 +17,6 @@ from runner.sweep.events import Evaluated, Notice
 from runner.sweep.pool import DevicePool
 from runner.toolchain.binary import Binary
 
-# Up to this work, a point's seconds are mostly the runner's own.
-CHEAP = 2**16
 # Shares of the budget: for one point, for the kernel's own, and for one pass before it is taken to hang.
 _SHARE_FOR_A_POINT, _SHARE_FOR_THE_OWN, _SHARE_FOR_A_PASS = 1 / 30, 1 / 3, 1 / 15
 _LEAST_PASS_LIMIT_S = 2
@@ -58,6 +56,7 @@ class Trials:
     def __init__(self, space: Space, pool: DevicePool, budget: float, tell: Callable[[Notice | Tried], None]) -> None:
         self._space, self._pool, self._budget, self._tell = space, pool, budget, tell
         self.deadline = time.monotonic() + budget
+        self.share_for_a_point = _SHARE_FOR_A_POINT
         self.tried: dict[Settings, Tried] = {}
         self._binaries: dict[tuple[str | None, Build], Future[Binary]] = {}
         self._largest: Tried | None = None
@@ -117,9 +116,9 @@ class Trials:
         return self._largest.seconds * self._space.work(point) / self._largest.work if self._largest else 0
 
     def _is_affordable(self, point: Settings) -> bool:
-        if "size" not in self._space.free or self._space.work(point) <= CHEAP:
+        if self._space.is_cheap(point):
             return True
-        share = _SHARE_FOR_THE_OWN if point in self._space.bases else _SHARE_FOR_A_POINT
+        share = _SHARE_FOR_THE_OWN if point in self._space.bases else self.share_for_a_point
         is_as_small_as_any = self._largest and all(self._space.work(point) <= each.work for each in self.tried.values())
         return bool(is_as_small_as_any) or self._foreseen_s(point) <= min(share * self._budget, self.seconds_left)
 
