@@ -17,10 +17,6 @@ _MOST_REASONS = 3
 _SIGNS_AND_SCALES = ("negative", "signed", "large", "large_negative", "tiny")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def heading(fault: Fault) -> str:
     return wording.point(fault.smallest.row) + ("" if fault.is_shrunk else "  (no time was left to shrink it)")
 
@@ -59,7 +55,7 @@ def coverage(report: Report) -> str:
         _listed("inputs ", _distinct(each.init or "its own" for each in passed)),
         f"{sanitized:,} under compute-sanitizer" if report.passed[0].row["backend"] == "cuda" else "",
     ]
-    return f"{counted(len(passed), 'point')} in {report.seconds:.0f} s: {'; '.join(filter(None, parts))}"
+    return f"{wording.counted(len(passed), 'point')} in {report.seconds:.0f} s: {'; '.join(filter(None, parts))}"
 
 
 def omissions(report: Report) -> str:

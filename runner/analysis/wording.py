@@ -40,6 +40,10 @@ def figure(number: float, digits: int = 3) -> str:
     return f"{number:,.{max(decimals, 0)}f}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def percentage(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 else "<1%"
 

@@ -36,7 +36,7 @@ def _answer(draws: Draws, draw: Draw, plan: Plan) -> dict[str, Array]:
         return {}
     answer = dict(draw.reference.arrays)
     hides_infinities = plan.settings.init and all(each.dtype.is_integer for each in plan.outputs)
-    if hides_infinities and not draw.reference.stays_finite():
+    if hides_infinities and not draw.reference.kept("stays finite", draw.reference.stays_finite):
         raise Skipped(Unfair(Unfairness.NOT_FINITE))
     return answer
 

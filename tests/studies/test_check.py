@@ -159,6 +159,14 @@ def test_a_generated_buffer_beside_inputs_is_varied(project):
     assert shrunk(failing(project, size=8, block=64), "init") == [("negative",)]
 
 
+def test_an_overflow_that_looks_like_the_poison_is_one_fault_and_is_not_called_unwritten(project):
+    source = f"{SIGNATURE} {{ {INDEX} if (i < n) y[i] = logf(expf(x[i])); }}"
+    buffers = {"x": {"role": "in", "init": {"uniform": [100, 200]}}, "y": {"role": "out"}}
+    project.kernel(source, "def reference(x): return x", buffers=buffers)
+    assert "never written, or overflowed" in project.run(size=2**16).message
+    assert shrunk(failing(project, block=256), "size") == [(1,)]
+
+
 def test_a_file_keeps_its_values(project):
     buffers = {"x": {"role": "in", "init": "x.npy"}, "y": {"role": "out"}}
     project.kernel(RELU, RELU_REFERENCE, params={"bug": 2}, buffers=buffers)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 
 from runner.analysis import checks
+from runner.analysis.wording import counted
 from runner.cli import terminal
 from runner.cli.parser import Parser
 from runner.cli.progress import new_bar
@@ -78,7 +79,7 @@ class _Progress:
         else:
             self._points += 1
             self._failures += event.result is Result.FAILED
-            tally = f"{checks.counted(self._points, 'point')}, {self._failures:,} failed"
+            tally = f"{counted(self._points, 'point')}, {self._failures:,} failed"
             self._bar.update(self._task, completed=now - self._started, description=tally)
             if not terminal.out.is_interactive and now - self._printed > _A_LINE_EVERY_S:
                 self._printed = now
@@ -91,7 +92,7 @@ class _Progress:
 
 def _show(report: Report, folder: str) -> None:
     if report.faults:
-        faults, points = checks.counted(len(report.faults), "fault"), checks.counted(len(report.tried), "point")
+        faults, points = counted(len(report.faults), "fault"), counted(len(report.tried), "point")
         terminal.out.print(text(f"{faults} in {points}, saved to {folder}/"))
         _show_faults(report.faults)
     elif report.passed:

@@ -11,6 +11,7 @@ from runner.analysis.plots.gallery import gallery
 from runner.analysis.report.contents import Report, build_report
 from runner.analysis.report.page import PAGE, write_page
 from runner.analysis.tables import formats
+from runner.analysis.wording import counted
 from runner.cli import terminal
 from runner.cli.parser import Parser
 from runner.results import store
@@ -51,7 +52,7 @@ def main(arguments: Sequence[str]) -> int:
     with gallery(frame) as plots:
         count = write_page(_print(frame, options.format), plots, Path(options.out))
     console = terminal.out if options.format == "text" else terminal.err
-    console.print(terminal.text(f"\nwrote {Path(options.out, PAGE)}, with {count} plot{'s' * (count != 1)}"))
+    console.print(terminal.text(f"\nwrote {Path(options.out, PAGE)}, with {counted(count, 'plot')}"))
     return 0
 
 

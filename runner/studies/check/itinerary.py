@@ -42,11 +42,15 @@ class Itinerary:
         """The kernel's own come first, so that a fault which needs no others is known when they show it."""
         return [*points, *(each for point in points for each in self._space.inputs_of(point))]
 
+    def _kinds(self) -> list[Settings]:
+        """What was asked for, in each dtype."""
+        bases = (self._space.own, *self._space.bases)
+        return list(dict.fromkeys(each for base in bases for each in (base, *self._space.dtypes_of(base))))
+
     def planned(self) -> list[Settings]:
         """One thing is varied at a time."""
         space, own = self._space, self._space.own
-        kinds = [each for base in (own, *space.bases) for each in (base, *space.dtypes_of(base))]
-        kinds, launches = list(dict.fromkeys(kinds)), space.launches_of(own)
+        kinds, launches = self._kinds(), space.launches_of(own)
         if "size" not in space.free:
             others = [each for kind in kinds for each in space.launches_of(kind)]
             return self._distinct(_in_turn(*(self._with_each_input([each]) for each in kinds), others))
@@ -82,8 +86,7 @@ class Itinerary:
         return self._at(point, [sizes.ragged, sizes.round, sizes.cube(1), *tiles, *long])
 
     def to_sanitize(self) -> list[Settings]:
-        space = self._space
-        kinds = [each for base in (space.own, *space.bases) for each in (base, *space.dtypes_of(base))]
+        space, kinds = self._space, self._kinds()
         if "size" not in space.free:
             return self._distinct(kinds)
         sizes = self.sizes_of(space.own)
