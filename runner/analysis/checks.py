@@ -75,7 +75,7 @@ def omissions(report: Report) -> str:
 
 def why_unverified(report: Report) -> str:
     if not report.tried:
-        return f"no point of {report.kernel} ended in time: raise budget=. What was compiled is kept"
+        return f"no point of {report.kernel} ended in time: raise budget=, or run it once, which compiles it"
     message = Counter(each.row["message"] for each in report.tried).most_common(1)[0][0]
     return f"no point of {report.kernel} could be verified: {message}"
 

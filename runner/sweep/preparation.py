@@ -4,7 +4,7 @@ import threading
 import uuid
 from collections import deque
 from collections.abc import Iterable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -20,6 +20,7 @@ from runner.spec.planning.planner import plan, plan_inputs
 from runner.spec.settings import Settings
 from runner.sweep.history import History
 from runner.toolchain.binary import Binary
+from runner.toolchain.pool import CompilePool
 
 _POINTS_AHEAD = 256
 
@@ -55,7 +56,7 @@ class PointQueue:
         self._models = {device.model: device for device in devices}
         # One core is left to the worker of a GPU, which times the CPU's version.
         spared = any(device.is_gpu for device in self._models.values())
-        self._compilers = ThreadPoolExecutor(max(usable_cores() - spared, 1))
+        self._compilers = CompilePool(max(usable_cores() - spared, 1))
         self._start_support = cache(lambda device, dtype: self._compilers.submit(compile_support, device, dtype))
         for device in self._models.values():
             self._start_support(device, None)
@@ -119,4 +120,4 @@ class PointQueue:
 
     def close(self) -> None:
         self.clear()
-        self._compilers.shutdown(wait=False, cancel_futures=True)
+        self._compilers.close()

@@ -6,12 +6,14 @@ import re
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
 
 from runner.files.digests import digest, file_digest
 from runner.spec.errors import ConfigError
+from runner.toolchain.pool import POLL_S, stop_if_unwanted
 
 # Compiles into the folder that it is given, and returns the files that the compiler read.
 Compile = Callable[[Path], Sequence[Path]]
@@ -33,13 +35,15 @@ def cached(recipe: Sequence[str], compile_into: Compile) -> tuple[Path, float]:
     home = cache_folder() / digest([_LAYOUT, *recipe, *(os.environ.get(name, "") for name in _COMPILER_ENVIRONMENT)])
     if entry := _current(home):
         return entry, 0.0
-    from filelock import FileLock
+    from filelock import FileLock, Timeout
 
     try:
         home.mkdir(parents=True, exist_ok=True)
         # Whoever else wants the same binary waits for it instead of compiling it too.
-        with FileLock(home / "lock"):
-            return (entry, 0.0) if (entry := _current(home)) else _compiled(home, compile_into)
+        while True:
+            stop_if_unwanted()
+            with suppress(Timeout), FileLock(home / "lock", timeout=POLL_S):
+                return (entry, 0.0) if (entry := _current(home)) else _compiled(home, compile_into)
     except OSError as error:
         raise ConfigError(f"cannot use the compile cache ({error}): set RUNNER_CACHE_DIR to another folder") from None
 

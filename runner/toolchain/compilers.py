@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from runner.spec.errors import ConfigError, Invalid
+from runner.toolchain.pool import output_of
 
 HOST_COMPILER_REMEDY = "install g++ (on Debian: apt install g++), or set CXX"
 _COMPILE_LIMIT_S = 900
@@ -36,21 +37,19 @@ class Compiler:
         nvcc hands its arguments on to a shell, so the user's folders travel in the environment instead.
         """
         search = os.pathsep.join(filter(None, [*map(str, include), os.environ.get("CPATH")]))
-        try:
-            done = subprocess.run(
-                [self.path, *arguments],
-                cwd=folder,
-                env=os.environ | {"LC_ALL": "C", "TMPDIR": "."} | ({"CPATH": search} if search else {}),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                timeout=_COMPILE_LIMIT_S,
-                check=False,
-            )
-        except subprocess.TimeoutExpired:
-            raise Invalid(f"{self.path.name} did not finish in {_COMPILE_LIMIT_S} s") from None
-        output = done.stdout.decode(errors="replace")
-        if done.returncode:
+        with subprocess.Popen(
+            [self.path, *arguments],
+            cwd=folder,
+            env=os.environ | {"LC_ALL": "C", "TMPDIR": "."} | ({"CPATH": search} if search else {}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        ) as process:
+            printed = output_of(process, _COMPILE_LIMIT_S)
+        if printed is None:
+            raise Invalid(f"{self.path.name} did not finish in {_COMPILE_LIMIT_S} s")
+        output = printed.decode(errors="replace")
+        if process.returncode:
             raise CompileError(output)
         return output
 

@@ -1,5 +1,6 @@
 """check finds a fault, shrinks it and names it once; its correct twin passes."""
 
+import os
 import shlex
 import signal
 
@@ -212,6 +213,13 @@ def test_a_check_that_verifies_nothing_is_no_pass(project, words, cause):
     project.kernel(RELU, RELU_REFERENCE)
     printed = project.cli("check", "kernel=k", "backend=emulator", *words)
     assert printed.code == 2 and cause in printed.err
+
+
+def test_the_budget_ends_a_compile_that_would_never_end(project):
+    os.mkfifo(never_written := project.root / "pipe.h")
+    project.kernel(flags=["-include", str(never_written)])
+    process = project.spawn("-m", "runner", "check", "kernel=k", "backend=emulator", "budget=4")
+    assert "raise budget=" in process.communicate(timeout=120)[1] and process.returncode == 2
 
 
 def test_ctrl_c_keeps_and_shows_what_was_found(project):

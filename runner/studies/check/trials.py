@@ -102,7 +102,7 @@ class Trials:
         return compiling
 
     def _start_compile(self, point: Settings) -> Future[Binary] | None:
-        """None if it needs none, or if that might not end in time: the process would have to wait for it."""
+        """None if it needs none, or if that might not end in time: the rest goes to what is compiled."""
         planned, recipe = self._space.plan_of(point), self._recipe(point)
         if not (planned and recipe) or recipe in self._binaries:
             return None
