@@ -182,6 +182,14 @@ def test_a_kernel_that_hangs_at_some_sizes_is_found(project):
     assert shrunk(failed, "status", "size") == [("timeout", 3)]
 
 
+def test_a_kernel_that_hangs_at_every_size_is_found(project, monkeypatch):
+    monkeypatch.setattr("runner.studies.check.trials._SHARE_FOR_A_PASS", 0)
+    monkeypatch.setattr("runner.studies.check.trials._PATIENCE_WITH_THE_SMALLEST", 1)
+    project.kernel(f"{SIGNATURE} {{ while (*(volatile float*)x >= 0); }}")
+    failed = failing(project)
+    assert shrunk(failed, "status", "size") == [("timeout", 1)] and "timeout=2" in failed.failures.command[0]
+
+
 def test_a_kernel_that_does_not_compile_is_one_fault(project):
     project.kernel(f"{SIGNATURE} {{ y[0] = missing; }}")
     failed = failing(project)

@@ -109,6 +109,9 @@ class _Study:
         planned = self._itinerary.planned() or [space.own]
         with suppress(OutOfTime):
             for latest in self._search(planned):
+                if trials.none_has_ended and (smallest := trials.run_patiently(min(planned, key=space.work))).timed_out:
+                    self._faults.add_as_it_is(smallest, is_shrunk=True)
+                    break
                 if latest.result is Result.FAILED:
                     self._faults.add(latest)
                 if len(self._faults.found) >= (1 if space.own.fail_fast else _MOST_FAULTS):

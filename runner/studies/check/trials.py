@@ -23,6 +23,7 @@ _LEAST_PASS_LIMIT_S = 2
 # A call may load a library, or have its kernels translated, in any pass.
 _PATIENCE_WITH_CALLS = 5
 _MARGIN = 4
+_PATIENCE_WITH_THE_SMALLEST = 5
 
 
 class OutOfTime(Exception):
@@ -43,6 +44,10 @@ class Tried:
     result: Result
     work: float
     seconds: float
+
+    @property
+    def timed_out(self) -> bool:
+        return bool(self.row["status"] == Status.TIMEOUT)
 
     @property
     def was_refused(self) -> bool:
@@ -144,6 +149,18 @@ class Trials:
         self._tell(tried)
         return tried
 
+    @property
+    def none_has_ended(self) -> bool:
+        """Though one was given up on. With nothing to hold that against, it may be slow or it may hang."""
+        running = [each for each in self.tried.values() if each.row["status"] != Status.SKIPPED]
+        return bool(running) and all(each.timed_out and each.result is Result.PASSED_OVER for each in running)
+
+    def run_patiently(self, point: Settings) -> Tried:
+        """Under a `timeout` of its own, so that it is judged as a run would be. Sanitizing would lengthen that."""
+        sanitize = point.sanitize and "sanitize" not in self._space.free
+        timeout = _PATIENCE_WITH_THE_SMALLEST * (self._pass_limit(point) or point.timeout)
+        return self.run(replace(point, timeout=timeout, sanitize=sanitize))
+
     def _was_asked_for(self, point: Settings) -> bool:
         """Then it is judged as a run would judge it."""
         return replace(point, sanitize=self._space.own.sanitize) in self._space.bases
@@ -160,7 +177,7 @@ class Trials:
 
     def _pass_limit(self, point: Settings) -> float | None:
         has_no_measure = "size" not in self._space.free and not self._largest
-        if "timeout" not in self._space.free or has_no_measure:
+        if "timeout" not in self._space.free or point.timeout != self._space.own.timeout or has_no_measure:
             return None
         planned = self._space.plan_of(point)
         patience = 1 if planned and not planned.build.calls else _PATIENCE_WITH_CALLS
@@ -169,7 +186,7 @@ class Trials:
 
     def _result(self, tried: Tried, limit: float | None) -> Result:
         status = tried.row["status"]
-        if status == Status.TIMEOUT and limit:
+        if tried.timed_out and limit:
             # It hangs, rather than merely takes long, if a point of about its size was far quicker.
             passed = (each for each in self.tried.values() if each.result is Result.PASSED)
             hangs = any(_MARGIN * each.work >= tried.work and _MARGIN * each.seconds < limit for each in passed)
