@@ -1,5 +1,6 @@
 """Drafts an argument for each parameter: a buffer, a dim or a param, or a mapping or a list of those."""
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -41,6 +42,8 @@ class Arguments:
         self._buffers: list[_Buffer] = []
         self._extents: list[str] = []
         self.dims: list[str] = []
+        # Each differs, or a kernel that confuses two would pass.
+        self._floats = itertools.count(1.5)
 
     def drafted(self, parameters: Sequence[Parameter]) -> str:
         pairs = list(zip(self._kernel.parameters, parameters, strict=True))
@@ -95,7 +98,7 @@ class Arguments:
             # An only dim is the size, and may be called that.
             self.dims.append(name := wanted if self._extents == [wanted] == ["size"] else self._draft.claim(wanted))
         else:
-            value = {"b": "true", "f": "1.5"}.get(dtype.kind, "1")
+            value = next(self._floats) if dtype.kind == "f" else "true" if dtype.kind == "b" else 1
             name = self._draft.param(wanted, value, "a value for this argument")
         self._draft.given.append(name)
         return name

@@ -34,6 +34,7 @@ class Declaration:
     template: tuple[Declared, ...]
     parameters: tuple[Declared, ...]
     body: str
+    has_launch_bounds: bool
 
 
 def end_of(text: str, start: int) -> int:
@@ -62,7 +63,7 @@ def _kernels_in(text: str, namespace: str, enums: dict[str, str]) -> Iterator[De
             yield from _kernels_in(body, f"{namespace}{inner[1]}::" if inner[1] else namespace, enums)
         elif enum := _ENUM.search(head):
             enums[enum[1]] = namespace + enum[1]
-        elif _GLOBAL in head and (declaration := _declaration(_without_attributes(head), namespace, body, enums)):
+        elif _GLOBAL in head and (declaration := _declaration(head, namespace, body, enums)):
             yield declaration
 
 
@@ -72,8 +73,9 @@ def _without_attributes(text: str) -> str:
     return " ".join(text.split())
 
 
-def _declaration(head: str, namespace: str, body: str, enums: dict[str, str]) -> Declaration | None:
+def _declaration(written: str, namespace: str, body: str, enums: dict[str, str]) -> Declaration | None:
     """None for a specialisation, which its template stands for."""
+    head = _without_attributes(written)
     template: tuple[Declared, ...] = ()
     if header := re.search(r"\btemplate\s*(?=<)", head):
         end = end_of(head, header.end())
@@ -81,7 +83,7 @@ def _declaration(head: str, namespace: str, body: str, enums: dict[str, str]) ->
     if not (name := re.search(r"([\w:]+)\s*(?=\()", head)) or (header and not template):
         return None
     parameters = _listed(head[name.end() + 1 : end_of(head, name.end()) - 1], enums)
-    return Declaration(namespace + name[1], template, parameters, body)
+    return Declaration(namespace + name[1], template, parameters, body, "launch_bounds" in written)
 
 
 def _listed(text: str, enums: dict[str, str]) -> tuple[Declared, ...]:

@@ -1,9 +1,12 @@
 """Drafts the description of one kernel of a source, from its declaration and its compiled signature."""
 
+import math
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from runner.backends.emulator.ptx.module import read_module
 from runner.drafting.arguments import Arguments
 from runner.drafting.declarations import Declaration, Declared, kernels_in
 from runner.drafting.draft import Draft, Line, quoted
@@ -13,7 +16,7 @@ from runner.spec.hardware.device import Target
 from runner.spec.language.snippets import bare_name, with_overload
 from runner.spec.plan import Build
 from runner.toolchain.compilers import CompileError
-from runner.toolchain.nvcc import described_parameters, preprocessed
+from runner.toolchain.nvcc import compile_build, described_parameters, preprocessed
 from runner.toolchain.signatures import Parameter
 
 _TARGET = Target(DEFAULT_CC)
@@ -68,12 +71,13 @@ class _Drafter:
         in_yaml, in_cpp = (f"<{', '.join(side)}>" for side in zip(*template, strict=True)) if template else ("", "")
         arguments = Arguments(draft, kernel, self._type_names)
         overload = self._parameter_types([cpp for _, cpp in template]) if is_overloaded else None
-        args = arguments.drafted(self._compiled(with_overload(kernel.name + in_cpp, overload)))
+        args = arguments.drafted(self._compiled(entry := with_overload(kernel.name + in_cpp, overload)))
         if not draft.outputs:
             raise ConfigError(f"{kernel.name} has no pointer that it could write to, so there is nothing to check")
         dims = arguments.dims
         size, emulator_size = _SIZES.get(len(dims), ("16", "8"))
-        block = f"{_SIDE}x{_SIDE}" if self._axes == 2 else _BLOCK
+        threads = self._launch_bound(entry) or _BLOCK
+        block = f"{_SIDE}x{threads // _SIDE}" if self._axes == 2 else threads
         draft.top += [
             Line(f"dims: [{', '.join(dims)}]", "its integers, in the order of the buffers' dims"),
             Line(f"default: {{size: {size}, emulator_size: {emulator_size}, block: {block}}}", "all three"),
@@ -123,7 +127,17 @@ class _Drafter:
         defines = {name: self._tunable(Declared(name, "int", ""), "a macro that it needs") for name in macros}
         self._draft.sections["defines"] += [Line(f"{macro}: {name}") for macro, (name, _) in defines.items()]
         values = tuple((macro, value) for macro, (_, value) in defines.items())
-        return described_parameters(replace(self._build, defines=values), _TARGET, entry)
+        self._build = replace(self._build, defines=values)
+        return described_parameters(self._build, _TARGET, entry)
+
+    def _launch_bound(self, entry: str) -> int | None:
+        """It may be any constant expression, so the compiler is asked. A guess of ours may break a static_assert."""
+        with suppress(CompileError):
+            build = replace(self._build, kernels=(entry,))
+            if self._kernel.has_launch_bounds and (cubin := compile_build(build, _TARGET).cubin):
+                bounds = read_module(cubin.ptx).functions[cubin.entries[entry].symbol].extents("maxntid")
+                return math.prod(bounds) if bounds else None
+        return None
 
     def _launch(self, dims: list[str]) -> list[Line]:
         body = self._kernel.body

@@ -64,6 +64,21 @@ def test_a_draft_of_an_overloaded_kernel_with_an_enum_and_an_image(project):
     assert project.run(size=16, dtype="float64", **{"kernel.dtypes.0": "float64"}).status == "ok"
 
 
+def test_a_draft_keeps_to_the_launch_bounds_and_tells_its_floats_apart(project):
+    project.write(
+        "my.cu",
+        f"""constexpr int warps = 3;
+        __global__ void __launch_bounds__(32 * warps) k(float a, float b, const float* x, float* y, int n) {{
+            {INDEX} if (i < n) y[i] = a * x[i] + b;
+        }}""",
+    )
+    assert project.cli("new", "k", "--from", "my.cu").code == 0
+    for answer, status in (("a * x + b", "ok"), ("b * x + a", "wrong")):
+        project.write("kernels/k/reference.py", f"def reference(a, b, x): return {answer}")
+        row = project.run(size=1000)
+        assert (row.status, row.block) == (status, 96)
+
+
 @pytest.mark.parametrize(
     ("source", "choice", "complaint"),
     [
