@@ -17,6 +17,7 @@ _NO_EXTENT = re.compile(
 )
 # Code takes the width first, where NumPy has it last.
 _FASTEST_FIRST = re.compile(r"w(idth)?,h(eight)?(,d(epth)?)?|n_?x,n_?y(,n_?z)?|cols,rows", re.IGNORECASE)
+_LANES = re.compile(r"(?:char|short|int|long|float|double|half|bfloat16|fp8x)([2-4])(?:_\w+)?$")
 _TABLE_LENGTH = 2
 
 
@@ -111,7 +112,7 @@ class Arguments:
         dtype = next((self._type_names[word] for word in words if word in self._type_names), element or "uint8")
         if element is None:
             guess += f"; bytes, as no dtype is {pointer.target.c_type}"
-        lanes = re.search(r"(?:[a-z](?:16)?|x)([2-4])(?:_\w+)?$", pointer.target.c_type)
+        lanes = _LANES.search(pointer.target.c_type)
         may_be_indices = bool(element and element.is_integer and element.itemsize >= 4)
         width, extent = int(lanes[1]) if lanes and element else 1, extent_of(path, self._kernel.body)
         name = self._added(_Buffer(wanted, role, guess, dtype, width, may_be_indices, extent))

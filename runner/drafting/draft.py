@@ -61,7 +61,7 @@ class Draft:
                 lines.append(Line(f"{name}: {{{section[0].text}}}", section[0].guess).written())
             elif section:
                 lines += [f"{name}:", *(line.written("  ") for line in section)]
-        lines += ["steps:", *(Line(f"- zero: {name}", "the kernel adds to it").written("  ") for name in self.zeroed)]
+        lines += ["steps:", *(Line(f"- zero: {name}", "it accumulates").written("  ") for name in self.zeroed)]
         lines += [line.written("    " if at else "  - ") for at, line in enumerate(self.step)]
         return "\n".join([*lines, f"reference: {reference}", ""])
 

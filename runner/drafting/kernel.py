@@ -10,6 +10,7 @@ from runner.backends.emulator.ptx.module import read_module
 from runner.drafting.arguments import Arguments
 from runner.drafting.declarations import Declaration, Declared, kernels_in
 from runner.drafting.draft import Draft, Line, quoted
+from runner.drafting.roles import block_of
 from runner.spec.errors import ConfigError, PointFailure, suggestion
 from runner.spec.hardware.architectures import DEFAULT_CC
 from runner.spec.hardware.device import Target
@@ -23,6 +24,7 @@ _TARGET = Target(DEFAULT_CC)
 _UNDEFINED = re.compile(r'identifier "([A-Z][A-Z\d_]*|block_size_[xyz])" is undefined')
 _THREADS = re.compile(r"n?(um)?_?(threads|block)(_?(size|dim|threads|per_block))?(_x)?", re.IGNORECASE)
 _BLOCK, _SIDE, _TUNABLE = 256, 16, 4
+_BLOCKS = range(32, 1025)
 # By the number of dims, a size for a GPU and one for the emulator. One number fills every dim.
 _SIZES = {1: ("16M", "64K"), 2: ("2048", "128"), 3: ("256", "32")}
 
@@ -31,11 +33,12 @@ def draft_from(source: Path, wanted: str, written: str, include: dict[str, Path]
     """`written` is the source's path as the YAML is to have it, and `include` has that of each folder of headers."""
     build = Build(sources=(source,), include=tuple(include.values()))
     try:
-        kernel, *overloads = _chosen(list(kernels_in(preprocessed(build, _TARGET))), wanted, source.name)
+        text = preprocessed(build, _TARGET)
+        kernel, *overloads = _chosen(list(kernels_in(text)), wanted, source.name)
         draft = Draft([Line(f"source: {quoted(written)}")])
         if include:
             draft.top.append(Line(f"include: [{', '.join(map(quoted, include))}]"))
-        _Drafter(draft, kernel, build).fill(bool(overloads))
+        _Drafter(draft, kernel, build, text).fill(bool(overloads))
     except PointFailure as failure:
         hint = "\n--include DIR adds a folder of headers" * ("No such file" in str(failure))
         raise ConfigError(f"{source.name} {failure}{hint}") from None
@@ -60,9 +63,10 @@ def _chosen(kernels: list[Declaration], wanted: str, file: str) -> list[Declarat
 
 
 class _Drafter:
-    def __init__(self, draft: Draft, kernel: Declaration, build: Build) -> None:
-        self._draft, self._kernel, self._build = draft, kernel, build
+    def __init__(self, draft: Draft, kernel: Declaration, build: Build, text: str) -> None:
+        self._draft, self._kernel, self._build, self._text = draft, kernel, build, text
         self._axes = 1 + any(f"{index}.y" in kernel.body for index in ("threadIdx", "blockIdx"))
+        self._written_block = block_of(kernel.body) if self._axes == 1 else None
         self._type_names: dict[str, str] = {}
 
     def fill(self, is_overloaded: bool) -> None:
@@ -76,7 +80,7 @@ class _Drafter:
             raise ConfigError(f"{kernel.name} has no pointer that it could write to, so there is nothing to check")
         dims = arguments.dims
         size, emulator_size = _SIZES.get(len(dims), ("16", "8"))
-        threads = self._launch_bound(entry) or _BLOCK
+        threads = self._fixed_block() or self._launch_bound(entry) or _BLOCK
         block = f"{_SIDE}x{threads // _SIDE}" if self._axes == 2 else threads
         draft.top += [
             Line(f"dims: [{', '.join(dims)}]", "its integers, in the order of the buffers' dims"),
@@ -108,7 +112,7 @@ class _Drafter:
 
     def _tunable(self, declared: Declared, what: str) -> tuple[str, str]:
         is_plain = re.fullmatch(r"-?\d+|true|false", declared.default)
-        if _THREADS.fullmatch(declared.name):
+        if _THREADS.fullmatch(declared.name) or declared.name == self._written_block:
             threads, value = ("block_x", _SIDE) if self._axes == 2 else ("block", _BLOCK)
             name = self._draft.claim(declared.name)
             self._draft.sections["let"].append(Line(f"{name}: {threads}", f"{what} that counts threads"))
@@ -129,6 +133,13 @@ class _Drafter:
         values = tuple((macro, value) for macro, (_, value) in defines.items())
         self._build = replace(self._build, defines=values)
         return described_parameters(self._build, _TARGET, entry)
+
+    def _fixed_block(self) -> int | None:
+        if not (written := self._written_block):
+            return None
+        constant = re.search(rf"\b{written}\s*=\s*(\d+)[uU]?\s*[,;]", self._text)
+        digits = constant[1] if constant else written.rstrip("uU")
+        return int(digits) if digits.isdecimal() and int(digits) in _BLOCKS else None
 
     def _launch_bound(self, entry: str) -> int | None:
         """It may be any constant expression, so the compiler is asked. A guess of ours may break a static_assert."""

@@ -1,4 +1,4 @@
-"""Guesses what a kernel does with a pointer that is not const, from how its body indexes it."""
+"""Guesses, from how a kernel's body indexes, what it does with a pointer and which block it is written for."""
 
 import re
 
@@ -6,7 +6,8 @@ from runner.drafting.declarations import end_of
 
 _FIELD = r"\s*(?:\.\s*\w+\s*)?"
 _ASSIGNED, _UPDATED = re.compile(rf"{_FIELD}=(?!=)"), re.compile(rf"{_FIELD}(?:(?:[-+*/%&|^]|<<|>>)=|\+\+|--)")
-_ADDED_TO = re.compile(r"\batomic(?:Add|Inc|Or)\w*\s*\(\s*&?\s*\(?\s*$")
+_FROM_ZERO = ("Add", "Sub", "Inc", "Or", "Xor", "Max")
+_ATOMIC = re.compile(r"\batomic([A-Z][A-Za-z]+)\w*\s*\(\s*&?\s*\(?\s*$")
 _ADDRESSED = re.compile(r"(?<!&)&\s*\(?\s*$")
 
 
@@ -17,8 +18,8 @@ def uses_of(pointer: str, body: str) -> set[str]:
         before, end = body[max(mention.start() - 40, 0) : mention.start()].rstrip(), mention.end()
         while body[end : end + 1] == "[":
             end = end_of(body, end)
-        if _ADDED_TO.search(before):
-            uses.add("accumulates")
+        if atomic := _ATOMIC.search(before):
+            uses |= {"accumulates"} if atomic[1].startswith(_FROM_ZERO) else {"reads", "writes"}
         elif (end == mention.end() and not before.endswith("*")) or _ADDRESSED.search(before):
             uses.add("escapes")
         elif _ASSIGNED.match(body, end):
@@ -47,3 +48,13 @@ def role_of(uses: set[str]) -> tuple[str, str]:
     if "reads" in uses and "accumulates" not in uses:
         return "inout", "it is read and written"
     return "out", "it is not const"
+
+
+def block_of(body: str) -> str | None:
+    """A number or a name: the length of a shared array that each thread writes to, or the step from block to block."""
+    thread = "|".join([r"threadIdx\.x", *re.findall(r"(\w+)\s*=\s*threadIdx\.x\s*[,;]", body)])
+    for array, length in re.findall(r"\bshared\b[^;\[]*?(\w+)\s*\[[\s(]*(\w+)[\s)]*\]\s*[,;]", body):
+        if re.search(rf"\b{array}\s*\[\s*(?:{thread})\s*\]\s*=(?!=)", body):
+            return str(length)
+    step = re.search(rf"blockIdx\.x\s*\*[\s(]*(\w+)[\s)]*\+\s*(?:{thread})\s*;", body)
+    return step[1] if step and "blockDim" not in body else None

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from runner.drafting.declarations import kernels_in
-from runner.drafting.roles import extent_of, role_of, uses_of
+from runner.drafting.roles import block_of, extent_of, role_of, uses_of
 from tests.support import INDEX, request
 
 SEVERAL = f"""
@@ -79,6 +79,36 @@ def test_a_draft_keeps_to_the_launch_bounds_and_tells_its_floats_apart(project):
         assert (row.status, row.block) == (status, 96)
 
 
+def test_a_draft_has_the_block_that_the_source_is_written_for_and_the_lanes_of_its_types(project):
+    project.write(
+        "my.cu",
+        """#include <cuda_fp8.h>
+        constexpr int TILE = 64;
+        __global__ void k(const __nv_fp8_e4m3* x, const __nv_fp8x2_e5m2* pairs, float* y, int n) {
+            int i = blockIdx.x * TILE + threadIdx.x;
+            if (i < n) y[i] = float(x[i]) + float2(pairs[i]).y;
+        }""",
+    )
+    assert project.cli("new", "k", "--from", "my.cu").code == 0
+    project.write("kernels/k/reference.py", "def reference(x, pairs): return x.astype('f') + pairs[:, 1].astype('f')")
+    row = project.run(size=1000)
+    assert (row.status, row.block) == ("ok", 64)
+
+
+@pytest.mark.parametrize(
+    ("body", "block"),
+    [
+        ("__attribute__((shared)) float s[(128)]; int tid = threadIdx.x; s[tid] = 0;", "128"),
+        ("__attribute__((shared)) float warps[32]; warps[w] = 0; x = warps[threadIdx.x];", None),
+        ("int i = blockIdx.x * B + threadIdx.x;", "B"),
+        ("int i = blockIdx.x * blockDim.x + threadIdx.x;", None),
+        ("for (int i = blockIdx.x * 512 + threadIdx.x; i < end; i += blockDim.x) {}", None),
+    ],
+)
+def test_the_block_that_a_body_is_written_for(body, block):
+    assert block_of(body) == block
+
+
 @pytest.mark.parametrize(
     ("source", "choice", "complaint"),
     [
@@ -103,6 +133,7 @@ def test_a_draft_that_cannot_be_made_writes_nothing(project, source, choice, com
         ("y[at[i]].x *= 2;", "inout", None),
         ("float* row = y + i; row[0] = 1;", "out", None),
         ("atomicAdd(&y[x[i]], 1);", "out", None),
+        ("atomicMin(y, x[i]);", "inout", "1"),
         ("*y = total;", "out", "1"),
         ("if (!threadIdx.x) y[blockIdx.x] = s.y;", "out", "grid"),
     ],
