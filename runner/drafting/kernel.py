@@ -1,30 +1,26 @@
 """Drafts the description of one kernel of a source, from its declaration and its compiled signature."""
 
-import math
 import re
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from runner.backends.emulator.ptx.module import read_module
 from runner.drafting.arguments import Arguments
+from runner.drafting.blocks import block_of, launch_bound, threads_in
 from runner.drafting.declarations import Declaration, Declared, kernels_in
 from runner.drafting.draft import Draft, Line, quoted
-from runner.drafting.roles import block_of
 from runner.spec.errors import ConfigError, PointFailure, suggestion
 from runner.spec.hardware.architectures import DEFAULT_CC
 from runner.spec.hardware.device import Target
 from runner.spec.language.snippets import bare_name, with_overload
 from runner.spec.plan import Build
 from runner.toolchain.compilers import CompileError
-from runner.toolchain.nvcc import compile_build, described_parameters, preprocessed
+from runner.toolchain.nvcc import described_parameters, preprocessed
 from runner.toolchain.signatures import Parameter
 
 _TARGET = Target(DEFAULT_CC)
 _UNDEFINED = re.compile(r'identifier "([A-Z][A-Z\d_]*|block_size_[xyz])" is undefined')
 _THREADS = re.compile(r"n?(um)?_?(threads|block)(_?(size|dim|threads|per_block))?(_x)?", re.IGNORECASE)
 _BLOCK, _SIDE, _TUNABLE = 256, 16, 4
-_BLOCKS = range(32, 1025)
 # By the number of dims, a size for a GPU and one for the emulator. One number fills every dim.
 _SIZES = {1: ("16M", "64K"), 2: ("2048", "128"), 3: ("256", "32")}
 
@@ -80,7 +76,7 @@ class _Drafter:
             raise ConfigError(f"{kernel.name} has no pointer that it could write to, so there is nothing to check")
         dims = arguments.dims
         size, emulator_size = _SIZES.get(len(dims), ("16", "8"))
-        threads = self._fixed_block() or self._launch_bound(entry) or _BLOCK
+        threads = self._threads(entry)
         block = f"{_SIDE}x{threads // _SIDE}" if self._axes == 2 else threads
         draft.top += [
             Line(f"dims: [{', '.join(dims)}]", "its integers, in the order of the buffers' dims"),
@@ -134,21 +130,11 @@ class _Drafter:
         self._build = replace(self._build, defines=values)
         return described_parameters(self._build, _TARGET, entry)
 
-    def _fixed_block(self) -> int | None:
-        if not (written := self._written_block):
-            return None
-        constant = re.search(rf"\b{written}\s*=\s*(\d+)[uU]?\s*[,;]", self._text)
-        digits = constant[1] if constant else written.rstrip("uU")
-        return int(digits) if digits.isdecimal() and int(digits) in _BLOCKS else None
-
-    def _launch_bound(self, entry: str) -> int | None:
-        """It may be any constant expression, so the compiler is asked. A guess of ours may break a static_assert."""
-        with suppress(CompileError):
-            build = replace(self._build, kernels=(entry,))
-            if self._kernel.has_launch_bounds and (cubin := compile_build(build, _TARGET).cubin):
-                bounds = read_module(cubin.ptx).functions[cubin.entries[entry].symbol].extents("maxntid")
-                return math.prod(bounds) if bounds else None
-        return None
+    def _threads(self, entry: str) -> int:
+        threads = self._written_block and threads_in(self._written_block, self._text)
+        if not threads and self._kernel.has_launch_bounds:
+            threads = launch_bound(replace(self._build, kernels=(entry,)), _TARGET)
+        return threads or _BLOCK
 
     def _launch(self, dims: list[str]) -> list[Line]:
         body = self._kernel.body

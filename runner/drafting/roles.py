@@ -1,4 +1,4 @@
-"""Guesses, from how a kernel's body indexes, what it does with a pointer and which block it is written for."""
+"""Guesses what a kernel does with a pointer that is not const, from how its body indexes it."""
 
 import re
 
@@ -48,13 +48,3 @@ def role_of(uses: set[str]) -> tuple[str, str]:
     if "reads" in uses and "accumulates" not in uses:
         return "inout", "it is read and written"
     return "out", "it is not const"
-
-
-def block_of(body: str) -> str | None:
-    """A number or a name: the length of a shared array that each thread writes to, or the step from block to block."""
-    thread = "|".join([r"threadIdx\.x", *re.findall(r"(\w+)\s*=\s*threadIdx\.x\s*[,;]", body)])
-    for array, length in re.findall(r"\bshared\b[^;\[]*?(\w+)\s*\[[\s(]*(\w+)[\s)]*\]\s*[,;]", body):
-        if re.search(rf"\b{array}\s*\[\s*(?:{thread})\s*\]\s*=(?!=)", body):
-            return str(length)
-    step = re.search(rf"blockIdx\.x\s*\*[\s(]*(\w+)[\s)]*\+\s*(?:{thread})\s*;", body)
-    return step[1] if step and "blockDim" not in body else None

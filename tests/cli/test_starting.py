@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
+from runner.drafting.blocks import block_of
 from runner.drafting.declarations import kernels_in
-from runner.drafting.roles import block_of, extent_of, role_of, uses_of
+from runner.drafting.roles import extent_of, role_of, uses_of
 from tests.support import INDEX, request
 
 SEVERAL = f"""
