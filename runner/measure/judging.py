@@ -74,7 +74,7 @@ class Judge:
         else:
             return True
         kept = self._copied_outputs(load)
-        is_replay = self._is_replay(load, second)
+        is_replay = self._is_replay(load, second, findings)
         if not (is_replay or second.is_binding):
             return False
         rests_on_setup = not is_replay and _setup_sees_inputs(load.plan) and not self._passes(load, second, poison)
@@ -96,10 +96,13 @@ class Judge:
         self.run_and_check(load, load.refill.poison, trespass=True)
         raise Wrong(*findings, self.on_second_draw(second))
 
-    def _is_replay(self, load: Load, second: Draw) -> bool:
+    def _is_replay(self, load: Load, second: Draw, findings: tuple[Finding, ...]) -> bool:
         if self._draws.verifier(second).accepts(load.placement):
             return False
-        return self._draws.verifier(self._draws.first).accepts(load.placement)
+        if not self._draws.verifier(self._draws.first).accepts(load.placement):
+            return False
+        # At a made-up point the true answer may be a constant, of which the reference gives only its own noise.
+        return not (self._job.is_made_up and self._draws.verifier(second).is_rounding(load.placement, findings))
 
     def on_second_draw(self, second: Draw) -> Finding:
         same_generators = all(each.redraw in (None, each.init) for each in self._job.plan.inputs)

@@ -102,6 +102,12 @@ def test_each_dim_is_shrunk_on_its_own_and_sums_that_cancel_raise_no_alarm(proje
     assert shrunk(failing(project, block=32, params={"bug": 1}), "shape") == [("1x38",)]
 
 
+def test_a_constant_answer_beside_a_noisy_reference_is_no_replay(project):
+    source = f"{SIGNATURE} {{ {INDEX} if (i < n) y[i] = 3 * (x[i] - x[0]); }}"
+    project.kernel(source, "def reference(x): return 3 * x.astype(float) - 3 * x[0]", default={"size": 8})
+    assert 1 in set(check(project, block=32)["size"])
+
+
 def test_a_fault_at_some_blocks_gets_a_require_on_the_block(project):
     project.kernel(THROUGH_A_TILE, params={"bug": 1})
     failed = failing(project, init="uniform")

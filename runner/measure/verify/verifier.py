@@ -83,12 +83,12 @@ class Verifier:
             elif self.reference:
                 self._compare_on_host(self.reference, placement.read_outputs(), poison)
         except Wrong as wrong:
-            if self._excuses_rounding and self._is_rounding(placement.read_outputs(), wrong.findings):
+            if self._excuses_rounding and self.is_rounding(placement, wrong.findings):
                 raise Skipped(Unfair(Unfairness.ROUNDING)) from None
             raise
 
-    def _is_rounding(self, outputs: Arrays, findings: tuple[Finding, ...]) -> bool:
-        plan, reference = self._plan, self.reference
+    def is_rounding(self, placement: Placement, findings: tuple[Finding, ...]) -> bool:
+        plan, reference, outputs = self._plan, self.reference, placement.read_outputs()
         if plan.check:
             results, expected = self._finishing.results(outputs), reference.arrays if reference else {}
             if {name: each.shape for name, each in results.items()} != {
