@@ -18,6 +18,15 @@ ROW_SUMS = Shared(f"""__global__ void k(const float* x, float* y, int rows, int 
   float sum = 0;
   for (int at = 0; at < (BUG ? min(cols, 37) : cols); at++) sum += x[i * cols + at];
   y[i] = sum; }}""")
+STANDARDISED = Shared(f"""__global__ void k(const float* x, float* y, int rows, int cols, bool scales, int bug) {{
+  {INDEX} if (i >= rows) return;
+  float mean = 0, squares = 0;
+  x += i * cols, y += i * cols;
+  for (int at = 0; at < cols; at++) mean += x[at];
+  mean /= cols;
+  for (int at = 0; at < cols; at++) squares += (x[at] - mean) * (x[at] - mean);
+  const float divisor = (scales ? sqrtf(squares / cols) : 1) * (bug ? 1.003f : 1);
+  for (int at = 0; at < cols; at++) y[at] = (x[at] - mean) / divisor; }}""")
 THROUGH_A_TILE = Shared(f"""{SIGNATURE} {{ {INDEX}
   __shared__ float tile[1024];
   tile[threadIdx.x] = i < n ? x[i] : 0;
@@ -100,6 +109,24 @@ def test_each_dim_is_shrunk_on_its_own_and_sums_that_cancel_raise_no_alarm(proje
     )
     assert {"signed", "extremes"} <= set(check(project, block=32, size=["1x2", "64x2", "8x4096"]).init)
     assert shrunk(failing(project, block=32, params={"bug": 1}), "shape") == [("1x38",)]
+
+
+@pytest.mark.parametrize(
+    ("divisor", "size", "init"), [("1", "2x32768", "equal"), ("x.std(1)[:, None]", "512x2", "sorted")]
+)
+def test_the_rounding_of_a_mean_raises_no_alarm(project, monkeypatch, divisor, size, init):
+    monkeypatch.setattr("runner.studies.check.trials.Trials._was_asked_for", lambda *_: False)
+    project.kernel(
+        STANDARDISED,
+        f"def reference(x): x = x.astype(float); return (x - x.mean(1)[:, None]) / {divisor}",
+        dims=["rows", "cols"],
+        buffers={"x": {"role": "in", "shape": ["rows", "cols"]}, "y": {"role": "out", "shape": ["rows", "cols"]}},
+        step={"grid": "ceil_div(rows, block)", "args": ["x", "y", "rows", "cols", divisor != "1", "bug"]},
+        defines=None,
+    )
+    tried = check(project, block=32, size=["8x8", size], init=["uniform", init], seed=0)
+    assert any("rounding alone" in message for message in tried.message.dropna())
+    assert shrunk(failing(project, block=32, size="8x8", init="uniform", params={"bug": 1}), "status") == [("wrong",)]
 
 
 def test_a_constant_answer_beside_a_noisy_reference_is_no_replay(project):

@@ -15,6 +15,7 @@ from runner.measure.verify.tolerance import Yardstick, dtype_of
 from runner.spec.plan import Generator, Plan
 
 _FEW_ROUNDINGS = 16
+_LONGER_STEP = 16
 # Beyond this share of a value, an error is never put down to rounding.
 _MOST_SHARE = 0.01
 # Their sums round the same way time after time, so the error grows with the length and not with its root.
@@ -26,11 +27,22 @@ def rounding_explains(
 ) -> bool:
     """`got` is flat, and `target` the one of the yardstick's that it misses."""
     places, excess = _misses(got, target)
-    if not len(places):
-        return True
     if not np.isfinite(excess).all():
         return False
-    return any((excess <= leeway[places]).all() for leeway in _leeways(name, yardstick, reference, plan))
+    left, excess = _beyond(places, excess, _leeways(name, yardstick, reference, plan))
+    # A plain fault is spared the further runs of the reference.
+    is_close = 2 * len(left) < len(places) or (excess <= _MOST_SHARE * _finite_sizes(target.values[left])).all()
+    if is_close and not (yardstick.dtype.is_integer or yardstick.rule.tolerance.exact):
+        left, _ = _beyond(left, excess, _near_jumps(name, yardstick, reference))
+    return not len(left)
+
+
+def _beyond(places: Array, excess: Array, leeways: Iterator[Array]) -> tuple[Array, Array]:
+    """The misses that none of the leeways covers. Each may take a run of the reference."""
+    while len(places) and (leeway := next(leeways, None)) is not None:
+        is_left = excess > leeway[places]
+        places, excess = places[is_left], excess[is_left]
+    return places, excess
 
 
 def _misses(got: Array, target: Target) -> tuple[Array, Array]:
@@ -57,14 +69,23 @@ def _leeways(name: str, yardstick: Yardstick, reference: Reference, plan: Plan) 
         # Only a near tie can move an index or a count. An exact one is for the kernel to break as the reference does.
         share, keeps_ties = _FEW_ROUNDINGS * max(leaning.roundoff(dtype_of(each)) for each in floats.values()), True
     else:
-        share, keeps_ties = max(leaning.nudge_share(yardstick), min(tolerance.atol, _MOST_SHARE)), False
+        lost = min(_roundings(plan, len(expected)) * leaning.roundoff(dtype), _MOST_SHARE)
+        share, keeps_ties = max(leaning.nudge_share(yardstick), min(tolerance.atol, _MOST_SHARE), lost), False
         # What the terms would add up to, were none to cancel.
         uncancelled = reference.answer_to(name, {key: np.abs(each).astype(each.dtype) for key, each in floats.items()})
-        lost = min(_roundings(plan, len(expected)) * leaning.roundoff(dtype), _MOST_SHARE)
         leeway += leaning.flushed(dtype) + lost * _finite_sizes(expected if uncancelled is None else uncancelled)
     yield leeway
     for movement in reference.movements(name, share, keeps_ties):
         yield leeway + 2 * movement
+
+
+def _near_jumps(name: str, yardstick: Yardstick, reference: Reference) -> Iterator[Array]:
+    """For what lies near a jump, as the z-scores of two almost equal values do. Random nudges may all miss that.
+
+    They are turned round, and then lengthened. Scaled back, neither gives a smooth function more than it had.
+    """
+    for factor in (-1, _LONGER_STEP, -_LONGER_STEP):
+        yield from (each / abs(factor) for each in reference.movements(name, factor * leaning.nudge_share(yardstick)))
 
 
 def _roundings(plan: Plan, results: int) -> float:

@@ -34,21 +34,24 @@ class Nudge:
 
 
 def apply(inputs: Mapping[str, Array], share: float, seed: int, attempt: int, keeps_ties: bool) -> Nudge | None:
-    """In place. None if there is nothing to nudge. With `keeps_ties`, equal values stay equal."""
+    """In place. None if there is nothing to nudge.
+
+    With `keeps_ties`, equal values stay equal. A negative `share` gives the opposite nudge.
+    """
     of_zeros = attempt >= _TRIES_OF_VALUES
     floats = {name: array.reshape(-1) for name, array in inputs.items() if not dtype_of(array).is_integer}
     floats = {name: values for name, values in floats.items() if not (of_zeros and values.all())}
     if not floats:
         return None
-    applied = max(share, *(4 * float(dtype_of(values).floats.eps) for values in floats.values()))
+    applied = max(abs(share), *(4 * float(dtype_of(values).floats.eps) for values in floats.values()))
     for name, values in floats.items():
         rng = random_stream(seed, f"nudged {name}", attempt)
         # Beyond 1, the other values may be a mask.
         typical = min(scale_of(values).rms, 1) if of_zeros else 0
         for chunk in chunks(len(values)):
             wide = widened(values[chunk])
-            off = applied * rng.uniform(-2, 2, len(wide))
+            off = np.copysign(applied, share) * rng.uniform(-2, 2, len(wide))
             if keeps_ties:
                 off = off[np.unique(wide, return_inverse=True)[1]]
             values[chunk] = np.where(wide == 0, typical * off, wide) if of_zeros else wide * (1 + off)
-    return Nudge(share, applied, of_zeros)
+    return Nudge(abs(share), applied, of_zeros)
