@@ -129,6 +129,14 @@ def test_the_rounding_of_a_mean_raises_no_alarm(project, monkeypatch, divisor, s
     assert shrunk(failing(project, block=32, size="8x8", init="uniform", params={"bug": 1}), "status") == [("wrong",)]
 
 
+def test_a_zero_that_is_missed_by_one_rounding_raises_no_alarm(project):
+    project.kernel(
+        f"{SIGNATURE} {{ {INDEX} if (i < n) y[i] = 1 - x[i] * x[0] / sqrtf(x[i] * x[i] * (x[0] * x[0])) + (i > 7); }}",
+        "def reference(x, n): return 1 - np.sign(x) * x[0] / abs(x[0]) + (np.arange(n) > 7)",
+    )
+    assert any("rounding alone" in message for message in check(project, block=32, init="uniform").message.dropna())
+
+
 def test_a_constant_answer_beside_a_noisy_reference_is_no_replay(project):
     source = f"{SIGNATURE} {{ {INDEX} if (i < n) y[i] = 3 * (x[i] - x[0]); }}"
     project.kernel(source, "def reference(x): return 3 * x.astype(float) - 3 * x[0]", default={"size": 8})

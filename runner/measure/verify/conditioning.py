@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from runner.backends.protocol import Array
-from runner.measure.verify import leaning
+from runner.measure.verify import leaning, nudging
 from runner.measure.verify.compare import Target, gaps, widened
 from runner.measure.verify.reference import Reference
 from runner.measure.verify.tolerance import Yardstick, dtype_of
@@ -74,6 +74,8 @@ def _leeways(name: str, yardstick: Yardstick, reference: Reference, plan: Plan) 
         # What the terms would add up to, were none to cancel.
         uncancelled = reference.answer_to(name, {key: np.abs(each).astype(each.dtype) for key, each in floats.items()})
         leeway += leaning.flushed(dtype) + lost * _finite_sizes(expected if uncancelled is None else uncancelled)
+        # A zero that no nudge moves may be 1 less what rounds to nearly 1, as a cosine distance is.
+        leeway += lost * (np.abs(expected) <= nudging.REFERENCES_ROUNDING)
     yield leeway
     for movement in reference.movements(name, share, keeps_ties):
         yield leeway + 2 * movement

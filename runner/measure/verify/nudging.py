@@ -13,7 +13,7 @@ from runner.measure.verify.tolerance import dtype_of
 
 # The first tries put each value off by a share of itself. That leaves zeros where they are, so the rest move those.
 _TRIES_OF_VALUES, TRIES = 8, 12
-_REFERENCES_ROUNDING = 16 * float(np.finfo(np.float64).eps)
+REFERENCES_ROUNDING = 16 * float(np.finfo(np.float64).eps)
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Nudge:
         response = np.nan_to_num(np.abs(widened(moved) - widened(expected)), copy=False, posinf=0) / self.applied
         if self.of_zeros:
             # They may excuse only other zeros: those of a mask are added to small values.
-            response[np.abs(widened(expected)) > _REFERENCES_ROUNDING * response] = 0
+            response[np.abs(widened(expected)) > REFERENCES_ROUNDING * response] = 0
         movement: Array = response * self.share
         return movement
 
