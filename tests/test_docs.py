@@ -82,7 +82,8 @@ def test_the_pandas_recipes(monkeypatch):
     names = {}
     for recipe in blocks("analysis", "python"):
         exec(recipe, names)
-    assert names["bandwidth"].loc[2**27].idxmax() == "sum"
+    # Both are at the memory's limit, so either may lead.
+    assert set(names["bandwidth"].loc[2**27].nlargest(2).index) == {"sum", "sum_cub"}
     assert {"sort_8", "histogram", "gemm"} <= set(names["fastest"].kernel)
     assert names["steps"].time_ms.idxmax() == "scatter"
     assert (names["spread"][0.05] <= names["spread"][0.95]).all() and len(names["spread"]) >= 15
