@@ -101,10 +101,8 @@ def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
     if table.schema.equals(schema):
         return table
     present = set(table.column_names)
-    columns = [
-        table[field.name].cast(field.type) if field.name in present else pa.nulls(len(table), field.type)
-        for field in schema
-    ]
+    columns = [table[field.name] if field.name in present else pa.nulls(len(table), field.type) for field in schema]
+    # It casts only the columns that need it, and pyarrow's casts are slow to import.
     return pa.Table.from_arrays(columns, schema=schema)
 
 

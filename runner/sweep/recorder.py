@@ -3,11 +3,16 @@
 import os
 import time
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from runner.spec.errors import FAILED, ConfigError
 from runner.sweep.events import Evaluated, Event, Notice, Stored
 from runner.sweep.pool import Arrivals
+
+if TYPE_CHECKING:
+    from runner.results.store import Writer
 
 # Each write replaces a whole file, so rows wait for company. A failure waits less.
 _STORE_EVERY_S = 1.0
@@ -28,14 +33,18 @@ def check_writable(folder: Path) -> None:
 
 class Recorder:
     def __init__(self, folder: Path, sweep_id: str) -> None:
-        # pyarrow is slow to import; by now that overlaps the worker's start.
-        from runner.results.store import Writer
-
         check_writable(folder)
-        self._writer = Writer(folder, sweep_id)
+        self._folder, self._sweep_id = folder, sweep_id
         self._pending: list[Evaluated] = []
         self._told: set[Notice] = set()
         self._stored_at = self._due = 0.0
+
+    @cached_property
+    def _writer(self) -> "Writer":
+        # pyarrow is slow to import, so that waits until the worker is busy.
+        from runner.results.store import Writer
+
+        return Writer(self._folder, self._sweep_id)
 
     def record(self, arrivals: Arrivals) -> Iterator[Event]:
         try:

@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -85,4 +86,7 @@ def dependencies(rule: Path, leave_out: Path) -> list[Path]:
     paths = {rule.parent / word.replace("$$", "$") for word in words}
     skipped = [cache_folder().resolve(), leave_out.resolve(), *_SYSTEM_HEADERS]
     prefixes = tuple(f"{folder}{os.sep}" for folder in skipped)
-    return [path for path in paths if not os.path.realpath(path).startswith(prefixes) and path.is_file()]
+    # Hundreds of headers lie in a few folders.
+    real_folder = cache(os.path.realpath)
+    found = (path for path in paths if not f"{real_folder(path.parent)}{os.sep}".startswith(prefixes))
+    return [path for path in found if not os.path.realpath(path).startswith(prefixes) and path.is_file()]

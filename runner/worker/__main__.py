@@ -1,6 +1,7 @@
 """The worker process, which alone opens the device. Its standard input is a socket to the sweep."""
 
 import ctypes
+import gc
 import os
 import queue
 import signal
@@ -31,12 +32,13 @@ def main() -> NoReturn:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(sweep, inbox), daemon=True).start()
-    # The driver starts while the rest is imported.
-    threading.Thread(target=driver.count_gpus, daemon=True).start()
+    # The driver starts while the rest is imported, which makes many objects and little garbage.
+    early = driver.EarlyContext()
+    gc.disable()
 
     from runner.worker.serve import serve
 
-    serve(sweep, inbox.get)
+    serve(sweep, inbox.get, early)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """What the worker does: runs each job that it is sent, and answers with its outcome."""
 
+import gc
 import importlib
 import os
 import pickle
@@ -13,6 +14,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
 
+from runner.backends.cuda.driver import EarlyContext
 from runner.backends.protocol import Backend
 from runner.backends.selection import import_likely_backend, open_backend
 from runner.measure.data.datasets import dataset_of
@@ -83,15 +85,19 @@ def _last_words(sweep: Connection, message: object) -> NoReturn:
     os._exit(0)
 
 
-def serve(sweep: Connection, receive: Callable[[], Any]) -> NoReturn:
+def serve(sweep: Connection, receive: Callable[[], Any], early: EarlyContext) -> NoReturn:
     """The first message names the backend and the device; jobs follow, until a None."""
     import_likely_backend()
-    # The first call imports importlib.metadata, for which the first point need not wait.
+    # The first point need not wait for these imports, the first of which is of importlib.metadata.
     importlib.invalidate_caches()
+    importlib.import_module("numpy.random")
+    gc.freeze()
+    gc.enable()
     try:
         backend = open_backend(*receive())
     except ConfigError as error:
         _last_words(sweep, error)
+    early.let_go()
     skip_exit_handlers()
     sweep.send(backend.device)
     workspace = Workspace()

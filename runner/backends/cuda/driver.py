@@ -1,6 +1,7 @@
 """The few calls that go straight to the driver. Light to import, so that a worker can make them first of all."""
 
 import ctypes
+import threading
 import uuid
 from functools import cache
 
@@ -21,6 +22,26 @@ def count_gpus() -> tuple[int, str | None]:
     count = ctypes.c_int()
     code = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
     return count.value, None if code in (0, _NO_DEVICE) else f"the driver failed with CUDA error {code}"
+
+
+class EarlyContext:
+    """Opens a machine's only GPU before anyone has asked for it. Of several, another's might be disturbed."""
+
+    def __init__(self) -> None:
+        self._is_open = False
+        self._opening = threading.Thread(target=self._open, daemon=True)
+        self._opening.start()
+
+    def _open(self) -> None:
+        if count_gpus()[0] == 1:
+            self._is_open = not library().cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
+
+    def let_go(self) -> None:
+        """The context stays if a backend has taken it meanwhile."""
+        self._opening.join()
+        if self._is_open:
+            self._is_open = False
+            library().cuDevicePrimaryCtxRelease_v2(0)
 
 
 def cuda_version() -> int:
