@@ -2,68 +2,85 @@
 
 import shutil
 from collections.abc import Callable
+from concurrent.futures import wait
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.files.paths import with_relative_paths
 from runner.measure.messages import Job, Outcome, Survey, Trial
 from runner.results.cautions import Caution, Concern
-from runner.spec.errors import PASSED, Invalid, PointFailure
+from runner.spec.errors import PASSED, Invalid, PointFailure, Status
 from runner.spec.plan import Supplier
 from runner.sweep.events import Evaluated, Notice
 from runner.sweep.preparation import Prepared
 from runner.sweep.rows import RowMaker
 from runner.toolchain.binary import Binary
-from runner.worker.handle import WorkerHandle
+from runner.worker.handle import Meanwhile, WorkerHandle
 from runner.worker.profiler import NoCounters, profile
 from runner.worker.sanitizer import sanitize
 from runner.worker.turns import turn
 
 KEEP_FOLDER = "_keep"
+_CACHE_LOOKUP_S = 0.03
+
+
+@dataclass(frozen=True)
+class Ran:
+    prepared: Prepared
+    outcome: Outcome
+    binary: Binary | None = None
 
 
 class Evaluator:
+    """`meanwhile` is called, once or more, where there is something to wait for."""
+
     def __init__(self, worker: WorkerHandle, rows: RowMaker) -> None:
         self._worker, self._rows = worker, rows
         self.device = worker.device
 
-    def survey(self, supplier: Supplier, timeout: float) -> Outcome:
-        return self._worker.run(Survey(supplier, timeout))
+    def survey(self, supplier: Supplier, timeout: float, meanwhile: Meanwhile) -> Outcome:
+        return self._worker.run(Survey(supplier, timeout), meanwhile)
 
-    def evaluate(self, prepared: Prepared, send: Callable[[Notice], None], trial: Trial | None) -> Evaluated:
-        if prepared.earlier:
-            return Evaluated(prepared.earlier, prepared.settings, resumed=True)
-        refusal = prepared.refusal
-        binary, outcome = (None, refusal) if refusal else self._compiled_and_run(prepared, send, trial)
-        device = self.device.standing_for(prepared.settings.arch)
-        row = self._rows.row(prepared, device, self._worker.index, binary, outcome)
-        return Evaluated(row, prepared.settings, findings=outcome.findings)
+    def run(self, prepared: Prepared, trial: Trial | None, send: Callable[[Notice], None], meanwhile: Meanwhile) -> Ran:
+        if not prepared.binary:
+            return Ran(prepared, prepared.refusal or Outcome(Status.OK))
 
-    def _compiled_and_run(
-        self, prepared: Prepared, send: Callable[[Notice], None], trial: Trial | None
-    ) -> tuple[Binary | None, Outcome]:
-        assert prepared.binary
+        def on_long_wait() -> None:
+            meanwhile()
+            send(Notice(f"waiting for another run to finish a point on GPU {self._worker.index}"))
+
         binary = None
         try:
+            if wait([prepared.binary], _CACHE_LOOKUP_S).not_done:
+                meanwhile()
             binary = prepared.binary.result()
             for module in binary.modules:
                 if module.warnings:
                     send(Notice(with_relative_paths(module.warnings)))
-            waiting = Notice(f"waiting for another run to finish a point on GPU {self._worker.index}")
-            with turn(self.device.uuid, lambda: send(waiting)) if self.device.uuid else nullcontext():
-                return binary, self._outcome(prepared, binary, trial)
+            with turn(self.device.uuid, on_long_wait) if self.device.uuid else nullcontext():
+                return Ran(prepared, self._outcome(prepared, binary, trial, meanwhile), binary)
         except PointFailure as failure:
             # Many points may share one failure, and each would lengthen its traceback.
-            return binary, Outcome.of(failure.with_traceback(None))
+            return Ran(prepared, Outcome.of(failure.with_traceback(None)), binary)
 
-    def _outcome(self, prepared: Prepared, binary: Binary, trial: Trial | None) -> Outcome:
+    def evaluated(self, ran: Ran) -> Evaluated:
+        prepared = ran.prepared
+        if prepared.earlier:
+            return Evaluated(prepared.earlier, prepared.settings, resumed=True)
+        device = self.device.standing_for(prepared.settings.arch)
+        row = self._rows.row(prepared, device, self._worker.index, ran.binary, ran.outcome)
+        return Evaluated(row, prepared.settings, findings=ran.outcome.findings)
+
+    def _outcome(self, prepared: Prepared, binary: Binary, trial: Trial | None, meanwhile: Meanwhile) -> Outcome:
         assert prepared.plan
         settings, index = prepared.settings, self._worker.index
         job = Job(prepared.plan, binary, _keep(prepared, binary) if settings.keep else None, trial=trial)
-        if settings.sanitize and self.device.is_gpu and (finding := sanitize(replace(job, trial=None), index)):
-            return finding
-        outcome = self._worker.run(job)
+        if settings.sanitize and self.device.is_gpu:
+            meanwhile()
+            if finding := sanitize(replace(job, trial=None), index):
+                return finding
+        outcome = self._worker.run(job, meanwhile)
         if not (settings.profile and outcome.status in PASSED):
             return outcome
         try:

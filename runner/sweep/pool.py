@@ -15,7 +15,7 @@ from runner.spec.hardware.device import Device
 from runner.spec.plan import Plan
 from runner.spec.points import Request
 from runner.spec.settings import Settings
-from runner.sweep.evaluation import Evaluator
+from runner.sweep.evaluation import Evaluator, Ran
 from runner.sweep.events import Evaluated, Notice
 from runner.sweep.history import History
 from runner.sweep.preparation import PointQueue
@@ -113,15 +113,30 @@ class DevicePool:
 
 
 def _feed(evaluator: Evaluator, points: PointQueue, arrivals: Arrivals, trial: Trial | None) -> None:
+    """A point's row is made, and later points are planned, while the worker runs the next."""
+    unsent: list[Ran] = []
+
+    def send_rows() -> None:
+        while unsent:
+            arrivals.send(evaluator.evaluated(unsent.pop()))
+
+    def meanwhile() -> None:
+        send_rows()
+        points.prepare_ahead()
+
     try:
-        while prepared := points.take(evaluator.device):
-            if prepared.supplier:
-                surveyed = evaluator.survey(prepared.supplier, prepared.settings.timeout)
-                prepared = points.supplied(prepared, surveyed, evaluator.device)
-            evaluated = evaluator.evaluate(prepared, arrivals.send, trial)
-            if prepared.settings.fail_fast and evaluated.row["status"] in FAILED:
-                points.clear()
-            arrivals.send(evaluated)
+        try:
+            while prepared := points.take(evaluator.device):
+                if prepared.supplier:
+                    surveyed = evaluator.survey(prepared.supplier, prepared.settings.timeout, meanwhile)
+                    prepared = points.supplied(prepared, surveyed, evaluator.device)
+                ran = evaluator.run(prepared, trial, arrivals.send, meanwhile)
+                send_rows()
+                unsent.append(ran)
+                if prepared.settings.fail_fast and ran.outcome.status in FAILED:
+                    points.clear()
+        finally:
+            send_rows()
         arrivals.send(None)
     except BaseException as error:
         arrivals.send(error)

@@ -71,13 +71,20 @@ class PointQueue:
 
     def take(self, device: Device) -> Prepared | None:
         with self._lock:
-            while self._waiting and len(self._ready) < _POINTS_AHEAD:
-                point = self._waiting.popleft()
-                self._ready.append({model: self._prepare(point, each) for model, each in self._models.items()})
+            self._prepare_until(1)
             if not self._ready:
                 return None
             by_model = self._ready.popleft()
         return next((each for each in by_model.values() if each.earlier), by_model[device.model])
+
+    def prepare_ahead(self) -> None:
+        with self._lock:
+            self._prepare_until(_POINTS_AHEAD)
+
+    def _prepare_until(self, count: int) -> None:
+        while self._waiting and len(self._ready) < count:
+            point = self._waiting.popleft()
+            self._ready.append({model: self._prepare(point, each) for model, each in self._models.items()})
 
     def supplied(self, waiting: Prepared, surveyed: Outcome, device: Device) -> Prepared:
         """Also prepares the later points that have the same inputs, so that they compile meanwhile."""

@@ -2,7 +2,7 @@
 
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +14,8 @@ from runner.spec.errors import ConfigError, Crashed, Reported, Status, TimedOut
 from runner.spec.hardware.device import Device
 from runner.worker import process
 from runner.worker.deadline import Deadline
+
+Meanwhile = Callable[[], None]
 
 _START_LIMIT_S = 300
 # poll cannot wait for longer than about 24 days.
@@ -57,22 +59,24 @@ class WorkerHandle:
             self._device, self._backend = greeting, greeting.backend
         return self._device
 
-    def run(self, job: Job | Survey) -> Outcome:
+    def run(self, job: Job | Survey, meanwhile: Meanwhile = lambda: None) -> Outcome:
         if isinstance(job, Survey) or not job.binary.library:
-            return self._exchange(job)
+            return self._exchange(job, meanwhile)
         with tempfile.TemporaryDirectory() as folder:
-            outcome = self._exchange(replace(job, transcript=(transcript := Transcript(Path(folder)))))
+            outcome = self._exchange(replace(job, transcript=(transcript := Transcript(Path(folder)))), meanwhile)
             transcript.show()
             if outcome.status is Status.CRASHED and (lines := transcript.last_lines()):
                 return replace(outcome, findings=(*outcome.findings, Reported("it last printed", "\n".join(lines))))
         return outcome
 
-    def _exchange(self, job: Job | Survey) -> Outcome:
+    def _exchange(self, job: Job | Survey, meanwhile: Meanwhile) -> Outcome:
         if not self._process.is_running:
             self._start()
         _ = self.device
-        try:
+        with suppress(OSError):
             self._process.connection.send(job)
+        meanwhile()
+        try:
             outcome = self._await_outcome()
         except (EOFError, OSError):
             outcome = Outcome.of(Crashed(f"the worker {self._process.ending()}"))
