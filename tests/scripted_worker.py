@@ -33,7 +33,7 @@ class ScriptedMeters:
     def time(self, spans, held):
         log("held" if held else "unheld", *map(len, spans))
         times = [sum(map(self._time, span)) for span in spans]
-        return None if held and SCRIPT.get("outlasts_hold") else times
+        return lambda: None if held and SCRIPT.get("outlasts_hold") else times
 
     def _time(self, operation):
         extras = [view(module.variable("extra_ms")).view("f4") for module in self.modules]
@@ -57,6 +57,9 @@ class HostComparer:
         self._memory = memory
 
     def compare(self, comparisons):
+        return lambda: self._compared(comparisons)
+
+    def _compared(self, comparisons):
         deviations = []
         for each in comparisons:
             expected = self._memory.read(each.expected).view(each.expected_dtype.numpy)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from numpy.typing import NDArray
 
@@ -19,6 +19,9 @@ from runner.toolchain.binary import Binary
 Array = NDArray[Any]
 # Queues one step. Only `Backend.wait` is sure to see it finished.
 Operation = Callable[[], None]
+T = TypeVar("T")
+# Waits for work that is queued, and gives its result. It is good until more of the same kind is queued.
+Pending = Callable[[], T]
 
 
 @dataclass(frozen=True)
@@ -186,12 +189,12 @@ class Fence(Protocol):
 
 
 class Comparer(Protocol):
-    def compare(self, comparisons: Sequence[Comparison]) -> list[Deviation] | None:
+    def compare(self, comparisons: Sequence[Comparison]) -> Pending[list[Deviation] | None]:
         """None if any value does not match."""
 
 
 class Timer(Protocol):
-    def time(self, spans: Sequence[Sequence[Operation]], held: bool) -> list[float] | None:
+    def time(self, spans: Sequence[Sequence[Operation]], held: bool) -> Pending[list[float] | None]:
         """Milliseconds for each span, run one after another. None if the hold ran out before all were queued."""
 
     def take_clock_mhz(self) -> float | None:

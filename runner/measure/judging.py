@@ -1,8 +1,9 @@
 """Checks a load's passes against a draw, and finds out why one that follows a right one is wrong."""
 
+from functools import partial
 from typing import NoReturn
 
-from runner.backends.protocol import Array
+from runner.backends.protocol import Array, Pending
 from runner.measure.draws import Draw, Draws
 from runner.measure.keeping import save_arrays
 from runner.measure.loading import Load
@@ -39,10 +40,20 @@ class Judge:
 
     def check(self, load: Load, poison: Poison | None = None, trespass: bool = True) -> None:
         """Of a pass on the first draw."""
+        if trespass:
+            self._keeping_if_wrong(load, load.check_trespass)
+        self._keeping_if_wrong(load, self._draws.verifier(self._draws.first).begin_check(load.placement, poison))
+
+    def begin_quick_check(self, load: Load) -> Pending[None]:
+        """Of a pass on the first draw that is still queued. It checks nothing unless the device can."""
+        verifier = self._draws.verifier(self._draws.first)
+        if not verifier.is_quick:
+            return lambda: None
+        return partial(self._keeping_if_wrong, load, verifier.begin_check(load.placement))
+
+    def _keeping_if_wrong(self, load: Load, check: Pending[None]) -> None:
         try:
-            if trespass:
-                load.check_trespass()
-            self._draws.verifier(self._draws.first).check(load.placement, poison)
+            check()
         except Wrong:
             self.keep(load)
             raise

@@ -163,7 +163,7 @@ class _Passes:
 
     def _sample(self, stopwatch: Stopwatch, load: Load, with_copies: bool) -> None:
         first, judge = self._draws.first, self._judge
-        check = partial(judge.check, load, trespass=False) if self._draws.verifier(first).is_quick else lambda: None
+        check = partial(judge.begin_quick_check, load)
         try:
             if with_copies:
                 memory = self._backend.memory

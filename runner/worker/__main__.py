@@ -5,6 +5,7 @@ import gc
 import os
 import queue
 import signal
+import socket
 import sys
 import threading
 from contextlib import suppress
@@ -12,6 +13,7 @@ from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
 from runner.backends.cuda import driver
+from runner.worker.deadline import Deadline
 
 _PR_SET_PDEATHSIG = 1
 
@@ -28,6 +30,8 @@ def main() -> NoReturn:
     if sys.platform == "linux":
         # For when a driver call that never returns holds the interpreter's lock, and so stalls _receive.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+    with socket.socket(fileno=os.dup(0)) as first:
+        deadline = Deadline(socket.recv_fds(first, 1, 1)[1][0])
     sweep = Connection(os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -38,7 +42,7 @@ def main() -> NoReturn:
 
     from runner.worker.serve import serve
 
-    serve(sweep, inbox.get, early)
+    serve(sweep, inbox.get, deadline, early)
 
 
 if __name__ == "__main__":

@@ -13,13 +13,11 @@ from runner.measure.printing import Transcript
 from runner.spec.errors import ConfigError, Crashed, Reported, Status, TimedOut
 from runner.spec.hardware.device import Device
 from runner.worker import process
-from runner.worker.deadline import Deadline
 
 Meanwhile = Callable[[], None]
 
 _START_LIMIT_S = 300
-# poll cannot wait for longer than about 24 days.
-_LONGEST_WAIT_S = 1e6
+_POLL_S = 0.02
 
 
 class WorkerHandle:
@@ -73,6 +71,7 @@ class WorkerHandle:
         if not self._process.is_running:
             self._start()
         _ = self.device
+        self._process.deadline.lift()
         with suppress(OSError):
             self._process.connection.send(job)
         meanwhile()
@@ -85,15 +84,14 @@ class WorkerHandle:
         return outcome
 
     def _await_outcome(self) -> Outcome:
-        seconds = None
-        while self._process.connection.poll(seconds):
-            message: Deadline | Outcome | ConfigError = self._process.connection.recv()
-            if isinstance(message, ConfigError):
-                raise message
-            if isinstance(message, Outcome):
-                return message
-            seconds = message.seconds and min(message.seconds, _LONGEST_WAIT_S)
-        return Outcome.of(TimedOut(f"still running after {seconds:g} s; if it only needs longer, raise timeout="))
+        while not self._process.connection.poll(_POLL_S):
+            if seconds := self._process.deadline.overrun:
+                remedy = "if it only needs longer, raise timeout="
+                return Outcome.of(TimedOut(f"still running after {seconds:g} s; {remedy}"))
+        message: Outcome | ConfigError = self._process.connection.recv()
+        if isinstance(message, ConfigError):
+            raise message
+        return message
 
     def finish(self) -> None:
         """Lets the worker end by itself, so that a wrapper can write its report."""

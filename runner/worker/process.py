@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,8 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 
 import psutil
+
+from runner.worker import deadline
 
 _MODULE = "runner.worker"
 _EXIT_LIMIT_S = 60
@@ -23,7 +26,10 @@ class WorkerProcess:
 
     def __init__(self, wrapper: Sequence[str] = ()) -> None:
         ours, theirs = socket.socketpair()
-        with ours, theirs:
+        with ours, theirs, tempfile.TemporaryFile() as shared:
+            shared.truncate(deadline.NBYTES)
+            self.deadline = deadline.Deadline(shared.fileno())
+            socket.send_fds(ours, [b"."], [shared.fileno()])
             # Not multiprocessing, which would run the user's script again. A session of its own keeps Ctrl-C away.
             self._process = subprocess.Popen(
                 [*wrapper, sys.executable, "-m", _MODULE],

@@ -3,13 +3,12 @@
 import gc
 import importlib
 import os
-import pickle
 import traceback
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
@@ -30,28 +29,19 @@ from runner.worker.deadline import Deadline
 WATCHED_SLOWDOWN = 20
 
 
-@cache
-def _pickled_deadline(seconds: float | None) -> bytes:
-    """Two go with each sample, and pickling one takes longer than sending it."""
-    return pickle.dumps(Deadline(seconds))
-
-
-@contextmanager
-def _watch(sweep: Connection, seconds: float, passes: int) -> Iterator[None]:
-    sweep.send_bytes(_pickled_deadline(seconds * passes))
-    yield
-    sweep.send_bytes(_pickled_deadline(None))
-
-
-def _surveyed(survey: Survey, sweep: Connection) -> Outcome:
-    dataset = dataset_of(survey.supplier, partial(_watch, sweep, survey.timeout, 1))
+def _surveyed(survey: Survey, deadline: Deadline) -> Outcome:
+    dataset = dataset_of(survey.supplier, partial(deadline.within, survey.timeout))
     return Outcome(Status.OK, supply=dataset.supply)
 
 
-def _measured(job: Job, backend: Backend, workspace: Workspace, sweep: Connection) -> Outcome:
+def _measured(job: Job, backend: Backend, workspace: Workspace, sweep: Connection, deadline: Deadline) -> Outcome:
     settings, code = job.plan.settings, code_of(job.plan)
     timeout = settings.timeout * (WATCHED_SLOWDOWN if settings.sanitize or job.for_a_tool else 1)
-    watch = partial(_watch, sweep, (job.trial and job.trial.pass_limit) or timeout)
+    limit = (job.trial and job.trial.pass_limit) or timeout
+
+    def watch(passes: int) -> AbstractContextManager[None]:
+        return deadline.within(limit * passes)
+
     with (
         job.transcript.recording() if job.transcript else nullcontext(),
         # A reference overflows on many made-up inputs, which are then passed over.
@@ -85,7 +75,7 @@ def _last_words(sweep: Connection, message: object) -> NoReturn:
     os._exit(0)
 
 
-def serve(sweep: Connection, receive: Callable[[], Any], early: EarlyContext) -> NoReturn:
+def serve(sweep: Connection, receive: Callable[[], Any], deadline: Deadline, early: EarlyContext) -> NoReturn:
     """The first message names the backend and the device; jobs follow, until a None."""
     import_likely_backend()
     # The first point need not wait for these imports, the first of which is of importlib.metadata.
@@ -103,9 +93,9 @@ def serve(sweep: Connection, receive: Callable[[], Any], early: EarlyContext) ->
     workspace = Workspace()
     while job := receive():
         if isinstance(job, Survey):
-            outcome = _outcome(partial(_surveyed, job, sweep), sweep)
+            outcome = _outcome(partial(_surveyed, job, deadline), sweep)
         else:
-            outcome = _measured(job, backend, workspace, sweep)
+            outcome = _measured(job, backend, workspace, sweep, deadline)
         flush_all()
         sweep.send(outcome)
     os._exit(0)

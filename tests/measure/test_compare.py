@@ -32,7 +32,7 @@ def compare(request):
     def compare_on_both(got, target):
         deviation, mismatch = host.compare(got, target)
         sides = [(gpu.memory.mirror(array), DTYPE_NAMES[array.dtype.name]) for array in (got, target.values)]
-        found = gpu.comparer.compare([Comparison(*sides[0], *sides[1], target.allowance)])
+        found = gpu.comparer.compare([Comparison(*sides[0], *sides[1], target.allowance)])()
         assert (found is None) == (mismatch is not None)
         if found:
             assert vars(found[0]) == pytest.approx(vars(deviation))

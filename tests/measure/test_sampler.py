@@ -24,7 +24,7 @@ def sample_count(monkeypatch, times_ms, *words):
 
     def time(spans, held):
         taken.append(next(script))
-        return taken[-1:]
+        return lambda: taken[-1:]
 
     clock = SimpleNamespace(perf_counter=lambda: len(taken) * SECONDS_A_SAMPLE)
     monkeypatch.setattr("runner.measure.timing.sampler.time", clock)

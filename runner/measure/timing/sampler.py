@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from runner.backends.protocol import Meters, Operation
+from runner.backends.protocol import Meters, Operation, Pending
 from runner.measure.bind.binder import Bound, fenced
 from runner.measure.loading import Load
 from runner.results.statistics import estimate
@@ -22,6 +22,8 @@ _STEP_SAMPLES = 9
 # microseconds 0.5% is far finer than events are true: a second spent on it would buy nothing.
 _AUTO_BUDGET_IN_SAMPLE_TIMES = 1500
 _LONGEST_AUTO_BUDGET_S = 1.0
+
+BeginCheck = Callable[[], Pending[None]]
 
 
 class _HoldRanOut(Exception):
@@ -44,7 +46,7 @@ class Sampler:
         self._fence = next((each.fence for each in load.steps if each.fence and each.step.timed), None)
         self.unheld = unheld or (self._fence.unheld if self._fence else None)
 
-    def measure(self, check: Callable[[], None], part: int = 0, parts: int = 1) -> Series:
+    def measure(self, check: BeginCheck, part: int = 0, parts: int = 1) -> Series:
         """Takes one of the `parts` of the point's samples. `check` follows each that leaves outputs to check."""
         try:
             return self._measure(check, part, parts)
@@ -56,7 +58,7 @@ class Sampler:
         """One pass, never repeated. Infinite if it outlasted the hold."""
         return sum(self._attempt(1, by_step=False) or [math.inf])
 
-    def _measure(self, check: Callable[[], None], part: int, parts: int) -> Series:
+    def _measure(self, check: BeginCheck, part: int, parts: int) -> Series:
         steps, batch = self._plan.steps, self._settings.batch
         timed_count = sum(step.timed for step in steps)
         self._sample(1, False, check)
@@ -89,43 +91,54 @@ class Sampler:
         one_sample_s = statistics.median(samples[:LEAST_SAMPLES]) * self._settings.batch / 1e3
         return min(_AUTO_BUDGET_IN_SAMPLE_TIMES * one_sample_s, _LONGEST_AUTO_BUDGET_S)
 
-    def _sample(self, passes: int, by_step: bool, check: Callable[[], None]) -> list[float]:
+    def _sample(self, passes: int, by_step: bool, check: BeginCheck) -> list[float]:
         # Once may be the host losing its time slice; twice is in the nature of the steps.
+        is_checkable = passes == 1 or self.leaves_checkable_outputs
         for _ in range(2):
-            if (spans := self._attempt(passes, by_step)) is not None:
-                if passes == 1 or self.leaves_checkable_outputs:
-                    check()
+            if (spans := self._attempt(passes, by_step, check if is_checkable else None)) is not None:
                 return spans
         raise _HoldRanOut
 
-    def _attempt(self, passes: int, by_step: bool) -> list[float] | None:
+    def _attempt(self, passes: int, by_step: bool, check: BeginCheck | None = None) -> list[float] | None:
         load = self._load
         load.refill.reset()
         self._meters.l2.condition(self._settings.l2, list(load.placement.regions.values()))
         with load.dispatch.watch(passes):
-            return self._timed_passes(passes, by_step)
+            read_spans = self._queue_passes(passes, by_step)
+            # Behind the last event, so that the device need not wait for the host between the two.
+            end_check = check() if check else None
+            spans = read_spans()
+            if not self._plan.steps[-1].timed:
+                load.dispatch.wait()
+        if end_check:
+            end_check()
+        return spans
 
     @property
     def leaves_checkable_outputs(self) -> bool:
         """In a batch, what works in place is applied many times over, which the reference does not describe."""
         return self._settings.batch == 1 or all(buffer.role != "inout" for buffer in self._plan.outputs)
 
-    def _timed_passes(self, passes: int, by_step: bool) -> list[float] | None:
+    def _queue_passes(self, passes: int, by_step: bool) -> Pending[list[float] | None]:
         """Runs them to the end even if a hold runs out, so that they leave their outputs."""
-        dispatch, spans, ran_out = self._load.dispatch, list[float](), False
+        readings: list[list[float] | None] = []
+        pending: list[Pending[list[float] | None]] = []
+
+        def read_spans() -> list[float] | None:
+            if pending:
+                readings.append(pending.pop()())
+            return None if None in readings else [ms for times in readings for ms in times or ()]
+
         for timed, group in itertools.groupby(self._batch(passes), key=lambda bound: bound.step.timed):
             if not timed:
-                dispatch.queue(group)
+                self._load.dispatch.queue(group)
                 continue
             for together in self._split([bound.operation for bound in group], by_step):
-                held = not (self.unheld or ran_out)
-                times = self._meters.timer.time([fenced(span, self._fence) for span in together], held)
-                spans += times or ()
-                ran_out |= times is None
-        # The timer has waited for all up to its last span.
-        if not self._plan.steps[-1].timed:
-            dispatch.wait()
-        return None if ran_out else spans
+                if pending:
+                    readings.append(pending.pop()())
+                held = not (self.unheld or None in readings)
+                pending.append(self._meters.timer.time([fenced(span, self._fence) for span in together], held))
+        return read_spans
 
     def _batch(self, passes: int) -> list[Bound]:
         """Left as the last pass left it, a counter in scratch would give the next one nothing to do."""

@@ -1,12 +1,11 @@
 """Gathers a point's times over its loads."""
 
 import statistics
-from collections.abc import Callable
 
 from runner.backends.protocol import Conditions, Meters
 from runner.measure.loading import Load
 from runner.measure.messages import Timing
-from runner.measure.timing.sampler import Sampler, Series
+from runner.measure.timing.sampler import BeginCheck, Sampler, Series
 from runner.measure.timing.transfers import Transfers
 
 _SINGLE_PASSES = 3
@@ -21,10 +20,13 @@ class Stopwatch:
         self._conditions = Conditions()
         meters.timer.take_clock_mhz()
 
-    def time_copies(self, load: Load, transfers: Transfers, check: Callable[[], None]) -> None:
-        self._copies_ms = *transfers.copy_ms(), transfers.end_to_end_ms(load.steps, load.refill.reset, check)
+    def time_copies(self, load: Load, transfers: Transfers, check: BeginCheck) -> None:
+        self._copies_ms = (
+            *transfers.copy_ms(),
+            transfers.end_to_end_ms(load.steps, load.refill.reset, lambda: check()()),
+        )
 
-    def sample(self, load: Load, check: Callable[[], None], placements: int) -> None:
+    def sample(self, load: Load, check: BeginCheck, placements: int) -> None:
         """Takes this load's share of the samples, and leaves the outputs of one pass."""
         sampler = Sampler(load, self._meters, self._unheld)
         self._series.append(sampler.measure(check, len(self._series), placements))

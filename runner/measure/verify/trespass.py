@@ -29,7 +29,7 @@ def check_inputs(plan: Plan, backend: Backend, placement: Placement, inputs: Inp
             continue
         region = placement.regions[buffer.name]
         same_bytes = Comparison(region, DType.UINT8, inputs.on_device(buffer.name), DType.UINT8)
-        if backend.comparer and backend.comparer.compare([same_bytes]):
+        if backend.comparer and backend.comparer.compare([same_bytes])():
             continue
         got, original = backend.memory.read(region).view(buffer.dtype.numpy), inputs.array(buffer.name).reshape(-1)
         if mismatch := compare(got, Target(original))[1]:

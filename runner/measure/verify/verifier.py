@@ -1,10 +1,11 @@
 """Judges a pass's outputs. A device that can compares first; any mismatch is then judged on the host."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
-from runner.backends.protocol import Array, Backend, Comparison, Deviation
+from runner.backends.protocol import Array, Backend, Comparison, Deviation, Pending
 from runner.measure.data.inputs import Inputs
 from runner.measure.placement import Placement
 from runner.measure.verify import conditioning, leaning, vacuity
@@ -20,6 +21,7 @@ from runner.spec.plan import Buffer, Plan
 
 # Their errors are on another scale than those of the usual inputs: a sum of equal values rounds one way.
 _RESCALED = ("large", "large_negative", "tiny", "equal")
+_Deviations = Pending[list[Deviation] | None]
 
 
 @dataclass
@@ -73,7 +75,14 @@ class Verifier:
 
     def check(self, placement: Placement, poison: Poison | None = None) -> None:
         """Given the `poison`, a finding says if it shows."""
-        if deviations := self._compare_on_device(placement):
+        self.begin_check(placement, poison)()
+
+    def begin_check(self, placement: Placement, poison: Poison | None = None) -> Pending[None]:
+        """The device's part is queued behind a pass, which need not have ended."""
+        return partial(self._end_check, placement, poison, self._compare_on_device(placement))
+
+    def _end_check(self, placement: Placement, poison: Poison | None, on_device: _Deviations) -> None:
+        if deviations := on_device():
             self._evidence.record(deviations)
             return
         try:
@@ -114,7 +123,7 @@ class Verifier:
 
     def plainly_accepts(self, placement: Placement) -> bool:
         """As `accepts`, but takes the device's word for a mismatch, and so downloads nothing."""
-        return bool(self._compare_on_device(placement)) if self.is_quick else self.accepts(placement)
+        return bool(self._compare_on_device(placement)()) if self.is_quick else self.accepts(placement)
 
     def doubts(self, placement: Placement) -> list[Finding]:
         """Why the check that the outputs have just passed shows little."""
@@ -148,12 +157,12 @@ class Verifier:
         judged = self._judged(reference, outputs) if reference else []
         return all(matches(got.reshape(-1), yardstick.wide) for _, got, yardstick in judged)
 
-    def _compare_on_device(self, placement: Placement) -> list[Deviation] | None:
+    def _compare_on_device(self, placement: Placement) -> _Deviations:
         if placement not in self._comparisons:
             outputs = self._plan.outputs if self.is_quick else []
             self._comparisons = {placement: [self._comparison(buffer, placement) for buffer in outputs]}
         comparer, comparisons = self._backend.comparer, self._comparisons[placement]
-        return comparer.compare(comparisons) if comparer and comparisons else None
+        return comparer.compare(comparisons) if comparer and comparisons else lambda: None
 
     def _comparison(self, buffer: Buffer, placement: Placement) -> Comparison:
         assert self.reference

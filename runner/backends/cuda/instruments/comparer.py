@@ -1,39 +1,47 @@
 """Compares outputs where they are, which is quick enough to do after every sample."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pycuda.driver as cuda
 
 from runner.backends.cuda.instruments.kernels import OwnKernels
 from runner.backends.cuda.stream import CurrentStream
-from runner.backends.protocol import Comparison, Deviation
+from runner.backends.protocol import Comparison, Deviation, Pending
 
 _TALLY = np.dtype([("mismatched", "u8"), ("max_abs", "f8"), ("max_rel", "f8"), ("sum_rel", "f8"), ("used", "f8")])
-_TALLIES_AT_ONCE = 64
 
 
 class CudaComparer:
     def __init__(self, kernels: OwnKernels, stream: CurrentStream) -> None:
-        self._kernels, self._stream = kernels, stream
-        self._tallies = cuda.mem_alloc(_TALLIES_AT_ONCE * _TALLY.itemsize)
+        self._kernels, self._stream, self._done = kernels, stream, cuda.Event(cuda.event_flags.DISABLE_TIMING)
+        self._make_room(1)
 
-    def compare(self, comparisons: Sequence[Comparison]) -> list[Deviation] | None:
-        errors = []
-        for start in range(0, len(comparisons), _TALLIES_AT_ONCE):
-            batch = comparisons[start : start + _TALLIES_AT_ONCE]
-            tallies = np.empty(len(batch), _TALLY)
-            cuda.memset_d8_async(self._tallies, 0, tallies.nbytes, self._stream.chosen)
-            for index, comparison in enumerate(batch):
-                self._queue_comparison(comparison, int(self._tallies) + index * _TALLY.itemsize)
-            cuda.memcpy_dtoh(tallies, self._tallies)
-            for comparison, (mismatched, *figures) in zip(batch, tallies.tolist(), strict=True):
-                if mismatched:
-                    return None
-                max_abs, max_rel, sum_rel, used = figures
-                count = comparison.got.nbytes // comparison.dtype.itemsize
-                errors.append(Deviation(max_abs, max_rel, sum_rel, count, used))
-        return errors
+    def _make_room(self, count: int) -> None:
+        landing = cuda.pagelocked_empty(count * _TALLY.itemsize, np.uint8)
+        self._tallies, self._landing = cuda.mem_alloc(count * _TALLY.itemsize), landing.view(_TALLY)
+
+    def compare(self, comparisons: Sequence[Comparison]) -> Pending[list[Deviation] | None]:
+        if len(comparisons) > len(self._landing):
+            self._make_room(len(comparisons))
+        tallies, stream = self._landing[: len(comparisons)], self._stream.chosen
+        cuda.memset_d8_async(self._tallies, 0, tallies.nbytes, stream)
+        for index, comparison in enumerate(comparisons):
+            self._queue_comparison(comparison, int(self._tallies) + index * _TALLY.itemsize)
+        cuda.memcpy_dtoh_async(tallies, self._tallies, stream)
+        self._done.record(stream)
+        return partial(self._read, comparisons)
+
+    def _read(self, comparisons: Sequence[Comparison]) -> list[Deviation] | None:
+        self._done.synchronize()
+        deviations, tallies = [], self._landing[: len(comparisons)].tolist()
+        for comparison, (mismatched, max_abs, max_rel, sum_rel, used) in zip(comparisons, tallies, strict=True):
+            if mismatched:
+                return None
+            count = comparison.got.nbytes // comparison.dtype.itemsize
+            deviations.append(Deviation(max_abs, max_rel, sum_rel, count, used))
+        return deviations
 
     def _queue_comparison(self, comparison: Comparison, tally: int) -> None:
         got, expected = comparison.got, comparison.expected

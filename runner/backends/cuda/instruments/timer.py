@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pycuda.driver as cuda
 
 from runner.backends.cuda.instruments.kernels import OwnKernels
 from runner.backends.cuda.stream import CurrentStream
-from runner.backends.protocol import Operation
+from runner.backends.protocol import Operation, Pending
 
 _OPENED, _EXPIRED, _CYCLES, _NANOSECONDS = range(4)
 _HOLD_LIMIT_NS = 50_000_000
@@ -24,7 +25,7 @@ class EventTimer:
         self._tickets = itertools.count(1)
         self._events: list[Any] = []
 
-    def time(self, spans: Sequence[Sequence[Operation]], held: bool) -> list[float] | None:
+    def time(self, spans: Sequence[Sequence[Operation]], held: bool) -> Pending[list[float] | None]:
         self._events += [cuda.Event() for _ in range(len(spans) + 1 - len(self._events))]
         events, stream, ticket = self._events[: len(spans) + 1], self._stream.chosen, next(self._tickets)
         if held:
@@ -41,6 +42,9 @@ class EventTimer:
                 end.record(stream)
         finally:
             self._gate[_OPENED] = ticket
+        return partial(self._read, events, ticket)
+
+    def _read(self, events: list[Any], ticket: int) -> list[float] | None:
         events[-1].synchronize()
         if self._gate[_EXPIRED] == ticket:
             return None
