@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Generator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from runner.config.request import build_request
 from runner.results import schema, store
 from runner.results.row import Row
 from runner.spec.errors import ConfigError
+from runner.spec.points import Request
 from runner.studies import tune as tuning
 from runner.studies.budget import parse_budget
 from runner.studies.check import study as checking
@@ -37,12 +39,12 @@ class CheckFailed(AssertionError):
 
 def run(**keys: Any) -> pd.DataFrame:
     """Runs one point, or a saved experiment: `run(kernel="sum", size="1M", params={"items": 4})`."""
-    return _frame(_drain(execute(build_request(Overrides.from_arguments(keys, sweeping=False))))[0])
+    return _frame(_drain(execute(_request(keys, sweeping=False)))[0])
 
 
 def sweep(**keys: Any) -> pd.DataFrame:
     """Runs the product of the lists: `sweep(kernel="sum", block=[256, 512])`. A tuple is one shape."""
-    return _frame(_drain(execute(build_request(Overrides.from_arguments(keys, sweeping=True))))[0])
+    return _frame(_drain(execute(_request(keys, sweeping=True)))[0])
 
 
 def tune(budget: float = tuning.DEFAULT_BUDGET_S, **keys: Any) -> pd.DataFrame:
@@ -50,7 +52,7 @@ def tune(budget: float = tuning.DEFAULT_BUDGET_S, **keys: Any) -> pd.DataFrame:
 
     A finalist's row is its last one, with `rank`, `tied`, `default` and `final_ms`, its median over the final's rounds.
     """
-    request = build_request(Overrides.from_arguments(keys, sweeping=True))
+    request = _request(keys, sweeping=True)
     _, contests = _drain(tuning.tune(request, parse_budget(budget)))
     ranked = [entry for standings in contests for entry in enumerate(standings.finalists, 1)]
     return _frame([finalist.row for _, finalist in ranked]).assign(
@@ -67,7 +69,7 @@ def check(budget: float = checking.DEFAULT_BUDGET_S, **keys: Any) -> pd.DataFram
     Raises CheckFailed with the shrunk failures, which are stored, and ConfigError if nothing could be verified.
     """
     __tracebackhide__ = True  # pytest then points at the user's line
-    request = build_request(Overrides.from_arguments(keys, sweeping=True))
+    request = _request(keys, sweeping=True)
     reports = list(checking.check(request, parse_budget(budget), _log_notice))
     if faults := [fault for report in reports for fault in report.faults]:
         texts = (
@@ -81,6 +83,10 @@ def check(budget: float = checking.DEFAULT_BUDGET_S, **keys: Any) -> pd.DataFram
     for reason in unverified:
         _log.warning(reason)
     return _frame([each.row for report in reports for each in report.tried])
+
+
+def _request(keys: dict[str, Any], sweeping: bool) -> Request:
+    return replace(build_request(Overrides.from_arguments(keys, sweeping)), keeps_workers=True)
 
 
 def _log_notice(event: object) -> None:

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from runner.backends.cuda.driver import count_gpus
+from runner.worker import idle
 from tests import forked_worker
 from tests.support import SLURM_PROGRAMS, Project, find_browser, find_program
 
@@ -44,6 +45,8 @@ def quick_workers(request, monkeypatch):
     """The tests of the worker itself, and those on a GPU, start it as a user's run does."""
     if request.path.parent.name != "worker" and not request.node.get_closest_marker("gpu"):
         monkeypatch.setattr("runner.worker.process.subprocess", forked_worker.STAND_IN)
+    yield
+    idle.dismiss_all()
 
 
 @pytest.fixture(params=["emulator", pytest.param("cuda", marks=pytest.mark.gpu)])

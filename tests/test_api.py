@@ -1,7 +1,10 @@
+import subprocess
+
+import psutil
 import pytest
 
 import runner
-from tests.support import DOUBLE
+from tests.support import DOUBLE, is_gone, wait_until
 
 
 def test_a_script_with_no_main_guard_runs_once(project):
@@ -42,3 +45,55 @@ def test_an_edit_between_calls_takes_effect(project):
 def test_bad_arguments_raise(project):
     with pytest.raises(runner.ConfigError, match="did you mean 'block'"):
         runner.run(blok=256)
+
+
+PID = "import os\ndef reference(x):\n    open('pids', 'a').write(f'{os.getpid()} ')\n    return 2 * x"
+
+
+def workers_so_far(project):
+    return set((project.root / "pids").read_text().split())
+
+
+def test_calls_share_a_worker_until_its_surroundings_change(anywhere, monkeypatch):
+    anywhere.kernel(python=PID)
+    assert [anywhere.run(seed=seed).status for seed in range(2)] == ["ok", "ok"]
+    assert len(workers_so_far(anywhere)) == 1
+    monkeypatch.setenv("SOMETHING_ELSE", "1")
+    assert anywhere.run().status == "ok"
+    assert len(workers_so_far(anywhere)) == 2
+
+
+def test_a_kept_worker_follows_the_working_directory(project, monkeypatch):
+    project.kernel(python=PID)
+    project.run()
+    monkeypatch.chdir(project.write("other/pids", "").parent)
+    assert project.run(kernel=str(project.root / "conf/kernel/k.yaml")).status == "ok"
+    assert set((project.root / "other/pids").read_text().split()) == workers_so_far(project)
+
+
+def test_a_kept_worker_that_has_died_is_replaced(project):
+    project.kernel(python=PID)
+    project.run()
+    worker = psutil.Process(int(*workers_so_far(project)))
+    worker.kill()
+    wait_until(lambda: is_gone(worker))
+    assert project.run().status == "ok"
+
+
+def test_an_idle_worker_gives_its_memory_back(anywhere):
+    anywhere.kernel(python=PID)
+    anywhere.run()
+    worker = psutil.Process(int(*workers_so_far(anywhere)))
+    before = worker.memory_info().rss
+    assert anywhere.run(size="16M", stream=True).status == "ok"
+    assert worker.memory_info().rss - before < 32 * 2**20
+
+
+def test_an_idle_worker_dies_with_its_parent(project):
+    project.kernel(python=PID)
+    script = "import runner; runner.run(kernel='k', backend='emulator'); print(flush=True); input()"
+    parent = project.spawn("-c", script, stdin=subprocess.PIPE)
+    parent.stdout.readline()
+    [worker] = parent.children()
+    parent.kill()
+    assert wait_until(lambda: is_gone(worker))

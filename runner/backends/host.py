@@ -36,6 +36,10 @@ def free_host_bytes() -> int:
     return free
 
 
+def release_heap() -> None:
+    ctypes.CDLL(None).malloc_trim(0)
+
+
 def unload(library: ctypes.CDLL) -> None:
     ctypes.CDLL(None).dlclose(ctypes.c_void_p(library._handle))
 

@@ -175,6 +175,9 @@ class Memory(Protocol):
     def fill(self, target: Region, pattern: bytes) -> None:
         """`pattern` has 1, 2, 4 or 8 bytes."""
 
+    def release_unused(self) -> None:
+        """Gives back what it has kept for later allocations."""
+
 
 class Fence(Protocol):
     """Ties whatever is queued between its two operations to the point's stream, on whichever stream it is queued."""
@@ -253,6 +256,9 @@ class Backend(Protocol):
         """
 
     def wait(self) -> None: ...
+
+    def look_at_memory(self) -> None:
+        """Puts into `device` what is free now."""
 
     def profiled(self) -> AbstractContextManager[None]:
         """Marks the work that a profiler, if one is watching, is to count."""

@@ -24,6 +24,8 @@ class Request:
     rerun_arguments: tuple[str, ...] = ()
     # The options of Hydra's submitit_slurm launcher, if the points are to run as a job array.
     slurm: Mapping[str, Any] | None = None
+    # For the next request of this process.
+    keeps_workers: bool = False
 
 
 def resolve_points(request: Request, points: Iterable[Settings], emulated: bool) -> tuple[list[Settings], list[str]]:

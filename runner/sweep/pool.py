@@ -71,7 +71,10 @@ class DevicePool:
         self._request, self._asked, self._sweep_id, self._history = request, asked, sweep_id, history
         self._running = ExitStack()
         index = asked[0].device
-        self._first = self._running.enter_context(WorkerHandle(asked[0].backend, 0 if index == "all" else int(index)))
+        self._first = self._worker(asked[0].backend, 0 if index == "all" else int(index))
+
+    def _worker(self, backend: str, index: int) -> WorkerHandle:
+        return self._running.enter_context(WorkerHandle(backend, index, is_kept=self._request.keeps_workers))
 
     def __enter__(self) -> Self:
         return self
@@ -89,7 +92,7 @@ class DevicePool:
         if first.is_gpu and any(point.profile for point in self._asked):
             require_profiler()
         for index in range(1, first.count if self._asked[0].device == "all" else 1):
-            workers.append(self._running.enter_context(WorkerHandle(first.backend, index)))
+            workers.append(self._worker(first.backend, index))
         return [Evaluator(worker, rows) for worker in workers]
 
     @property

@@ -12,20 +12,27 @@ from runner.measure.messages import Job, Outcome, Survey
 from runner.measure.printing import Transcript
 from runner.spec.errors import ConfigError, Crashed, Reported, Status, TimedOut
 from runner.spec.hardware.device import Device
-from runner.worker import process
+from runner.worker import idle, process
+from runner.worker.orders import Open, Rest
 
 Meanwhile = Callable[[], None]
 
 _START_LIMIT_S = 300
 _POLL_S = 0.02
+_REST_LIMIT_S = 30
+_STOPPED = "the sweep was stopped"
 
 
 class WorkerHandle:
-    """Starts at once, and again after each job that ends it. `wrapper` is a tool to run it under."""
+    """Starts at once, and again after each job that ends it. `wrapper` is a tool to run it under.
 
-    def __init__(self, backend: str, index: int, wrapper: Sequence[str] = ()) -> None:
+    One that `is_kept` leaves its process to the next such handle.
+    """
+
+    def __init__(self, backend: str, index: int, wrapper: Sequence[str] = (), is_kept: bool = False) -> None:
         self._backend, self.index, self._wrapper = backend, index, wrapper
-        self._closed = False
+        self._kept_for = (backend, index) if is_kept else None
+        self._closed = self._is_busy = False
         self._lock = threading.Lock()
         self._start()
 
@@ -38,11 +45,12 @@ class WorkerHandle:
     def _start(self) -> None:
         with self._lock:
             if self._closed:
-                raise ConfigError("the sweep was stopped")
-            self._process = process.start(self._wrapper)
+                raise ConfigError(_STOPPED)
+            self._started_in = self._kept_for and idle.surroundings()
+            self._process = (self._kept_for and idle.take(self._kept_for)) or process.start(self._wrapper)
         self._device: Device | None = None
         with suppress(OSError):
-            self._process.connection.send((self._backend, self.index))
+            self._process.connection.send(Open(self._backend, self.index, str(Path.cwd())))
 
     @property
     def device(self) -> Device:
@@ -68,6 +76,10 @@ class WorkerHandle:
         return outcome
 
     def _exchange(self, job: Job | Survey, meanwhile: Meanwhile) -> Outcome:
+        with self._lock:
+            if self._closed:
+                raise ConfigError(_STOPPED)
+            self._is_busy = True
         if not self._process.is_running:
             self._start()
         _ = self.device
@@ -81,6 +93,7 @@ class WorkerHandle:
             outcome = Outcome.of(Crashed(f"the worker {self._process.ending()}"))
         if (outcome.spoiled_worker or outcome.status in (Status.CRASHED, Status.TIMEOUT)) and not self._wrapper:
             self._process.kill()
+        self._is_busy = False
         return outcome
 
     def _await_outcome(self) -> Outcome:
@@ -102,8 +115,19 @@ class WorkerHandle:
     def close(self) -> None:
         """May be called from another thread than `run`, which then returns."""
         with self._lock:
+            if self._closed:
+                return
             self._closed = True
             if self._wrapper:
                 self._process.kill()
+            elif self._kept_for and self._device and not self._is_busy and self._comes_to_rest():
+                idle.keep(self._kept_for, self._started_in, self._process)
             else:
                 self._process.dismiss()
+
+    def _comes_to_rest(self) -> bool:
+        connection = self._process.connection
+        with suppress(EOFError, OSError):
+            connection.send(Rest())
+            return connection.poll(_REST_LIMIT_S) and connection.recv() == Rest()
+        return False

@@ -14,16 +14,18 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from runner.backends.cuda.driver import EarlyContext
+from runner.backends.host import release_heap
 from runner.backends.protocol import Backend
 from runner.backends.selection import import_likely_backend, open_backend
-from runner.measure.data.datasets import dataset_of
-from runner.measure.data.user_code import code_of
+from runner.measure.data.datasets import dataset_of, forget_dataset
+from runner.measure.data.user_code import code_of, forget_code
 from runner.measure.data.workspace import Workspace
 from runner.measure.messages import Job, Outcome, Survey
 from runner.measure.point import run_point
 from runner.measure.printing import flush_all, skip_exit_handlers
 from runner.spec.errors import ConfigError, Crashed, PointFailure, Skipped, Status
 from runner.worker.deadline import Deadline
+from runner.worker.orders import Open, Rest
 
 # Under a sanitizer or a profiler.
 WATCHED_SLOWDOWN = 20
@@ -68,6 +70,15 @@ def _outcome(work: Callable[[], Outcome], sweep: Connection) -> Outcome:
         _last_words(sweep, Outcome.of(Crashed(f"the runner itself failed at {where}: {error!r}")))
 
 
+def _rest(backend: Backend, workspace: Workspace) -> None:
+    workspace.retain([])
+    forget_dataset()
+    forget_code()
+    gc.collect()
+    backend.memory.release_unused()
+    release_heap()
+
+
 def _last_words(sweep: Connection, message: object) -> NoReturn:
     """Leaves without cleaning up, which a broken context would answer with a page of errors."""
     flush_all()
@@ -76,7 +87,7 @@ def _last_words(sweep: Connection, message: object) -> NoReturn:
 
 
 def serve(sweep: Connection, receive: Callable[[], Any], deadline: Deadline, early: EarlyContext) -> NoReturn:
-    """The first message names the backend and the device; jobs follow, until a None."""
+    """Answers each message, until a None."""
     import_likely_backend()
     # The first point need not wait for these imports, the first of which is of importlib.metadata.
     importlib.invalidate_caches()
@@ -84,18 +95,25 @@ def serve(sweep: Connection, receive: Callable[[], Any], deadline: Deadline, ear
     gc.freeze()
     gc.enable()
     try:
-        backend = open_backend(*receive())
+        backend = open_backend((order := receive()).backend, order.index)
     except ConfigError as error:
         _last_words(sweep, error)
     early.let_go()
     skip_exit_handlers()
     sweep.send(backend.device)
     workspace = Workspace()
-    while job := receive():
-        if isinstance(job, Survey):
-            outcome = _outcome(partial(_surveyed, job, deadline), sweep)
+    while order := receive():
+        answer: object = order
+        if isinstance(order, Open):
+            os.chdir(order.folder)
+            backend.look_at_memory()
+            answer = backend.device
+        elif isinstance(order, Rest):
+            _rest(backend, workspace)
+        elif isinstance(order, Survey):
+            answer = _outcome(partial(_surveyed, order, deadline), sweep)
         else:
-            outcome = _measured(job, backend, workspace, sweep, deadline)
+            answer = _measured(order, backend, workspace, sweep, deadline)
         flush_all()
-        sweep.send(outcome)
+        sweep.send(answer)
     os._exit(0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import cached_property
 
 import pycuda.driver as cuda
@@ -18,6 +19,7 @@ from runner.backends.cuda.memory import CudaMemory
 from runner.backends.cuda.program import CudaProgram
 from runner.backends.cuda.properties import describe
 from runner.backends.cuda.stream import CurrentStream
+from runner.backends.host import free_host_bytes
 from runner.backends.protocol import Meters, Program
 from runner.files.text import decoded
 from runner.spec.errors import ConfigError, Crashed, Invalid, PointFailure, Skipped
@@ -96,6 +98,9 @@ class CudaBackend:
         if isinstance(error, cuda.MemoryError):
             return Skipped(f"out of device or pinned memory ({error})")
         return error if isinstance(error, PointFailure) else Invalid(str(error))
+
+    def look_at_memory(self) -> None:
+        self.device = replace(self.device, free_bytes=cuda.mem_get_info()[0], host_free_bytes=free_host_bytes())
 
     def wait(self) -> None:
         self._context.synchronize()

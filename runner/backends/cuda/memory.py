@@ -49,6 +49,9 @@ class CudaMemory:
         cuda.Context.synchronize()
         return region
 
+    def release_unused(self) -> None:
+        self._pool.free_held()
+
     def upload(self, target: Region, array: Array) -> None:
         cuda.memcpy_htod_async(target.address, array.reshape(-1).view(np.uint8), self._stream.chosen)
 

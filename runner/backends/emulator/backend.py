@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 from runner.backends.emulator.memory import EmulatedMemory
@@ -62,6 +63,9 @@ class EmulatorBackend:
         device = self.device.standing_for(arch_of(binary.cc))
         with closing(EmulatedProgram(binary, device, self.memory)) as program:
             yield program
+
+    def look_at_memory(self) -> None:
+        self.device = replace(self.device, free_bytes=(free := free_host_bytes()), host_free_bytes=free)
 
     def wait(self) -> None:
         """Nothing is ever pending."""

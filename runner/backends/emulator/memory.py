@@ -56,6 +56,9 @@ class EmulatedMemory:
     def host_array(self, nbytes: int, pinned: bool) -> Array:
         return np.empty(nbytes, np.uint8)
 
+    def release_unused(self) -> None:
+        """It keeps nothing."""
+
     def upload(self, target: Region, array: Array) -> None:
         _written(target)[:] = array.reshape(-1).view(np.uint8)
 

@@ -94,6 +94,10 @@ def _changes(first: Mapping[str, Array], second: Mapping[str, Array]) -> dict[st
 _last: list[Dataset] = []
 
 
+def forget_dataset() -> None:
+    _last.clear()
+
+
 def dataset_of(supplier: Supplier, timed: Timed) -> Dataset:
     if not any(
         each.supplier.gives_the_same_as(supplier, each.supply.asked) and not each.reads.are_stale for each in _last

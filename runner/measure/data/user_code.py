@@ -6,6 +6,7 @@ import itertools
 import sys
 import time
 import traceback
+import weakref
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -68,6 +69,7 @@ class UserCode:
         path = function.path
         if path not in self._modules:
             name = f"runner_user_{next(_SERIALS)}_{path.stem}"
+            weakref.finalize(self, sys.modules.pop, name, None)
             # Dataclasses and pickle look a module up by its name.
             module = sys.modules[name] = ModuleType(name)
             module.__file__ = str(path)
@@ -109,6 +111,10 @@ class UserCode:
 
 
 _loaded: dict[tuple[Path, ...], UserCode] = {}
+
+
+def forget_code() -> None:
+    _loaded.clear()
 
 
 def code_of(plan: Plan) -> UserCode:
