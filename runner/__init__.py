@@ -1,12 +1,12 @@
-"""Declarative GPU experiments: `run`, `sweep`, `check`, `tune` and `load` each return a pandas DataFrame."""
+"""Declarative GPU experiments: `run`, `bench`, `sweep`, `check`, `tune` and `load` each return a pandas DataFrame."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from runner.api import CheckFailed, ConfigError, check, load, run, sweep, tune
+    from runner.api import CheckFailed, ConfigError, bench, check, load, run, sweep, tune
 
-__all__ = ["CheckFailed", "ConfigError", "check", "load", "run", "sweep", "tune"]
+__all__ = ["CheckFailed", "ConfigError", "bench", "check", "load", "run", "sweep", "tune"]
 
 # The first import of the package sweep/ binds its name here, where it would hide the function. Later ones do not.
 import_module("runner.sweep")

@@ -11,8 +11,9 @@ from typing import Any
 import pandas as pd
 
 from runner.analysis import checks
-from runner.config.overrides import Overrides
 from runner.config.request import build_request
+from runner.inline.bench import Code, bench_keys
+from runner.inline.kernels import overrides_of
 from runner.results import schema, store
 from runner.results.row import Row
 from runner.spec.errors import ConfigError
@@ -20,11 +21,11 @@ from runner.spec.points import Request
 from runner.studies import tune as tuning
 from runner.studies.budget import parse_budget
 from runner.studies.check import study as checking
-from runner.studies.contest import Standings
+from runner.studies.contest import PLACING_COLUMNS, Standings
 from runner.sweep.events import Notice, Stored
 from runner.sweep.execution import execute
 
-__all__ = ["CheckFailed", "ConfigError", "check", "load", "run", "sweep", "tune"]
+__all__ = ["CheckFailed", "ConfigError", "bench", "check", "load", "run", "sweep", "tune"]
 
 _log = logging.getLogger("runner")
 
@@ -38,8 +39,19 @@ class CheckFailed(AssertionError):
 
 
 def run(**keys: Any) -> pd.DataFrame:
-    """Runs one point, or a saved experiment: `run(kernel="sum", size="1M", params={"items": 4})`."""
+    """Runs one point, or a saved experiment: `run(kernel="sum", size="1M", params={"items": 4})`.
+
+    Here and below, `kernel` may be a dict of the YAML's fields, with functions in place of `file.py:function`.
+    """
     return _frame(_drain(execute(_request(keys, sweeping=False)))[0])
+
+
+def bench(function: Code, inputs: Code, reference: Code | None = None, **keys: Any) -> pd.DataFrame:
+    """Verifies and times a function: `bench(ModelNew(), inputs=get_inputs, reference=Model())`. Returns one row.
+
+    `inputs` returns the arguments, as a list or a dict. `keys` are those of `run`, and fields such as `tolerance`.
+    """
+    return run(**bench_keys(function, inputs, reference, keys))
 
 
 def sweep(**keys: Any) -> pd.DataFrame:
@@ -54,13 +66,9 @@ def tune(budget: float = tuning.DEFAULT_BUDGET_S, **keys: Any) -> pd.DataFrame:
     """
     request = _request(keys, sweeping=True)
     _, contests = _drain(tuning.tune(request, parse_budget(budget)))
-    ranked = [entry for standings in contests for entry in enumerate(standings.finalists, 1)]
-    return _frame([finalist.row for _, finalist in ranked]).assign(
-        rank=[rank for rank, _ in ranked],
-        tied=[finalist.tied for _, finalist in ranked],
-        default=[finalist.default for _, finalist in ranked],
-        final_ms=[finalist.time.median for _, finalist in ranked],
-    )
+    placings = [each for standings in contests for each in standings.placings]
+    columns = {column: [placing[column] for _, placing in placings] for column in PLACING_COLUMNS}
+    return _frame([row for row, _ in placings]).assign(**columns)
 
 
 def check(budget: float = checking.DEFAULT_BUDGET_S, **keys: Any) -> pd.DataFrame:
@@ -86,7 +94,7 @@ def check(budget: float = checking.DEFAULT_BUDGET_S, **keys: Any) -> pd.DataFram
 
 
 def _request(keys: dict[str, Any], sweeping: bool) -> Request:
-    return replace(build_request(Overrides.from_arguments(keys, sweeping)), keeps_workers=True)
+    return replace(build_request(overrides_of(keys, sweeping)), keeps_workers=True)
 
 
 def _log_notice(event: object) -> None:

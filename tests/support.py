@@ -1,5 +1,6 @@
 """A user's working directory, and the ways of running the product in it."""
 
+import importlib.util
 import os
 import shutil
 import signal
@@ -13,6 +14,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import psutil
+import pytest
 import yaml
 
 import runner
@@ -36,6 +38,7 @@ H100 = Device(
 SLURM_PROGRAMS = ("slurmctld", "slurmd", "sbatch", "munged")
 SIGNATURE = "__global__ void k(const float* x, float* y, int n)"
 INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
+_BY_WAY = "\n\ndef by_way(x, y, way):\n    return globals()[way](x, y)\n"
 
 
 class Shared(str):
@@ -90,6 +93,18 @@ class Project:
         }
         kept = {field: value for field, value in described.items() if value is not None}
         self.write(f"conf/kernel/{name}.yaml", yaml.safe_dump(kept, sort_keys=False))
+
+    def python_kernel(self, code, name="k", **fields):
+        """y = 2x by the function that params.way names, of those in `code`."""
+        self.write(f"conf/kernel/{name}_steps.py", "import torch\n" + textwrap.dedent(code) + _BY_WAY)
+        steps = [{"python": f"{name}_steps.py:by_way"}]
+        self.kernel(name=name, **{"params": {"way": "right"}, "defines": None, "steps": steps, **fields})
+        path = self.root / f"conf/kernel/{name}.yaml"
+        path.write_text(path.read_text().replace(f"source: {name}.cu\n", ""))
+
+    def ways(self, *ways, **keys):
+        """Each way's row, by its name. They run in this order, in one worker."""
+        return {row.param_way: row for row in self.sweep(params={"way": list(ways)}, **keys)}
 
     def sweep(self, **keys):
         """The rows, with None for null."""
@@ -197,6 +212,19 @@ def stored_row(**columns):
 
 def store_rows(folder, rows):
     Writer(Path(folder), "5eed" * 4).append(rows)
+
+
+def needs(*libraries):
+    missing = [name for name in libraries if importlib.util.find_spec(name) is None]
+    return pytest.mark.skipif(bool(missing), reason=f"{', '.join(missing)} is not installed")
+
+
+def statuses(rows):
+    return {way: row.status for way, row in rows.items()}
+
+
+def assert_ok(*rows):
+    assert [row.message for row in rows if row.status != "ok"] == []
 
 
 def is_gone(process):

@@ -33,7 +33,7 @@ def advice(fault: Fault) -> str:
 def details(fault: Fault) -> list[str]:
     """The command comes last."""
     row = fault.smallest.row
-    return [*row["message"].splitlines(), *filter(None, [advice(fault)]), row["command"]]
+    return [*row["message"].splitlines(), *filter(None, [advice(fault), row["command"]])]
 
 
 def coverage(report: Report) -> str:

@@ -36,6 +36,10 @@ class Region:
         return Region(self.address + offset, nbytes, self.owner)
 
 
+def cuda_array_interface(address: int, nbytes: int) -> dict[str, object]:
+    return {"data": (address, False), "shape": (nbytes,), "typestr": "|u1", "version": 2}
+
+
 @dataclass(frozen=True)
 class Resources:
     registers: int
@@ -175,6 +179,9 @@ class Memory(Protocol):
     def fill(self, target: Region, pattern: bytes) -> None:
         """`pattern` has 1, 2, 4 or 8 bytes."""
 
+    def lend(self, region: Region) -> object:
+        """Its bytes for another library: with CUDA's array interface, or a NumPy array. They then count as written."""
+
     def release_unused(self) -> None:
         """Gives back what it has kept for later allocations."""
 
@@ -248,7 +255,7 @@ class Backend(Protocol):
         """Whether a program has left something behind that only a new process is free of."""
 
     def load(
-        self, binary: Binary, launches: Sequence[LaunchConfig], own_stream: bool
+        self, binary: Binary, launches: Sequence[LaunchConfig], own_stream: bool, runs_python: bool
     ) -> AbstractContextManager[Program]:
         """Within this, work goes to the chosen stream and a device's faults are raised as PointFailures.
 

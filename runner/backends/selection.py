@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 
 from runner.backends.protocol import Backend
 from runner.spec.dtypes import DType
@@ -44,6 +45,8 @@ def compile_support(device: Device, compared: DType | None) -> None:
 
 
 def compile_for(device: Device, build: Build) -> Binary:
+    if not (build.kernels or build.calls or build.symbols):
+        return Binary(None, None, "", 0.0, device.cc, Path())
     if device.is_gpu:
         return compile_build(build, device.target)
     from runner.backends.emulator.compile import compile_for_emulator

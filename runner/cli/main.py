@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from importlib import import_module
 
+from runner.cli.json_rows import json_rows
 from runner.cli.parser import Parser
 from runner.files.paths import with_relative_paths
 from runner.spec.errors import ConfigError, suggestion
@@ -46,7 +47,7 @@ def _parser() -> Parser:
     parser = _MainParser(
         prog="python -m runner",
         usage="%(prog)s [-m] [key=value ...] | COMMAND",
-        description="Compiles, verifies and times a CUDA kernel, and stores the result in Parquet.",
+        description="Compiles, verifies and times a GPU kernel, and stores the result in Parquet.",
         allow_abbrev=False,
     )
     add = parser.add_argument
@@ -57,6 +58,7 @@ def _parser() -> Parser:
     add("-p", "--package", help="with --cfg, show only this part")
     add("--resolve", action="store_true", help=argparse.SUPPRESS)
     parser.add_config_dir()
+    parser.add_json()
     topics = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
     add(
         "-i",
@@ -93,7 +95,10 @@ def _dispatch(arguments: Sequence[str]) -> int:
         word = options.words[0]
         raise ConfigError(f"'{word}' is neither key=value nor a command; {suggestion(word, COMMANDS)}")
 
-    with nullcontext() if options.cfg or options.info else head_start():
+    only_shows = options.cfg or options.info
+    if options.json and only_shows:
+        raise ConfigError("--json prints rows, and --cfg and --info run nothing")
+    with json_rows(options.json) as write_row, nullcontext() if only_shows else head_start():
         from runner.cli import config_view
         from runner.cli.commands import run
         from runner.config.overrides import Overrides
@@ -104,7 +109,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
         elif options.info:
             config_view.show_info(overrides, options.info)
         else:
-            return run.run(overrides)
+            return run.run(overrides, write_row)
     return 0
 
 

@@ -13,3 +13,6 @@ class Parser(argparse.ArgumentParser):
     def add_config_dir(self) -> None:
         about = "another conf folder, which wins"
         self.add_argument("-cd", "--config-dir", action="append", default=[], metavar="DIR", help=about)
+
+    def add_json(self) -> None:
+        self.add_argument("--json", action="store_true", help="print each row as a line of JSON, and nothing else")

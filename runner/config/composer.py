@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,9 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from runner.config.folders import BY_PATH, Folders, is_yaml, locate_in, root_of
+from runner.config.folders import BY_PATH, Folders, is_yaml, root_of
 from runner.config.hydra_private import Loader
+from runner.config.kernel_files import KernelFiles
 from runner.config.source import KERNEL_AS_WRITTEN, PRIMARY
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.kernel import Kernel
@@ -86,11 +86,16 @@ class Composer:
     def kernel(self, name: str, overrides: Sequence[str] = ()) -> Kernel:
         """`overrides` are of its own fields, in Hydra's syntax."""
         composer, served_as = self.serving(name)
-        return composer._kernel(served_as, overrides)
-
-    def _kernel(self, name: str, overrides: Sequence[str]) -> Kernel:
-        path = self.folders.locate(f"kernel/{name}")[1]
+        path = composer.folders.locate(f"kernel/{served_as}")[1]
         culprit = f"{path}, with {abbreviated(' '.join(overrides), 200)}" if overrides else path
+        fields, folders = composer.kernel_fields(served_as, overrides, culprit)
+        try:
+            return Kernel(path.stem if served_as == BY_PATH else name, fields, path.parent, KernelFiles(folders))
+        except ConfigError as error:
+            raise ConfigError(f"{culprit}: {error}") from None
+
+    def kernel_fields(self, name: str, overrides: Sequence[str], culprit: object) -> tuple[dict[str, Any], list[Path]]:
+        """And the folders in which its paths are looked for."""
         with self.explained(culprit):
             forced = (word if word.startswith("~") else f"++{word}" for word in overrides)
             composed = self.loader.compose_job([choice("kernel", name), *forced])
@@ -99,9 +104,4 @@ class Composer:
         assert isinstance(fields, dict)
         places = [self.folders.locate(part) for part in reversed(composed.parts)]
         folders = [folder for conf, file in places for folder in (file.parent, root_of(conf).parent / "kernels")]
-        try:
-            return Kernel(
-                path.stem if name == BY_PATH else name, fields["kernel"] or {}, path.parent, partial(locate_in, folders)
-            )
-        except ConfigError as error:
-            raise ConfigError(f"{culprit}: {error}") from None
+        return fields["kernel"] or {}, folders

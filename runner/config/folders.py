@@ -63,16 +63,6 @@ def names_in(conf: Path, group: str) -> list[str]:
     return [path.stem for path in files if path.suffix in _SUFFIXES and not path.name.startswith(".")]
 
 
-def locate_in(folders: Sequence[Path], where: str, written: str, is_folder: bool = False) -> Path:
-    """A path of a kernel's YAML, in the first of the folders that has it."""
-    candidates = [folder / Path(written.replace("\\", "/")).expanduser() for folder in folders]
-    for path in candidates:
-        if path.is_dir() if is_folder else path.is_file():
-            return path.resolve()
-    tried = ", ".join(dict.fromkeys(map(str, candidates)))
-    raise ConfigError(f"{where}: there is no {'folder' if is_folder else 'file'} '{written}' (tried {tried})")
-
-
 class Folders:
     def __init__(self, extra: Sequence[str] = (), kernel_file: Path | None = None) -> None:
         for folder in extra:

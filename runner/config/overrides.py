@@ -1,6 +1,6 @@
 """What the command line or a Python call sets, before any file is read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +9,7 @@ from hydra.errors import HydraException
 from runner.config import axes, kernel_fields
 from runner.config.composer import flattened
 from runner.spec.errors import ConfigError, abbreviated
+from runner.spec.kernel import Kernel
 from runner.spec.language.brackets import split_outside_brackets
 from runner.spec.settings import GROUPS, key_named
 
@@ -22,6 +23,8 @@ class Overrides:
     # For Hydra's own config, in its syntax.
     hydra: list[str] = field(default_factory=list)
     config_dirs: Sequence[str] = ()
+    # By name, what makes each kernel that is in no file, given its overrides.
+    inline: Mapping[str, Callable[[Sequence[str]], Kernel]] = field(default_factory=dict)
 
     @classmethod
     def from_words(cls, words: Sequence[str], multirun: bool, config_dirs: Sequence[str] = ()) -> "Overrides":

@@ -1,9 +1,9 @@
 """Builds a Request: the command line over the experiment's file, over the defaults."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -43,13 +43,16 @@ def build_request(overrides: Overrides) -> Request:
     given |= overrides.edits
     experiments = [parse_key("experiment", name) for name in given.pop("experiment", [None])]
     points: dict[Settings, None] = {}
-    resolver = _Resolver(composer)
+    resolver = _Resolver(composer, overrides.inline)
     for name in experiments:
         points |= dict.fromkeys(map(resolver.settings, _points(composer, name, given, axes.MAX_POINTS - len(points))))
     if len({point.output for point in points}) > 1:
         raise ConfigError("output cannot be swept: one command writes to one folder (tag tells rows apart)")
     variants = {point.variant: point for point in points}
-    kernels = {variant: composer.kernel(point.kernel, point.overrides) for variant, point in variants.items()}
+    kernels = {
+        variant: overrides.inline.get(point.kernel, partial(composer.kernel, point.kernel))(point.overrides)
+        for variant, point in variants.items()
+    }
     _check_params({name for point in points for name, _ in point.params}, kernels)
     return Request(
         points=tuple(points),
@@ -85,11 +88,11 @@ def _blamed_on(file: Path | None) -> Iterator[None]:
 
 
 class _Resolver:
-    def __init__(self, composer: Composer) -> None:
+    def __init__(self, composer: Composer, inline: Collection[str]) -> None:
         self._composer = composer
         # Shared, so that ${now:...} is one moment for the whole sweep.
         self._cache = OmegaConf.create()
-        self._kernel_named = cache(composer.folders.kernel_named)
+        self._kernel_named = cache(lambda name: name if name in inline else composer.folders.kernel_named(name))
 
     def settings(self, keys: dict[str, Any]) -> Settings:
         settings = self._interpolated(keys)

@@ -3,11 +3,22 @@
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Protocol
 
 from runner.backends.protocol import Operation
 
 # The sweep stops the worker if what runs within this outlasts so many passes' timeout.
 Watch = Callable[[int], AbstractContextManager[None]]
+
+
+class Timeouts(Protocol):
+    def watch(self, passes: int) -> AbstractContextManager[None]: ...
+
+    def watch_warming(self, passes: int) -> AbstractContextManager[None]:
+        """For the first calls of python steps: what they spend on compiling does not count."""
+
+    def watch_inputs(self) -> AbstractContextManager[None]:
+        """For a kernel's `inputs`: what it spends on imports does not count."""
 
 
 @dataclass(frozen=True)

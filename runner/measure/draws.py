@@ -88,7 +88,8 @@ class Draws:
         plan = self._plan
         inputs = Inputs(plan, origins, self._code, self._dataset, self._workspace, self._backend.memory)
         verified = plan.reference and plan.settings.verify
-        return Draw(seed, inputs, Reference(plan, inputs, self._workspace, is_timed) if verified else None)
+        has_gpu = self._backend.device.is_gpu
+        return Draw(seed, inputs, Reference(plan, inputs, self._workspace, is_timed, has_gpu) if verified else None)
 
     def _second(self) -> Draw | None:
         seed = second_seed(self._plan.settings.seed)

@@ -2,33 +2,73 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 
 from runner.backends.protocol import Backend, Program, Thoroughness, Watcher
 from runner.measure.bind.binder import Binder
 from runner.measure.bind.call import needs_default_stream
 from runner.measure.data.inputs import Inputs
+from runner.measure.data.reads import Reads
 from runner.measure.data.workspace import Workspace
-from runner.measure.dispatch import Dispatch, Watch
+from runner.measure.dispatch import Dispatch, Timeouts
 from runner.measure.messages import Job
 from runner.measure.placement import GUARD_BYTES, Placement
+from runner.measure.printing import printf_muted
+from runner.measure.python.loaded import LoadedPython
 from runner.measure.refill import Refill
 from runner.measure.verify import trespass
 from runner.measure.verify.poisons import Poison
 from runner.spec.errors import PointFailure
 from runner.spec.plan import LaunchConfig, Plan
 
+# A library may record a CUDA graph in the second, and first replay it in the third.
+_WARMING_PASSES = 3
+
+
+@dataclass(frozen=True)
+class Rig:
+    """What the worker has for a job. `step_reads` gathers the files that its python steps depend on."""
+
+    backend: Backend
+    workspace: Workspace
+    timeouts: Timeouts
+    step_reads: Reads
+
 
 class Load:
     def __init__(
-        self, job: Job, backend: Backend, program: Program, placement: Placement, refill: Refill, watch: Watch
+        self, job: Job, rig: Rig, program: Program, placement: Placement, refill: Refill, python: LoadedPython | None
     ) -> None:
-        self.plan, self._backend = (plan := job.plan), backend
-        self.program, self.placement, self.refill = program, placement, refill
-        self.dispatch = Dispatch(plan.settings.stream, backend.wait, watch)
-        binder = Binder(backend, job.binary, program, placement, plan.buffers)
-        self._setup, self.steps, self._teardown = map(binder.bind, (plan.setup, plan.steps, plan.teardown))
+        self.plan, self._backend, self._timeouts = (plan := job.plan), rig.backend, rig.timeouts
+        self.program, self.placement, self.refill, self.python = program, placement, refill, python
+        self.dispatch = Dispatch(
+            plan.settings.stream, rig.backend.wait, self._watch_python if python else rig.timeouts.watch
+        )
+        binder = Binder(rig.backend, job.binary, program, placement, plan, python)
+        with rig.timeouts.watch_warming(1) if python else nullcontext():
+            self._setup, self.steps, self._teardown = map(binder.bind, (plan.setup, plan.steps, plan.teardown))
         refill.restores = [each for bound in (*self._setup, *self.steps, *self._teardown) for each in bound.restores]
+
+    @contextmanager
+    def _watch_python(self, passes: int) -> Iterator[None]:
+        assert self.python
+        with (
+            (self._timeouts.watch if self.python.is_warm else self._timeouts.watch_warming)(passes),
+            self.python.active(),
+        ):
+            yield
+
+    def warm_up(self, passes: int) -> None:
+        """Lets python steps compile and autotune. An autotuner runs a kernel over and over, so nothing is checked."""
+        assert self.python
+        self.run()
+        with printf_muted():
+            for _ in range(passes - 1):
+                self.run()
+        self.python.is_warm = True
+        returning = self.python.returning
+        self.steps = [each if each.step.name in returning else replace(each, collect=None) for each in self.steps]
 
     def set_up(self) -> float | None:
         """The milliseconds that it took."""
@@ -56,27 +96,48 @@ class Load:
 
 
 class Loader:
-    """Loads come one after another, and none inherits the last one's state. `setup_ms` is the first one's."""
+    """Loads come one after another, and none inherits the last one's state.
 
-    def __init__(self, job: Job, backend: Backend, workspace: Workspace, watch: Watch) -> None:
-        self._job, self._backend, self._workspace, self._watch = job, backend, workspace, watch
+    `setup_ms` is the first one's, and `warming_s` the latest one's. `python` is for the first, if it is loaded already.
+    """
+
+    def __init__(self, job: Job, rig: Rig, python: LoadedPython | None = None) -> None:
+        self._job, self._rig, self._first_python = job, rig, python
         self.setup_ms: float | None = None
+        self.warming_s = 0.0
+
+    @contextmanager
+    def _python(self) -> Iterator[LoadedPython | None]:
+        python, self._first_python = self._first_python, None
+        if python or not self._job.plan.python_functions:
+            yield python
+            return
+        with closing(LoadedPython(self._job.plan, self._rig.backend, self._rig.step_reads)) as python:
+            yield python
 
     @contextmanager
     def load(self, inputs: Inputs, poison: Poison, slot: int = 0) -> Iterator[Load]:
-        job, plan, backend = self._job, self._job.plan, self._backend
+        job, plan, backend = self._job, self._job.plan, self._rig.backend
         own_stream = plan.settings.stream and not any(needs_default_stream(step, job.binary) for step in plan.steps)
         launches = [step for step in (*plan.setup, *plan.steps, *plan.teardown) if isinstance(step, LaunchConfig)]
-        with backend.load(job.binary, launches, own_stream) as program:
+        with (
+            backend.load(job.binary, launches, own_stream, bool(plan.python_functions)) as program,
+            self._python() as python,
+        ):
             guard_bytes = 0 if job.for_a_tool else GUARD_BYTES
-            placement = Placement(plan, backend.memory, program, self._workspace, guard_bytes, slot)
+            placement = Placement(plan, backend.memory, program, self._rig.workspace, guard_bytes, slot)
             if program.watcher:
                 _show_buffers(program.watcher, plan, placement)
-            refill = Refill(plan, backend.memory, placement, inputs, poison, program.watcher)
-            load = Load(job, backend, program, placement, refill, self._watch)
+            refill = Refill(plan, backend.memory, placement, inputs, poison, program.watcher, python)
+            started = time.perf_counter()
+            load = Load(job, self._rig, program, placement, refill, python)
             setup_ms = load.set_up()
             self.setup_ms = self.setup_ms or setup_ms
             try:
+                if python:
+                    is_for_timing = backend.meters and not job.for_a_tool and python.outline is None
+                    load.warm_up(_WARMING_PASSES if is_for_timing else 1)
+                    self.warming_s = time.perf_counter() - started
                 yield load
             except PointFailure:
                 # What setup allocated would be lost to the points that follow. The first failure is the one to report.

@@ -73,6 +73,9 @@ class Outcome:
     cautions: tuple[Caution, ...] = ()
     # What the user's Python read, with the digests.
     files: dict[Path, str] = field(default_factory=dict)
+    # Of python steps: the versions of the libraries, and the seconds until they had compiled.
+    libraries: tuple[str, ...] = ()
+    warming_s: float = 0.0
     # The next point needs a new worker.
     spoiled_worker: bool = False
     # The answer to a Survey.

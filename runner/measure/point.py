@@ -1,7 +1,8 @@
 """Runs one point in the worker: verifies it, times it, and tries it on inputs that it has not seen."""
 
 import time
-from contextlib import nullcontext, suppress
+from collections.abc import Callable
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -9,14 +10,16 @@ from runner.backends.protocol import Backend, Resources
 from runner.measure.data.datasets import Dataset, dataset_of
 from runner.measure.data.user_code import UserCode
 from runner.measure.data.workspace import Workspace
-from runner.measure.dispatch import Watch
+from runner.measure.dispatch import Timeouts
 from runner.measure.draws import Draws
 from runner.measure.judging import Judge
-from runner.measure.loading import Load, Loader
+from runner.measure.loading import Load, Loader, Rig
 from runner.measure.messages import Job, Outcome, Timing
 from runner.measure.printing import printf_muted
+from runner.measure.python.loaded import LoadedPython
 from runner.measure.refill import LATER_GUARDS
 from runner.measure.screening import screen
+from runner.measure.streams import check_streams
 from runner.measure.suspicions import Suspicions
 from runner.measure.timing import memoising
 from runner.measure.timing.placements import placement_count
@@ -24,8 +27,10 @@ from runner.measure.timing.stopwatch import Stopwatch
 from runner.measure.timing.transfers import Transfers
 from runner.measure.verify.poisons import Poison
 from runner.measure.verify.reference import NotWrittenYet
+from runner.results.cautions import Caution, Concern
 from runner.spec.errors import Crashed, Finding, Invalid, Skipped, Status, Wrong
 from runner.spec.plan import Plan
+from runner.spec.planning.outputs import with_outputs
 
 # Without a GPU, a pass over more than this is too slow to spend on more than the two poisons that matter most.
 _SMALL_BYTES = 2**18
@@ -33,35 +38,59 @@ _SMALL_BYTES = 2**18
 _WARMING_PASSES = 8
 
 
-def run_point(job: Job, code: UserCode, backend: Backend, workspace: Workspace, watch: Watch) -> Outcome:
+def run_point(job: Job, code: UserCode, rig: Rig) -> Outcome:
     """Raises a PointFailure for any verdict but ok, unverified and wrong."""
-    dataset = _dataset(job.plan, watch)
-    draws = Draws(job.plan, code, dataset, backend, workspace, excuses_rounding=job.is_made_up)
-    loader = Loader(job, backend, workspace, watch)
-    if not job.for_a_tool:
-        try:
-            if job.is_made_up:
-                screen(draws, job.plan)
-            outcome = _Passes(job, backend, workspace, draws, loader).run()
-        except NotWrittenYet as draft:
-            unchecked = replace(job, plan=replace(job.plan, reference=None, check=None))
-            outcome = run_point(unchecked, code, backend, workspace, watch)
-            return replace(outcome, findings=draft.findings) if outcome.status is Status.UNVERIFIED else outcome
-        return replace(outcome, files=dataset.reads.digests) if dataset else outcome
+    dataset = _dataset(job.plan, rig.timeouts)
+
+    def draws_of(plan: Plan) -> Draws:
+        return Draws(plan, code, dataset, rig.backend, rig.workspace, excuses_rounding=job.is_made_up)
+
+    if not job.plan.form:
+        outcome = _run(job, rig, draws_of, None)
+    else:
+        with closing(LoadedPython(job.plan, rig.backend, rig.step_reads)) as python:
+            outcome = _run(_with_outputs(job, rig, draws_of(job.plan), python), rig, draws_of, python)
+    return replace(outcome, files=dataset.reads.digests) if dataset else outcome
+
+
+def _with_outputs(job: Job, rig: Rig, draws: Draws, python: LoadedPython) -> Job:
+    """For `runner.bench`, they are what its function returns."""
+    python.outline = {}
+    with Loader(job, rig, python).load(draws.first.inputs, Poison.ONES):
+        outline, python.outline, python.is_warm = python.outline, None, False
+    return replace(job, plan=with_outputs(job.plan, outline, rig.backend.device))
+
+
+def _run(job: Job, rig: Rig, draws_of: Callable[[Plan], Draws], python: LoadedPython | None) -> Outcome:
+    draws, loader = draws_of(job.plan), Loader(job, rig, python)
+    if job.for_a_tool:
+        return _for_a_tool(job, rig.backend, draws, loader)
+    try:
+        if job.is_made_up:
+            screen(draws, job.plan)
+        return _Passes(job, rig.backend, rig.workspace, draws, loader).run()
+    except NotWrittenYet as draft:
+        outcome = _run(replace(job, plan=replace(job.plan, reference=None, check=None)), rig, draws_of, None)
+        return replace(outcome, findings=draft.findings) if outcome.status is Status.UNVERIFIED else outcome
+
+
+def _for_a_tool(job: Job, backend: Backend, draws: Draws, loader: Loader) -> Outcome:
     with printf_muted(job.transcript), loader.load(draws.first.inputs, Poison.ONES) as load:
         load.refill.reset()
         for bound in load.steps:
             with backend.profiled() if bound.step.timed else nullcontext():
-                load.dispatch.run([bound])
+                load.dispatch.run([replace(bound, collect=None)])
+            if bound.collect:
+                load.dispatch.run([bound.collect])
     return Outcome(Status.UNVERIFIED)
 
 
-def _dataset(plan: Plan, watch: Watch) -> Dataset | None:
+def _dataset(plan: Plan, timeouts: Timeouts) -> Dataset | None:
     """A worker that is new, or has run other points since, calls `inputs` again."""
     if not plan.supplied:
         return None
     supplier, planned_for = plan.supplied
-    dataset = dataset_of(supplier, partial(watch, 1))
+    dataset = dataset_of(supplier, timeouts.watch_inputs)
     if repr(dataset.supply) != repr(planned_for):
         raise Invalid(f"{supplier.function} gave other shapes or numbers for the same seed: draw them from rng")
     return dataset
@@ -77,13 +106,14 @@ class _Passes:
         is_thorough = backend.meters or is_small or job.plan.settings.sanitize
         # The last is the final pass's.
         self._poisons = list(Poison) if is_thorough else [Poison.HIGHEST, Poison.LOWEST]
+        self._is_made_up = job.is_made_up
         self._judge = Judge(job, draws, self._poisons[0])
         self._stopwatch = Stopwatch(backend.meters) if backend.meters and not job.is_made_up else None
         self._resources: list[Resources | None] = []
         self._doubts: list[Finding] = []
         self._timing: Timing | None = None
         self._cpu_ms: float | None = None
-        self._placements = 1
+        self._placements, self._warming_s = 1, 0.0
         self._crash_hints: tuple[Finding, ...] = ()
         self._suspicions = Suspicions(self._judge)
 
@@ -106,6 +136,7 @@ class _Passes:
             self._cpu_ms,
             self._resources,
             cautions=tuple(self._judge.cautions),
+            warming_s=self._warming_s,
         )
 
     def _run_all(self) -> None:
@@ -118,8 +149,9 @@ class _Passes:
                 self._doubts = self._draws.verifier(first).doubts(load.placement)
                 self._suspicions.try_all(load)
                 pass_s = self._vary_poisons(load)
+                self._check_python(load)
                 if stopwatch:
-                    setup_s = (self._loader.setup_ms or 0) / 1e3
+                    setup_s = max((self._loader.setup_ms or 0) / 1e3, self._loader.warming_s)
                     self._placements = placement_count(self._plan, self._backend.device, pass_s, setup_s)
                     self._sample(stopwatch, load, with_copies=True)
                 suspect_ms = self._final_pass(load)
@@ -139,7 +171,9 @@ class _Passes:
 
     def _first_pass(self, load: Load) -> None:
         reference = self._draws.verifier(self._draws.first).reference
-        load.run()
+        # What python steps print was shown as they warmed up.
+        with printf_muted(self._transcript) if load.python else nullcontext():
+            load.run()
         self._judge.check(load, self._poisons[0])
         self._judge.keep(load)
         self._cpu_ms = reference.cpu_ms if reference else None
@@ -160,6 +194,18 @@ class _Passes:
         if poisons:
             self._suspicions.try_races(load)
         return min(seconds, default=0.0)
+
+    def _check_python(self, load: Load) -> None:
+        if not load.python:
+            return
+        self._warming_s, backend, settings = self._loader.warming_s, self._backend, self._plan.settings
+        self._judge.cautions += sorted(load.python.cautions, key=str)
+        if not backend.device.is_gpu and settings.sanitize and not self._is_made_up:
+            self._judge.cautions.append(
+                Caution(Concern.PYTHON_UNWATCHED, "without a GPU, sanitize=true sees only CUDA")
+            )
+        if backend.device.is_gpu and backend.meters and settings.verify:
+            check_streams(load, backend, backend.meters.timer, self._judge)
 
     def _sample(self, stopwatch: Stopwatch, load: Load, with_copies: bool) -> None:
         first, judge = self._draws.first, self._judge

@@ -3,6 +3,7 @@
 from runner.backends.protocol import Memory, Operation, Watcher
 from runner.measure.data.inputs import Inputs
 from runner.measure.placement import Placement
+from runner.measure.python.loaded import LoadedPython
 from runner.measure.verify.poisons import FILLER_WITH, Poison, pattern
 from runner.spec.plan import Buffer, Plan
 
@@ -14,8 +15,16 @@ class Refill:
     """`filler` is the byte that a watcher puts in shared memory, if not the one that goes with the poison."""
 
     def __init__(
-        self, plan: Plan, memory: Memory, placement: Placement, inputs: Inputs, poison: Poison, watcher: Watcher | None
+        self,
+        plan: Plan,
+        memory: Memory,
+        placement: Placement,
+        inputs: Inputs,
+        poison: Poison,
+        watcher: Watcher | None,
+        python: LoadedPython | None,
     ) -> None:
+        self._python = python
         self._plan, self._memory, self._placement, self._watcher = plan, memory, placement, watcher
         self.restored_scratch = [each for each in plan.initialised if each.role == "scratch" and each.count]
         # Of the tables and textures that steps are given.
@@ -52,6 +61,8 @@ class Refill:
         self.restore_scratch()
         for restore in self.restores:
             restore()
+        if self._python:
+            self._python.begin_pass(FILLER_WITH[self.poison], self.inputs)
         if self._watcher:
             poisoned = [self._placement.regions[name] for name, each in self._plan.buffers.items() if not each.init]
             self._watcher.begin_pass(poisoned, FILLER_WITH[self.poison] if self.filler is None else self.filler)

@@ -13,6 +13,8 @@ class Concern(StrEnum):
     LAUNCH_COST = "launch cost included"
     PLACEMENT = "depends on placement"
     SETUP_WORKS = "setup reads the inputs"
+    RETURNS_A_VIEW = "returns a view"
+    PYTHON_UNWATCHED = "python steps are not watched"
     UNWATCHED = "too large to watch"
     NO_COUNTERS = "no hardware counters"
 

@@ -120,7 +120,7 @@ DTYPE_NAMES: dict[str, DType] = {
 
 def parse_dtype(value: object) -> DType:
     name = str(getattr(value, "__name__", value)).strip().lower()
-    name = name.removeprefix("np.").removeprefix("numpy.").removesuffix("_t")
+    name = name.removeprefix("np.").removeprefix("numpy.").removeprefix("torch.").removesuffix("_t")
     if name not in DTYPE_NAMES:
         raise ValueError(f"not a dtype; {suggestion(name, DType)}")
     return DTYPE_NAMES[name]

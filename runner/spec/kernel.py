@@ -2,7 +2,7 @@
 
 import copy
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -17,34 +17,59 @@ from runner.spec.settings import GENERATORS
 from runner.spec.steps.base import check_steps
 
 
-class Locate(Protocol):
-    def __call__(self, where: str, written: str, is_folder: bool = False) -> Path:
-        """The path that the field `where` means, or a ConfigError."""
+class Files(Protocol):
+    """Finds what the field `where` means, or raises a ConfigError."""
+
+    def path(self, where: str, written: str, is_folder: bool = False) -> Path: ...
+
+    def function(self, where: str, written: str) -> Function: ...
+
+    def parameters(self, function: Function) -> Collection[str]:
+        """As far as can be told without running anything."""
+
+    def holding(self, code: str) -> Path: ...
 
 
 class Kernel:
-    """`folder` holds its YAML file, and `takes` the keys that have an effect on it."""
+    """`folder` holds its YAML file, and `takes` the keys that have an effect on it.
 
-    def __init__(self, name: str, fields: Mapping[str, Any], folder: Path, locate: Locate) -> None:
-        self.name, self.folder = name, folder
+    One that `is_bench` has a single python step, and its `inputs` gives that function's arguments.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        fields: Mapping[str, Any],
+        folder: Path,
+        files: Files,
+        is_in_a_file: bool = True,
+        is_bench: bool = False,
+    ) -> None:
+        self.name, self.folder, self.is_in_a_file, self.is_bench = name, folder, is_in_a_file, is_bench
         self.fields = fields
         self.spec = spec = parse_kernel_spec(fields)
-        self.sources = tuple(locate("source", source) for source in spec.source)
-        self.units = tuple(locate("units", each) for each in spec.units)
-        self.include = tuple(locate("include", folder, is_folder=True) for folder in spec.include)
+        self.sources = tuple(files.path("source", source) for source in spec.source)
+        self.units = tuple(files.path("units", each) for each in spec.units)
+        self.include = tuple(files.path("include", folder, is_folder=True) for folder in spec.include)
+        self.code = files.holding(spec.code) if spec.code else None
         self.functions = {
-            field: _function(field, text, locate)
+            field: files.function(field, text)
             for field in ("inputs", "reference", "finish", "check", "cpu")
             if (text := getattr(spec, field))
         }
-        self.input_files = {
-            name: _input_file(f"buffers.{name}.init", buffer.init, locate)
+        self.input_files: dict[str, Path | Function] = {
+            name: (files.path if buffer.init.endswith(".npy") else files.function)(f"buffers.{name}.init", buffer.init)
             for name, buffer in spec.buffers.items()
             if isinstance(buffer.init, str) and buffer.init not in GENERATORS
         }
         self.supply: Supply | None = None
         names = self._check_names()
-        self.takes = names.takes | ({"dtype"} if spec.dtypes else set())
+        if (names.needs_source or not names.python) and not (self.sources or self.code):
+            raise ConfigError("source: Field required, unless the work is done by python steps")
+        self.step_functions = {text: files.function(where, text) for text, where in names.python.items()}
+        for text, function in self.step_functions.items():
+            names.use(text, *(name for name in files.parameters(function) if name in self.known))
+        self.takes = names.takes | ({"dtype"} if spec.dtypes or is_bench else set())
         self._used = names.used
 
     @property
@@ -66,6 +91,11 @@ class Kernel:
         kernel.spec, kernel.supply = self.spec.model_copy(update={"buffers": supplied | others}), supply
         kernel._check_names()
         return kernel
+
+    @property
+    def all_functions(self) -> list[Function]:
+        inits = (each for each in self.input_files.values() if isinstance(each, Function))
+        return [*self.functions.values(), *self.step_functions.values(), *inits]
 
     def data_params(self, params: Iterable[tuple[str, ParamValue]]) -> str | None:
         """Those that choose what `inputs` loads, and so the problem: paths, and any that no expression uses."""
@@ -133,12 +163,3 @@ class Kernel:
             raise ConfigError("buffers: none has the role out or inout, so the reference has nothing to check")
         if spec.default.dtype and spec.dtypes and spec.default.dtype not in spec.dtypes:
             raise ConfigError(f"default.dtype: {spec.default.dtype} is not among dtypes")
-
-
-def _function(where: str, text: str, locate: Locate) -> Function:
-    path, _, name = text.rpartition(":")
-    return Function(locate(where, path), name)
-
-
-def _input_file(where: str, text: str, locate: Locate) -> Function | Path:
-    return locate(where, text) if text.endswith(".npy") else _function(where, text, locate)

@@ -1,8 +1,9 @@
 """The Plan: one point of one kernel as plain numbers, with nothing left to evaluate."""
 
+import builtins
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -16,13 +17,18 @@ Role = Literal["in", "out", "inout", "scratch"]
 
 @dataclass(frozen=True)
 class Function:
-    """A function of the user's Python."""
+    """A function of the user's Python. One that was given as an object is `pickled`, and its `path` a folder."""
 
     path: Path
     name: str
+    pickled: bytes = field(default=b"", repr=False)
+
+    @property
+    def folder(self) -> Path:
+        return self.path if self.pickled else self.path.parent
 
     def __str__(self) -> str:
-        return f"{self.path.name}:{self.name}"
+        return self.name if self.pickled else f"{self.path.name}:{self.name}"
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,8 @@ class Supplier:
     seed: int
     # Whether a second draw is wanted.
     redraws: bool
+    # For `runner.bench`, it gives a function's arguments.
+    gives_arguments: bool = False
 
     def gives_the_same_as(self, other: "Supplier", asked: Iterable[str]) -> bool:
         same_values = all(repr(self.names.get(name)) == repr(other.names.get(name)) for name in asked)
@@ -81,6 +89,8 @@ class Supply:
     numbers: Mapping[str, bool | int | float]
     asked: tuple[str, ...]
     varies: bool
+    # How the arrays make up a function's arguments, if they do. Only a worker reads it.
+    form: bytes = b""
 
 
 @dataclass(frozen=True)
@@ -216,6 +226,10 @@ class Step:
         return frozenset()
 
     @property
+    def python_function(self) -> Function | None:
+        return None
+
+    @property
     def tunable_grid(self) -> Shape | None:
         """Its grid, if grid= would replace that."""
         return None
@@ -243,6 +257,19 @@ class Plan:
     # The number format whose peak the flops are held against.
     computes_in: str
     supplied: tuple[Supplier, Supply] | None
+    # The library whose arrays a python step is given, and a reference that is on the GPU.
+    arrays: str
+    reference_on_gpu: bool
+
+    @property
+    def python_functions(self) -> list[Function]:
+        steps = (*self.setup, *self.steps, *self.teardown)
+        return list(dict.fromkeys(filter(None, (step.python_function for step in steps))))
+
+    @property
+    def form(self) -> builtins.bytes:
+        """Empty unless it is for `runner.bench`. Its outputs are then whatever its step returns."""
+        return self.supplied[1].form if self.supplied else b""
 
     @property
     def inputs(self) -> list[Buffer]:

@@ -72,7 +72,7 @@ def _keys_without_effect(kernel: Kernel, asked: Settings) -> Iterator[str]:
 
 def with_defaults(kernel: Kernel, asked: Settings) -> Settings:
     spec, default, takes = kernel.spec, kernel.spec.default, kernel.takes
-    dtype = asked.dtype or default.dtype or next(iter(spec.dtypes), DType.FLOAT32)
+    dtype = asked.dtype or default.dtype or next(iter(spec.dtypes), None if kernel.is_bench else DType.FLOAT32)
     params = spec.params | {name: value for name, value in asked.params if name in spec.params}
     # With `inputs`, the data may have a size of its own.
     size = asked.size or default.size or (None if spec.inputs else fallback_size(spec.dims))

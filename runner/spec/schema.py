@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -19,7 +19,16 @@ from pydantic import (
 from runner.spec.dtypes import DType, parse_dtype
 from runner.spec.errors import ConfigError, abbreviated, suggestion
 from runner.spec.language.expressions import Expression
-from runner.spec.language.fields import Cache, Expr, Extents, expression, given_fields, listed
+from runner.spec.language.fields import (
+    Cache,
+    Expr,
+    Extents,
+    FunctionName,
+    expression,
+    given_fields,
+    is_placeholder,
+    listed,
+)
 from runner.spec.language.values import ParamValue, parse_param
 from runner.spec.peaks import FLOAT8, TF32
 from runner.spec.plan import Role
@@ -53,7 +62,9 @@ def _with_reasons(conditions: object) -> object:
 
 
 def _init(value: object) -> object:
-    if isinstance(value, str) and (value in GENERATORS or value.endswith(".npy") or ".py:" in value):
+    if isinstance(value, str) and (
+        value in GENERATORS or value.endswith(".npy") or ".py:" in value or is_placeholder(value)
+    ):
         return value
     if isinstance(value, dict) and len(value) == 1:
         [(name, span)] = value.items()
@@ -75,13 +86,6 @@ def _init_number(text: str) -> float:
     raise ValueError(f"not a generator, a number, a .npy file or file.py:function; {suggestion(text, GENERATORS)}")
 
 
-def _function(text: str) -> str:
-    path, _, name = text.rpartition(":")
-    if not (path.endswith(".py") and name.isidentifier()):
-        raise ValueError("must be written file.py:function")
-    return text
-
-
 def _quoted_format(value: object) -> object:
     """These are no names of an expression, which has them as strings."""
     return repr(value) if value in (TF32, FLOAT8) else value
@@ -94,7 +98,6 @@ def _word_as(word: str, meaning: object) -> Callable[[object], object]:
 Name = Annotated[str, AfterValidator(_identifier)]
 Words = Annotated[list[str], BeforeValidator(listed)]
 DTypeName = Annotated[DType, PlainValidator(parse_dtype)]
-FunctionName = Annotated[str, AfterValidator(_function)]
 Init = Annotated[str | int | float | tuple[str, tuple[Expression, Expression]], PlainValidator(_init)]
 
 
@@ -160,7 +163,8 @@ class KernelSpec(_Fields):
     about: str = ""
     family: str | None = None
     baseline: bool = False
-    source: Annotated[Words, Field(min_length=1)]
+    source: Words = []
+    code: str | None = None
     units: Annotated[list[Annotated[str, AfterValidator(_unit)]], BeforeValidator(listed)] = []
     include: Words = []
     flags: Words = []
@@ -181,7 +185,9 @@ class KernelSpec(_Fields):
     setup: list[AnyStep] = []
     steps: Annotated[list[AnyStep], Field(min_length=1)]
     teardown: list[AnyStep] = []
+    arrays: Literal["torch", "cupy"] = "torch"
     reference: FunctionName | None = None
+    reference_on: Literal["cpu", "gpu"] = "cpu"
     finish: FunctionName | None = None
     check: FunctionName | None = None
     cpu: FunctionName | None = None

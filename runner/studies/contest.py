@@ -16,6 +16,7 @@ _FINALISTS = 5
 # A point this much slower than the best was not merely unlucky.
 _FINALISTS_WITHIN = 1.1
 _LEAST_ROUNDS, _MOST_ROUNDS = 3, 5
+PLACING_COLUMNS = ("rank", "tied", "default", "final_ms")
 
 Measure = Callable[[Sequence[Settings]], Iterable[Event]]
 
@@ -38,6 +39,14 @@ class Standings:
     finalists: list[Finalist]
     tried: int
     admitted: int
+
+    @property
+    def placings(self) -> list[tuple[Row, Row]]:
+        """Each finalist's row, and its PLACING_COLUMNS."""
+        return [
+            (each.row, dict(zip(PLACING_COLUMNS, (rank, each.tied, each.default, each.time.median), strict=True)))
+            for rank, each in enumerate(self.finalists, 1)
+        ]
 
 
 class Contest:

@@ -9,7 +9,6 @@ from pathlib import Path
 from runner.files.digests import digest, file_digest
 from runner.results.row import Row
 from runner.spec.kernel import Kernel
-from runner.spec.plan import Function
 from runner.toolchain.unit import PROBES
 
 
@@ -17,11 +16,16 @@ class Dependencies:
     """Files are named from the folder of the kernel's YAML, so a project may be moved or copied."""
 
     def __init__(self, kernel: Kernel) -> None:
-        self._folder, self._fields = kernel.folder.resolve(), json.dumps(kernel.fields)
+        self._folder = kernel.folder.resolve()
+        self._fields: list[str | bytes] = [
+            json.dumps(kernel.fields),
+            *(each.pickled for each in kernel.all_functions if each.pickled),
+        ]
         self._name = cache(self._relative)
         self._current = cache(lambda name: file_digest(self._folder / name))
-        named = (*kernel.sources, *kernel.units, *kernel.functions.values(), *kernel.input_files.values())
-        self._named = [self._name(each.path if isinstance(each, Function) else each) for each in named]
+        data = (each for each in kernel.input_files.values() if isinstance(each, Path))
+        python = (each.path for each in kernel.all_functions if not each.pickled)
+        self._named = [self._name(each) for each in (*kernel.sources, *kernel.units, *data, *python)]
 
     def _relative(self, path: Path) -> str:
         # A row holds only UTF-8. A name that this spoils is not found again, so its point is not resumed.
@@ -37,4 +41,4 @@ class Dependencies:
         return source_hash == self._hash({name: self._current(name) for name in (*self._named, *depends_on)})
 
     def _hash(self, digests: Mapping[str, str]) -> str:
-        return digest([self._fields, *(digests[name] for name in sorted(digests))])[:16]
+        return digest([*self._fields, *(digests[name] for name in sorted(digests))])[:16]

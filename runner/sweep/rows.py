@@ -54,12 +54,13 @@ class RowMaker:
             "driver": device.driver,
             **self._dependencies[settings.variant].columns(compiled | outcome.files),
             "config": provenance.settings_yaml(settings) + self._kernel_yaml(kernel),
-            "command": provenance.command(settings, self._request),
+            "command": provenance.command(settings, self._request) if kernel.is_in_a_file else None,
             **self._origin,
         }
         row["point_id"] = point_id(row)
         if binary:
-            row |= {"compiler": binary.compiler, "compile_s": binary.compile_s}
+            compilers = ", ".join(filter(None, [binary.compiler, *outcome.libraries]))
+            row |= {"compiler": compilers or None, "compile_s": binary.compile_s + outcome.warming_s}
         if deviation := outcome.deviation:
             mean = deviation.sum_rel / max(deviation.count, 1)
             row |= {"max_abs_err": deviation.max_abs, "max_rel_err": deviation.max_rel, "mean_rel_err": mean}

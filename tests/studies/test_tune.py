@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 import runner
-from runner.config.saving import save_experiment
+from runner.cli.saving import save_experiment
 from runner.studies.contest import Contest, Standings
 from runner.studies.tune import hold_contests
 from runner.sweep.events import Notice, Stored

@@ -61,12 +61,14 @@ class CudaBackend:
         return self._stream.handle
 
     @contextmanager
-    def load(self, binary: Binary, launches: Sequence[LaunchConfig], own_stream: bool) -> Iterator[Program]:
+    def load(
+        self, binary: Binary, launches: Sequence[LaunchConfig], own_stream: bool, runs_python: bool
+    ) -> Iterator[Program]:
         try:
             self._stream.choose(own_stream)
             release_persisting_lines()
             # Only host code can change the context's settings.
-            with self._left_as_found() if binary.library else nullcontext():
+            with self._left_as_found() if binary.library or runs_python else nullcontext():
                 program = CudaProgram(binary, launches, self.device, self.memory, self._stream)
                 try:
                     yield program

@@ -59,7 +59,9 @@ class EmulatorBackend:
         )
 
     @contextmanager
-    def load(self, binary: Binary, launches: Sequence[LaunchConfig], own_stream: bool) -> Iterator[Program]:
+    def load(
+        self, binary: Binary, launches: Sequence[LaunchConfig], own_stream: bool, runs_python: bool
+    ) -> Iterator[Program]:
         device = self.device.standing_for(arch_of(binary.cc))
         with closing(EmulatedProgram(binary, device, self.memory)) as program:
             yield program

@@ -56,6 +56,9 @@ class EmulatedMemory:
     def host_array(self, nbytes: int, pinned: bool) -> Array:
         return np.empty(nbytes, np.uint8)
 
+    def lend(self, region: Region) -> object:
+        return _written(region)
+
     def release_unused(self) -> None:
         """It keeps nothing."""
 

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from runner.analysis import checks
 from runner.analysis.wording import counted
 from runner.cli import terminal
+from runner.cli.json_rows import WriteRow, json_rows
 from runner.cli.parser import Parser
 from runner.cli.progress import new_bar
 from runner.cli.terminal import status_style, text
 from runner.config.overrides import Overrides
 from runner.config.request import build_request
+from runner.spec.points import Request
 from runner.studies.budget import split_budget
 from runner.studies.check.faults import Fault
 from runner.studies.check.study import DEFAULT_BUDGET_S, Begun, Report, check
@@ -33,19 +35,29 @@ def main(arguments: Sequence[str]) -> int:
     )
     parser.add_argument("-m", "--multirun", action="store_true", help="implied")
     parser.add_config_dir()
+    parser.add_json()
     options = parser.parse_intermixed_args(arguments)
     budget, words = split_budget(options.words, DEFAULT_BUDGET_S)
     request = build_request(Overrides.from_words(words, multirun=True, config_dirs=options.config_dir))
+    with json_rows(options.json) as write_row:
+        return _check(request, budget, write_row)
 
+
+def _check(request: Request, budget: float, write_row: WriteRow) -> int:
     reports, progress = [], _Progress()
     try:
         for report in check(request, budget, progress.show):
             progress.stop()
             _show(report, request.points[0].output.rstrip("/"))
             reports.append(report)
+            smallest = [each.smallest for each in report.faults]
+            for each in (*(each for each in report.tried if each not in smallest), *smallest):
+                write_row(each.row | {"fault": each in smallest})
     except KeyboardInterrupt:
         progress.stop()
         _show_faults(progress.faults)
+        for fault in progress.faults:
+            write_row(fault.smallest.row | {"fault": True})
         print("interrupted; any fault above is stored", file=sys.stderr)
         return 128 + signal.SIGINT
     finally:

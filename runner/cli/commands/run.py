@@ -3,17 +3,21 @@
 from contextlib import closing
 
 from runner.cli import result_view, terminal
+from runner.cli.json_rows import WriteRow
 from runner.cli.progress import Progress
 from runner.config.overrides import Overrides
 from runner.config.request import build_request
 from runner.sweep.evaluation import KEEP_FOLDER
+from runner.sweep.events import Stored
 from runner.sweep.execution import execute
 
 
-def run(overrides: Overrides) -> int:
+def run(overrides: Overrides, write_row: WriteRow) -> int:
     request = build_request(overrides)
     with Progress() as progress, closing(execute(request)) as events:
         for event in events:
+            if isinstance(event, Stored):
+                write_row(event.row)
             progress.show(event)
     rows, folder = progress.rows, request.points[0].output.rstrip("/")
     summary = f"already in {folder}/" if rows and progress.resumed == len(rows) else f"saved to {folder}/"

@@ -8,17 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from runner.analysis import wording
-from runner.cli import result_view, terminal
+from runner.cli import result_view, saving, terminal
+from runner.cli.json_rows import WriteRow, json_rows
 from runner.cli.parser import Parser
 from runner.cli.progress import Progress
-from runner.config import saving
 from runner.config.overrides import Overrides
 from runner.config.request import build_request
 from runner.spec.language.values import parse_file_stem
 from runner.spec.points import Request
 from runner.studies.budget import split_budget
-from runner.studies.contest import Finalist, Standings
+from runner.studies.contest import PLACING_COLUMNS, Finalist, Standings
 from runner.studies.tune import DEFAULT_BUDGET_S, tune
+from runner.sweep.events import Stored
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -31,26 +32,39 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("-m", "--multirun", action="store_true", help="implied")
     parser.add_argument("--save", metavar="NAME", help="the winner's experiment (default: KERNEL_tuned)")
     parser.add_config_dir()
+    parser.add_json()
     options = parser.parse_intermixed_args(arguments)
     if options.save is not None:
         saving.check_name(options.save)
     budget, words = split_budget(options.words, DEFAULT_BUDGET_S)
     request = build_request(Overrides.from_words(words, multirun=True, config_dirs=options.config_dir))
+    with json_rows(options.json) as write_row:
+        return _tune(request, budget, options.save, write_row)
 
-    contests = []
-    with Progress() as progress, closing(tune(request, budget)) as events:
-        for event in events:
-            if isinstance(event, Standings):
-                contests.append(event)
-            else:
+
+def _tune(request: Request, budget: float, name: str | None, write_row: WriteRow) -> int:
+    contests: list[Standings] = []
+    rows = []
+    try:
+        with Progress() as progress, closing(tune(request, budget)) as events:
+            for event in events:
+                if isinstance(event, Standings):
+                    contests.append(event)
+                    continue
                 progress.show(event)
+                if isinstance(event, Stored):
+                    rows.append(event.row)
+    finally:
+        placings = {row["run_id"]: placing for standings in contests for row, placing in standings.placings}
+        for row in rows:
+            write_row(row | placings.get(row["run_id"], dict.fromkeys(PLACING_COLUMNS)))
     for standings in contests:
         _show(standings)
     result_view.show_warnings([finalist.row for standings in contests for finalist in standings.finalists])
     terminal.out.print(terminal.text(f"{progress.tally}; saved to {request.points[0].output.rstrip('/')}/"))
     decided = [standings for standings in contests if standings.finalists]
     if decided:
-        _save(decided, options.save, request)
+        _save(decided, name, request)
     return progress.exit_code or int(len(decided) < len(contests))
 
 

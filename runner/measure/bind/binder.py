@@ -1,13 +1,14 @@
 """What a step is bound to, and what comes of that."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 
 from runner.backends.protocol import Backend, Fence, Operation, Program, Resources
 from runner.measure.arguments.packing import Packer
 from runner.measure.placement import Placement
-from runner.spec.plan import Buffer, Step
+from runner.measure.python.loaded import LoadedPython
+from runner.spec.plan import Plan, Step
 from runner.toolchain.binary import Binary
 
 
@@ -21,10 +22,14 @@ class Bound:
     fence: Fence | None = None
     # What puts the memory behind its arguments as a pass must find it.
     restores: Sequence[Operation] = ()
+    # Copies what it returned into the buffers, which is never timed.
+    collect: Operation | None = None
 
     def __call__(self) -> None:
         for operation in fenced([self.operation], self.fence):
             operation()
+        if self.collect:
+            self.collect()
 
 
 def fenced(operations: Sequence[Operation], fence: Fence | None) -> Sequence[Operation]:
@@ -37,13 +42,14 @@ class Binder:
     binary: Binary
     program: Program
     placement: Placement
-    buffers: Mapping[str, Buffer]
+    plan: Plan
+    python: LoadedPython | None
 
     def bind(self, steps: Iterable[Step]) -> list[Bound]:
         return [import_module(f"{__package__}.{step.kind}").bind(step, self) for step in steps]
 
     def packer(self, entry: str) -> Packer:
-        return Packer(self.binary.entry(entry), self.backend, self.program, self.placement, self.buffers)
+        return Packer(self.binary.entry(entry), self.backend, self.program, self.placement, self.plan.buffers)
 
 
 def after(copies: Sequence[Operation], operation: Operation) -> Operation:

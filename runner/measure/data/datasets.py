@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -9,8 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from runner.backends.protocol import Array
+from runner.measure.data.forms import taken_apart
 from runner.measure.data.generators import random_stream, second_seed, seed_global_generators
 from runner.measure.data.user_code import UserCode, numeric_array
+from runner.measure.libraries.signatures import mentions_torch
 from runner.spec.dtypes import DTYPE_NAMES, DType
 from runner.spec.errors import Invalid
 from runner.spec.language.values import PathText
@@ -27,32 +30,53 @@ class Dataset:
 
     def __init__(self, supplier: Supplier, timed: Timed) -> None:
         self.supplier, self.function = supplier, supplier.function
-        self._code = UserCode([self.function.path])
+        self._code = UserCode([self.function])
         self.reads = self._code.reads
         with timed():
-            self._asked = self._code.asked_for(self.function, [*supplier.names, *_RANDOMNESS])
-            self._first, is_random = self._answer(supplier.seed)
+            self._asked = self._code.asked_for(self.function, self._offered(supplier.seed))
+            self._first, form, is_random = self._answer(supplier.seed)
         self._changed: dict[str, Array] = {}
         if is_random and supplier.redraws:
             # The function may serve only the seeds that it has files for.
             with timed(), suppress(Invalid):
-                self._changed = _changes(self._first, self._answer(second_seed(supplier.seed))[0])
-        self.supply = Supply(*_outline(self._first), tuple(self._asked), bool(self._changed))
+                second, second_form, _ = self._answer(second_seed(supplier.seed))
+                self._changed = _changes(self._first, second) if second_form == form else {}
+        depends_on = (*self._asked, *["dtype"] * supplier.gives_arguments)
+        self.supply = Supply(*_outline(self._first), depends_on, bool(self._changed), form)
 
     def array(self, name: str, seed: int) -> Array:
         return self._first[name] if seed == self.supplier.seed else self._changed.get(name, self._first[name])
 
-    def _answer(self, seed: int) -> tuple[dict[str, Array], bool]:
-        """And whether it may depend on the seed."""
-        offered = {**self.supplier.names, "seed": seed, "rng": random_stream(seed, "inputs")}
+    def _offered(self, seed: int) -> dict[str, object]:
+        offered: dict[str, object] = {**self.supplier.names, "seed": seed, "rng": random_stream(seed, "inputs")}
+        if self.supplier.gives_arguments:
+            dtype = offered.setdefault("dtype", DType.FLOAT32)
+            if sys.modules.get("torch") and mentions_torch(self._code.loaded(self.function)):
+                offered["dtype"] = getattr(sys.modules["torch"], str(dtype))
+        return offered
+
+    def _call(self, seed: int) -> tuple[object, bool]:
+        offered, imported = self._offered(seed), _libraries_with_generators()
         arguments = {name: self._found(offered[name]) for name in self._asked}
         seed_global_generators(seed, "global generators of inputs")
         before = _state_of_global_generators()
         returned = self._code.call(self.function, arguments)
+        if imported != _libraries_with_generators():
+            # It has imported one itself, too late to be seeded.
+            return self._call(seed)
+        is_random = before != _state_of_global_generators() or any(name in _RANDOMNESS for name in self._asked)
+        # Theirs may be on the GPU, so a second call is what tells.
+        return returned, is_random or bool(imported)
+
+    def _answer(self, seed: int) -> tuple[dict[str, Array], bytes, bool]:
+        """The arrays, their form, and whether they may depend on the seed."""
+        (returned, is_random), form = self._call(seed), b""
+        if self.supplier.gives_arguments:
+            cast = self.supplier.names.get("dtype")
+            returned, form = taken_apart(returned, cast if isinstance(cast, DType) else None, self.function)
         if not isinstance(returned, Mapping):
             raise Invalid(f"{self.function} must return a dict of arrays and numbers, not {type(returned).__name__}")
-        is_random = before != _state_of_global_generators() or any(name in _RANDOMNESS for name in self._asked)
-        return {name: self._checked(name, value) for name, value in returned.items()}, is_random
+        return {name: self._checked(name, value) for name, value in returned.items()}, form, is_random
 
     def _found(self, value: object) -> object:
         if not isinstance(value, PathText):
@@ -71,6 +95,10 @@ class Dataset:
             raise Invalid(f"{self.function} returned {array.dtype} for {name}, which no buffer can hold")
         # The function may fill the same array again.
         return array.copy()
+
+
+def _libraries_with_generators() -> set[str]:
+    return {name for name in ("torch", "cupy") if sys.modules.get(name)}
 
 
 def _state_of_global_generators() -> bytes:

@@ -1,6 +1,7 @@
 """The named generators. Values depend on the seed and the buffer's name alone, whatever the backend."""
 
 import random
+import sys
 import zlib
 
 import numpy as np
@@ -32,6 +33,10 @@ def seed_global_generators(seed: int, name: str) -> None:
     own = int(random_stream(seed, name).integers(2**32))
     np.random.seed(own)
     random.seed(own)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(own)
+    if cupy := sys.modules.get("cupy"):
+        cupy.random.seed(own)
 
 
 def generate(buffer: Buffer, generator: Generator, seed: int) -> Array:

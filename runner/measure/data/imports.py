@@ -1,6 +1,7 @@
 """Keeps one kernel's Python modules apart from another's: each may have a `utils` of its own."""
 
 import inspect
+import linecache
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,8 @@ class FromSource(SourceFileLoader):
     """Without the bytecode cache, which misses an edit made within the same second."""
 
     def get_code(self, fullname: str) -> CodeType:
+        # Triton compiles from the lines that are kept there.
+        linecache.cache.pop(self.path, None)
         return compile(decoded(Path(self.path).read_bytes()), self.path, "exec", dont_inherit=True)
 
 

@@ -1,6 +1,7 @@
 """Notes the files that the user's Python reads, as the interpreter reports them."""
 
 import os
+import re
 import site
 import sys
 import sysconfig
@@ -15,6 +16,9 @@ from runner.files.digests import file_digest
 from runner.files.paths import PACKAGE
 
 _OPENING_EVENTS = frozenset({"open", "ctypes.dlopen", "sqlite3.connect"})
+# What is read there was made from the user's code.
+_CACHES = re.compile(r"/(\.triton|\.cupy|torchinductor_[^/]*|torch_extensions)/|\.nb[ic]$")
+_CACHE_VARIABLES = ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "CUPY_CACHE_DIR")
 
 
 def _normal(path: str | os.PathLike[str]) -> str:
@@ -27,7 +31,7 @@ def _installation() -> tuple[str, ...]:
     """Where Python, its packages and the system's own state are."""
     paths = sysconfig.get_paths()
     folders = [paths["stdlib"], paths["platstdlib"], *site.getsitepackages(), site.getusersitepackages()]
-    folders += [entry for entry in sys.path if any(Path(entry).glob("*.dist-info"))]
+    folders += [entry for entry in sys.path if entry.endswith(".zip") or any(Path(entry).glob("*.dist-info"))]
     return tuple(_normal(each) for each in (*folders, "/proc", "/sys", "/dev", "/etc"))
 
 
@@ -37,6 +41,11 @@ def is_installed(path: str | os.PathLike[str]) -> bool:
     if text.startswith(f"{PACKAGE}{os.sep}"):
         return not text.startswith(f"{PACKAGE / '_data'}{os.sep}")
     return text.startswith(_installation())
+
+
+def _is_in_a_compile_cache(path: str) -> bool:
+    chosen = tuple(_normal(folder) for name in _CACHE_VARIABLES if (folder := os.environ.get(name)))
+    return bool(_CACHES.search(path)) or _normal(path).startswith(chosen)
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:
@@ -91,6 +100,8 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
         return
     name = os.fsdecode(arguments[0])
     if is_installed(name) or "\0" in name or (event != "open" and not os.path.isfile(name)):  # noqa: PTH113
+        return
+    if _is_in_a_compile_cache(name):
         return
     if Path(name).parent.name == "__pycache__" and name.endswith(".pyc"):
         name = source_from_cache(name)

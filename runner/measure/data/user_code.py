@@ -1,14 +1,13 @@
 """Calls the user's Python, giving it by name whatever it asks for."""
 
 import importlib
-import inspect
 import itertools
 import sys
 import time
-import traceback
 import weakref
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -16,8 +15,13 @@ from typing import Any
 import numpy as np
 
 from runner.backends.protocol import Array
+from runner.measure.data.blame import blamed_on
 from runner.measure.data.imports import FromSource, Imports
 from runner.measure.data.reads import Reads
+from runner.measure.libraries.hosting import host_array
+from runner.measure.libraries.rebuilding import unpickled
+from runner.measure.libraries.signatures import is_torch_module, signature_of
+from runner.measure.libraries.torch_state import TorchState
 from runner.spec.dtypes import NOT_IN_NUMPY, DType
 from runner.spec.errors import Invalid, suggestion
 from runner.spec.plan import Function, Plan
@@ -25,23 +29,9 @@ from runner.spec.plan import Function, Plan
 _SERIALS = itertools.count()
 
 
-@contextmanager
-def _blamed_on(culprit: object) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        raise
-    except (Exception, SystemExit) as error:
-        frames = error.__traceback__
-        while frames and Path(frames.tb_frame.f_code.co_filename).parent == Path(__file__).parent:
-            frames = frames.tb_next
-        details = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
-        raise Invalid(f"{culprit} raised {type(error).__name__}: {error}\n{details}") from None
-
-
 def numeric_array(value: object, origin: str) -> Array:
     try:
-        array = np.asarray(value)
+        array = np.asarray(host_array(value))
     except (ValueError, TypeError) as error:
         raise Invalid(f"{origin} is not an array: {error}") from None
     if array.dtype.kind not in "biufc" and array.dtype.name not in NOT_IN_NUMPY:
@@ -52,44 +42,64 @@ def numeric_array(value: object, origin: str) -> Array:
 
 
 class UserCode:
-    """The Python files of one kernel, with their modules. `reads` are the files that they have depended on so far."""
+    """The Python of one kernel, with its modules. `reads` are the files that it has depended on so far."""
 
-    def __init__(self, files: Sequence[Path]) -> None:
-        folders = list(dict.fromkeys(file.parent for file in files))
+    def __init__(self, functions: Iterable[Function], reads: Reads | None = None) -> None:
+        folders = list(dict.fromkeys(each.folder for each in functions))
         self._imports = {folder: Imports(folder, folders) for folder in folders}
         self._modules: dict[Path, ModuleType] = {}
-        self.reads = Reads()
+        self._callables: dict[tuple[Function, str], Callable[..., Any]] = {}
+        self._torch, self.reads = TorchState(), reads or Reads()
 
     @contextmanager
-    def _running(self, function: Function, culprit: object) -> Iterator[None]:
-        with self._imports[function.path.parent].active(), self.reads.noting(), _blamed_on(culprit):
-            yield
+    def active(self, function: Function | None = None) -> Iterator[None]:
+        """Its modules and its settings are in force: for one function, or for all."""
+        with ExitStack() as entered:
+            for imports in [self._imports[function.folder]] if function else self._imports.values():
+                entered.enter_context(imports.active())
+            with self.reads.noting(), self._torch.in_force():
+                yield
+
+    def forget(self) -> None:
+        """Frees what its modules hold, whoever may still refer to them."""
+        for module in self._modules.values():
+            vars(module).clear()
+        self._callables.clear()
 
     def _module(self, function: Function) -> ModuleType:
         path = function.path
         if path not in self._modules:
             name = f"runner_user_{next(_SERIALS)}_{path.stem}"
-            weakref.finalize(self, sys.modules.pop, name, None)
             # Dataclasses and pickle look a module up by its name.
             module = sys.modules[name] = ModuleType(name)
+            weakref.finalize(self, sys.modules.pop, name, None)
             module.__file__ = str(path)
-            with self._running(function, path.name):
+            with self.active(function), blamed_on(path.name):
                 exec(FromSource(name, str(path)).get_code(name), module.__dict__)
             self._modules[path] = module
         return self._modules[path]
 
-    def _callable(self, function: Function) -> Callable[..., Any]:
-        defined: dict[str, Callable[..., Any]] = {
-            name: value for name, value in vars(self._module(function)).items() if callable(value)
-        }
+    def _defined(self, function: Function) -> Any:
+        defined = {name: value for name, value in vars(self._module(function)).items() if callable(value)}
         if function.name not in defined:
             hint = suggestion(function.name, defined)
             raise Invalid(f"{function.path.name} has no function '{function.name}'; {hint}")
         return defined[function.name]
 
-    def asked_for(self, function: Function, offered: Collection[str]) -> list[str]:
+    def loaded(self, function: Function, device: str = "cpu") -> Callable[..., Any]:
+        """A torch.nn.Module is moved to `device`, and so is each tensor of a pickled function."""
+        if (function, device) not in self._callables:
+            target = None if function.pickled else self._defined(function)
+            with self.active(function), blamed_on(function):
+                target = unpickled(function.pickled, device) if target is None else target
+                self._callables[function, device] = (
+                    target.to(device).requires_grad_(False) if is_torch_module(target) else target
+                )
+        return self._callables[function, device]
+
+    def asked_for(self, function: Function, offered: Collection[str], device: str = "cpu") -> list[str]:
         asked = []
-        for name, parameter in inspect.signature(self._callable(function)).parameters.items():
+        for name, parameter in signature_of(self.loaded(function, device)).parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:
                 return list(offered)
             if name in offered:
@@ -103,14 +113,16 @@ class UserCode:
 
     def timed_call(self, function: Function, arguments: Mapping[str, Any]) -> tuple[Any, float]:
         """What it returns, and its seconds."""
-        target = self._callable(function)
         plain = {name: value.numpy if isinstance(value, DType) else value for name, value in arguments.items()}
-        with self._running(function, function):
+        return self.timed(function, partial(self.loaded(function), **plain))
+
+    def timed(self, function: Function, call: Callable[[], Any]) -> tuple[Any, float]:
+        with self.active(function), blamed_on(function):
             started = time.perf_counter()
-            return target(**plain), time.perf_counter() - started
+            return call(), time.perf_counter() - started
 
 
-_loaded: dict[tuple[Path, ...], UserCode] = {}
+_loaded: dict[tuple[Hashable, ...], UserCode] = {}
 
 
 def forget_code() -> None:
@@ -120,9 +132,12 @@ def forget_code() -> None:
 def code_of(plan: Plan) -> UserCode:
     """The same object for as long as nothing that it read has changed, so what was computed with it still holds."""
     named = (plan.reference, plan.cpu, plan.finish, plan.check, *(buffer.init for buffer in plan.initialised))
-    files = tuple(sorted({each.path for each in named if isinstance(each, Function)}))
-    key = (*files, *(each for each in named if isinstance(each, Path)))
+    functions = sorted((each for each in named if isinstance(each, Function)), key=lambda each: each.path)
+    key = (
+        *dict.fromkeys(each.pickled or each.path for each in functions),
+        *(each for each in named if isinstance(each, Path)),
+    )
     if key not in _loaded or _loaded[key].reads.are_stale:
         importlib.invalidate_caches()
-        _loaded[key] = UserCode(files)
+        _loaded[key] = UserCode(functions)
     return _loaded[key]

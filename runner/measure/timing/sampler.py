@@ -5,7 +5,7 @@ import math
 import statistics
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from runner.backends.protocol import Meters, Operation, Pending
 from runner.measure.bind.binder import Bound, fenced
@@ -51,7 +51,7 @@ class Sampler:
         try:
             return self._measure(check, part, parts)
         except _HoldRanOut:
-            self.unheld = "a call synchronises, or more was queued than the driver takes at once"
+            self.unheld = "a step synchronises, or more was queued than the driver takes at once"
             return self._measure(check, part, parts)
 
     def once(self) -> float:
@@ -108,7 +108,7 @@ class Sampler:
             # Behind the last event, so that the device need not wait for the host between the two.
             end_check = check() if check else None
             spans = read_spans()
-            if not self._plan.steps[-1].timed:
+            if not self._plan.steps[-1].timed or load.steps[-1].collect:
                 load.dispatch.wait()
         if end_check:
             end_check()
@@ -142,9 +142,14 @@ class Sampler:
 
     def _batch(self, passes: int) -> list[Bound]:
         """Left as the last pass left it, a counter in scratch would give the next one nothing to do."""
-        refill, steps = self._load.refill, self._load.steps
+        refill, steps = self._load.refill, list[Bound]()
+        for bound in self._load.steps:
+            steps.append(replace(bound, collect=None) if bound.collect else bound)
+            steps += [Bound(Step("collect", timed=False), bound.collect)] if bound.collect else []
+        # What the last step returns is needed only from the last pass.
+        earlier = steps[:-1] if self._load.steps[-1].collect else steps
         between = [Bound(Step("restore", timed=False), refill.restore_scratch)] if refill.restored_scratch else []
-        return steps + (between + steps) * (passes - 1)
+        return (earlier + between) * (passes - 1) + steps
 
     def _split(self, operations: list[Operation], by_step: bool) -> list[list[list[Operation]]]:
         """Lists of spans; the host waits after each list."""

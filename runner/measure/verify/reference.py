@@ -1,4 +1,4 @@
-"""What the CPU says that the outputs should be, and how long it takes to say so."""
+"""What the reference says that the outputs should be, and how long it takes to say so."""
 
 import math
 import statistics
@@ -11,14 +11,16 @@ import numpy as np
 
 from runner.backends.protocol import Array, Memory, Region
 from runner.measure.data.inputs import Inputs
+from runner.measure.data.oracle import Oracle
 from runner.measure.data.user_code import numeric_array
 from runner.measure.data.workspace import Workspace
+from runner.measure.python.findings import unlike_the_reference
 from runner.measure.verify import nudging
 from runner.measure.verify.compare import Target
 from runner.measure.verify.scale import scale_of
 from runner.measure.verify.tolerance import Rule, Yardstick, comparable
 from runner.spec.dtypes import DType
-from runner.spec.errors import Invalid, suggestion
+from runner.spec.errors import Invalid, Wrong, suggestion
 from runner.spec.plan import Function, Plan
 from runner.spec.units import format_shape
 
@@ -69,36 +71,37 @@ def _materialise(returned: object) -> None:
 
 
 class Reference:
-    def __init__(self, plan: Plan, inputs: Inputs, workspace: Workspace, is_timed: bool) -> None:
+    def __init__(self, plan: Plan, inputs: Inputs, workspace: Workspace, is_timed: bool, has_gpu: bool) -> None:
         assert plan.reference
         self._is_timed = is_timed
         self._plan, self._inputs, self._workspace, self._function = plan, inputs, workspace, plan.reference
-        offered = [*plan.names, *inputs.keys]
-        self._asked = {each: inputs.code.asked_for(each, offered) for each in (plan.reference, plan.cpu) if each}
-        calls = tuple((function, inputs.key_of(asked)) for function, asked in self._asked.items())
-        self.key: Hashable = inputs.code, calls, tuple(buffer.name for buffer in plan.outputs), plan.finish
+        self._oracles = {each: Oracle(each, plan, inputs, has_gpu) for each in (plan.reference, plan.cpu) if each}
+        self._oracle = self._oracles[plan.reference]
+        calls = tuple((function, inputs.key_of(oracle.asked)) for function, oracle in self._oracles.items())
+        where = self._oracle.is_for_the_gpu and plan.arrays
+        self.key: Hashable = inputs.code, calls, tuple(buffer.name for buffer in plan.outputs), plan.finish, where
 
     @property
     def arrays(self) -> Mapping[str, Array]:
         return self._answer.arrays
 
     @property
-    def cpu_ms(self) -> float:
+    def cpu_ms(self) -> float | None:
         if cpu := self._plan.cpu:
             return self._workspace.get(self.key, "cpu_ms", lambda: self._run(cpu, timed=True).ms)
-        return self._answer.ms
+        return None if self._oracle.is_for_the_gpu else self._answer.ms
 
     @property
     def _answer(self) -> _Answer:
-        timed = self._is_timed and not self._plan.cpu
+        timed = self._is_timed and not (self._plan.cpu or self._oracle.is_for_the_gpu)
         return self._workspace.get(self.key, "answer", lambda: self._run(self._function, timed))
 
     def _run(self, function: Function, timed: bool) -> _Answer:
         seconds: list[float] = []
         arrays: dict[str, Array] = {}
         while not seconds or (timed and sum(seconds) < _REPEAT_WITHIN_S and len(seconds) < _MOST_RUNS):
-            arguments = self._inputs.values(self._asked[function])
-            returned, own_seconds = self._inputs.code.timed_call(function, arguments)
+            oracle = self._oracles[function]
+            returned, own_seconds = oracle.timed_call(self._inputs.values(oracle.asked))
             if returned is NotImplemented and function is self._function:
                 raise NotWrittenYet(f"{function} is not written yet: it returns NotImplemented")
             started = time.perf_counter()
@@ -120,6 +123,9 @@ class Reference:
 
     def check_covers(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
         """`shapes` are those of what is to be compared."""
+        if self._plan.form and (unlike := unlike_the_reference(self._plan, self.arrays)):
+            # On other inputs the reference may well give another shape, which then cannot be checked.
+            raise (Wrong if self._is_timed else Invalid)(unlike)
         for name in self.arrays:
             if name not in shapes:
                 raise Invalid(f"{self._function} returned '{name}', which is no output; {suggestion(name, shapes)}")
@@ -153,14 +159,14 @@ class Reference:
 
     def input_arrays(self) -> dict[str, Array]:
         """Copies of those that it asks for."""
-        return self._inputs.values([name for name in self._asked[self._function] if name in self._inputs.keys])
+        return self._inputs.values([name for name in self._oracle.asked if name in self._inputs.keys])
 
     def answer_to(self, name: str, altered: Mapping[str, Array]) -> Array | None:
         """One flat output, with `altered` in place of those inputs. None if the reference refuses them."""
-        others = self._inputs.values([each for each in self._asked[self._function] if each not in altered])
+        others = self._inputs.values([each for each in self._oracle.asked if each not in altered])
         try:
             with np.errstate(all="ignore"):
-                returned = self._inputs.code.call(self._function, {**others, **altered})
+                returned = self._oracle.timed_call({**others, **altered})[0]
             answer = named_arrays(returned, self._function, self._plan).get(name)
         except Invalid:
             return None

@@ -53,6 +53,18 @@ def _argument(value: object) -> Written:
     return None if value is None else expression(value)
 
 
+def _function(text: object) -> str:
+    path, _, name = str(text).rpartition(":")
+    if not (isinstance(text, str) and ((path.endswith(".py") and name.isidentifier()) or is_placeholder(text))):
+        raise ValueError("must be written file.py:function")
+    return text
+
+
+def is_placeholder(text: str) -> bool:
+    """It stands in a kernel's fields for a function that was given as an object."""
+    return text.startswith("<function ")
+
+
 def listed(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
@@ -77,4 +89,5 @@ Expr = Annotated[Expression, Parsed(expression)]
 Extents = Annotated[list[Expr], Parsed(_extents, then_typed=True)]
 LaunchExtents = Annotated[list[Expr], Parsed(_launch_extents, then_typed=True)]
 Arguments = Annotated[tuple[Any, ...], Parsed(lambda value: tuple(map(_argument, listed(value))))]
+FunctionName = Annotated[str, Parsed(_function)]
 Cache = Annotated[str, Parsed(parse_cache)]

@@ -27,6 +27,9 @@ class NameCheck:
         self._known, self._buffers, self._has_launch, self._awaits_inputs = known, buffers, has_launch, awaits_inputs
         self.takes: set[str] = set()
         self.used: set[str] = set()
+        # Each python step's function as it is written, and where.
+        self.python: dict[str, str] = {}
+        self.needs_source = False
 
     def use(self, where: str, *used: Expression | None, local: Local = frozenset()) -> None:
         for expression in used:
@@ -64,10 +67,14 @@ class NameCheck:
             if name not in self._buffers and not self._awaits_inputs:
                 raise ConfigError(f"{where}: unknown buffer '{name}'; {suggestion(name, self._buffers)}")
 
+    def use_python(self, where: str, function: str) -> None:
+        self.python.setdefault(function, where)
+
     def use_function(
         self, where: str, entry: str, overload: str | None, arguments: Iterable[Written], local: Local
     ) -> None:
         """A C++ function's name and template arguments, and what it is given."""
+        self.needs_source = True
 
         def as_a_word(expression: str) -> str:
             self.use(where, expression, local=local)

@@ -28,6 +28,11 @@ class Scope:
     def within(self, values: Mapping[str, Value]) -> "Scope":
         return Scope(values, self)
 
+    @property
+    def own_names(self) -> dict[str, Value]:
+        """Those that it was made `within` another with."""
+        return self._values if self._parent else {}
+
     def lookup(self, name: str) -> Value:
         if name not in self._values and name in self._deferred:
             if name in self._computing:

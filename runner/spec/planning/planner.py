@@ -91,7 +91,7 @@ def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
 
     buffers = {name: plan_buffer(name, kernel, settings, scope) for name in spec.buffers}
     limits.check_memory(buffers.values(), settings, device)
-    context = Context(settings, buffers, kernel.known)
+    context = Context(settings, buffers, kernel.known, kernel.step_functions)
     setup, steps = tuple(plan_steps(spec.setup, context, scope)), tuple(plan_steps(spec.steps, context, scope))
     result_in = _result_homes(buffers, context.memory_of)
     teardown = tuple(plan_steps(spec.teardown, context, scope))
@@ -119,6 +119,8 @@ def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
         flops=None if spec.flops is None else scope.number(spec.flops),
         computes_in=_computes_in(spec.computes_in, list(buffers.values()), scope),
         supplied=None,
+        arrays=spec.arrays,
+        reference_on_gpu=spec.reference_on == "gpu",
     )
 
 
@@ -150,9 +152,9 @@ def _build(kernel: Kernel, steps: Sequence[Step], scope: Scope) -> Build:
 
     spec = kernel.spec
     build = Build(
-        sources=kernel.sources,
+        sources=(*kernel.sources, *filter(None, [kernel.code])),
         units=kernel.units,
-        include=kernel.include,
+        include=(*kernel.include, kernel.folder) if kernel.code else kernel.include,
         defines=tuple((name, macro(scope.value(expression))) for name, expression in spec.defines.items()),
         flags=tuple(snippets.fill_braces(flag, text) for flag in kernel.flags),
         link=tuple(spec.link),

@@ -17,16 +17,30 @@ def supplier_of(kernel: Kernel, settings: Settings, device: Device) -> Supplier:
     sized = replace(settings, size=settings.size or fallback_size(kernel.spec.dims))
     redraws = settings.verify and bool(kernel.spec.reference or kernel.spec.check)
     names = scope_of(kernel, sized, device).computable()
-    return Supplier(kernel.functions["inputs"], kernel.folder, names, settings.seed, redraws)
+    return Supplier(kernel.functions["inputs"], kernel.folder, names, settings.seed, redraws, kernel.is_bench)
 
 
 def supplied(kernel: Kernel, settings: Settings, supply: Supply) -> tuple[Kernel, Settings]:
     # A function may hand back a param that it was given.
     numbers = {name: value for name, value in supply.numbers.items() if (name, value) not in settings.params}
     try:
-        return kernel.given(replace(supply, numbers=numbers)), replace(settings, size=_size(kernel, settings, supply))
+        given = kernel.given(replace(supply, numbers=numbers))
+        if kernel.is_bench:
+            return given, _of_arguments(kernel, settings, supply)
+        return given, replace(settings, size=_size(kernel, settings, supply))
     except ConfigError as error:
         raise Invalid(f"{error} ({kernel.spec.inputs} returned {', '.join([*supply.arrays, *numbers])})") from None
+
+
+def _of_arguments(kernel: Kernel, settings: Settings, supply: Supply) -> Settings:
+    """The size and the dtype are the largest argument's, unless they were asked for."""
+    dtype, shape = max(supply.arrays.values(), key=lambda array: math.prod(array[1]))
+    size = settings.size or fallback_size(kernel.spec.dims)
+    if not {*size_names(kernel, size), *kernel.spec.let} & set(supply.asked):
+        if settings.size:
+            raise Invalid("size= would change nothing, as inputs asks for none of size, shape, n or the dims")
+        size = shape if kernel.spec.dims is None and len(shape) <= 3 else (math.prod(shape),)
+    return replace(settings, size=size, dtype=settings.dtype or dtype)
 
 
 def _size(kernel: Kernel, settings: Settings, supply: Supply) -> Shape:

@@ -7,15 +7,21 @@ from runner.spec.language.arguments import STREAM, Written, with_quoted_words
 from runner.spec.language.expressions import ExpressionError
 from runner.spec.language.scope import Scope
 from runner.spec.language.values import is_path
-from runner.spec.plan import Argument, Buffer, Pointer, Stream
+from runner.spec.plan import Argument, Buffer, Function, Pointer, Stream
 from runner.spec.settings import Settings
 
 MAX_STEPS = 10_000
 
 
 class Context:
-    def __init__(self, settings: Settings, buffers: Mapping[str, Buffer], known: frozenset[str]) -> None:
-        self.settings, self._known = settings, known
+    def __init__(
+        self,
+        settings: Settings,
+        buffers: Mapping[str, Buffer],
+        known: frozenset[str],
+        functions: Mapping[str, Function],
+    ) -> None:
+        self.settings, self._known, self.functions = settings, known, functions
         self._steps_left = MAX_STEPS
         # The memory that each name stands for. A swap outlasts its repeat, as a swap of pointers would.
         self.memory_of = dict(buffers)

@@ -1,0 +1,119 @@
+"""For `runner.bench`: turns a function's arguments into buffers and back, and names its results."""
+
+import pickle
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from runner.backends.protocol import Array
+from runner.measure.libraries.hosting import Order, host_array, library_of, order_of, restored
+from runner.measure.libraries.signatures import is_torch_module, signature_of
+from runner.spec.dtypes import DTYPE_NAMES, DType
+from runner.spec.errors import Invalid
+from runner.spec.plan import Plan
+
+
+@dataclass(frozen=True)
+class Slot:
+    """An array among the arguments. Its buffer has its dims in the `order` of its strides."""
+
+    buffer: str
+    library: str
+    order: Order
+
+
+@dataclass(frozen=True)
+class Form:
+    """`arguments` is a list or a dict, with a Slot for each array. `cast` is the dtype that was asked for."""
+
+    arguments: Any
+    cast: DType | None
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Form":
+        form: Form = pickle.loads(plan.form)
+        return form
+
+    @property
+    def libraries(self) -> set[str]:
+        return {each.library for _, each in _leaves(self.arguments, "") if isinstance(each, Slot)}
+
+    def library(self, plan: Plan) -> str:
+        """Whose arrays the function is given."""
+        return "cupy" if "cupy" in self.libraries else plan.arrays
+
+    def adapted(self, function: Any) -> Any:
+        if self.cast and is_torch_module(function):
+            import torch
+
+            return function.to(getattr(torch, self.cast.value))
+        return function
+
+    def params_for(self, function: Callable[..., Any], plan: Plan) -> dict[str, Any]:
+        """Those that it names, and that the arguments leave open."""
+        names = list(signature_of(function).parameters)
+        left = set(names) - set(self.arguments) if isinstance(self.arguments, dict) else names[len(self.arguments) :]
+        return {name: value for name, value in plan.settings.params if name in left}
+
+    def call(
+        self, function: Callable[..., Any], array_for: Callable[[Slot], Any], params: Mapping[str, Any]
+    ) -> Callable[[], Any]:
+        def filled(_: str, value: object) -> object:
+            if not isinstance(value, Slot):
+                return value
+            return restored(array_for(value), value.order) if value.order else array_for(value).reshape(())
+
+        given = _mapped(self.arguments, "", filled)
+        return lambda: function(**given, **params) if isinstance(given, dict) else function(*given, **params)
+
+
+def _mapped(tree: Any, name: str, change: Callable[[str, Any], Any]) -> Any:
+    if isinstance(tree, Mapping):
+        return {key: _mapped(each, f"{name}_{key}", change) for key, each in tree.items()}
+    if type(tree) in (list, tuple):
+        return type(tree)(_mapped(each, f"{name}_{place}", change) for place, each in enumerate(tree))
+    return change(name, tree)
+
+
+def _leaves(tree: Any, name: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(tree, Mapping | list | tuple):
+        for key, each in tree.items() if isinstance(tree, Mapping) else enumerate(tree):
+            yield from _leaves(each, f"{name}_{key}")
+    elif tree is not None:
+        yield name, tree
+
+
+def taken_apart(returned: object, cast: DType | None, origin: object) -> tuple[dict[str, Array], bytes]:
+    """The arrays by their buffers' names, and the pickled Form."""
+    arrays: dict[str, Array] = {}
+
+    def slotted(name: str, value: Any) -> object:
+        if not (library := library_of(value)):
+            return value
+        order = order_of(value)
+        array = np.atleast_1d(host_array(value).transpose(order))
+        is_real = array.dtype.name in DTYPE_NAMES and DTYPE_NAMES[array.dtype.name].kind == "f"
+        arrays[name] = array.astype(cast.numpy) if cast and is_real else array
+        return Slot(name, library, order)
+
+    listed = (
+        returned
+        if isinstance(returned, Mapping)
+        else list(returned)
+        if isinstance(returned, list | tuple)
+        else [returned]
+    )
+    form = Form(_mapped(listed, "input", slotted), cast)
+    if not arrays:
+        raise Invalid(f"{origin} must return a list or a dict with at least one array or tensor in it")
+    try:
+        return arrays, pickle.dumps(form)
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        raise Invalid(f"{origin} may return only arrays, tensors and plain values: {error}") from None
+
+
+def named_results(returned: object) -> dict[str, Any]:
+    results = dict(_leaves(returned, "output"))
+    return {"output": next(iter(results.values()))} if len(results) == 1 else results

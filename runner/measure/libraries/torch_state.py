@@ -1,0 +1,123 @@
+"""PyTorch's global state. What a user's code sets holds only while that code runs."""
+
+import gc
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+_ABSENT = object()
+
+
+@dataclass(frozen=True, eq=False)
+class _Setting:
+    read: Callable[[], Any]
+    write: Callable[[Any], object]
+
+    @property
+    def value(self) -> Any:
+        try:
+            return self.read()
+        except RuntimeError:
+            # The older switches for TF32 refuse to be read where the newer ones disagree with them.
+            return _ABSENT
+
+
+def _settings(torch: Any) -> Iterator[_Setting]:
+    """The older switches for TF32 come first, as they also set the newer."""
+    yield _Setting(torch.get_float32_matmul_precision, torch.set_float32_matmul_precision)
+    cuda, cudnn, mkldnn = torch.backends.cuda, torch.backends.cudnn, torch.backends.mkldnn
+    for name in ("allow_tf32", "benchmark", "deterministic", "enabled"):
+        yield _Setting(partial(getattr, cudnn, name), partial(setattr, cudnn, name))
+    for name in ("allow_fp16_reduced_precision_reduction", "allow_bf16_reduced_precision_reduction"):
+        yield _Setting(partial(getattr, cuda.matmul, name), partial(setattr, cuda.matmul, name))
+    with suppress(AttributeError):
+        name = "allow_fp16_accumulation"
+        getattr(cuda.matmul, name)
+        yield _Setting(partial(getattr, cuda.matmul, name), partial(setattr, cuda.matmul, name))
+        for owner in (torch.backends, cudnn, cudnn.conv, cudnn.rnn, cuda.matmul, mkldnn.matmul, mkldnn.conv):
+            yield _Setting(partial(getattr, owner, "fp32_precision"), partial(setattr, owner, "fp32_precision"))
+    for kind in ("flash", "mem_efficient", "math", "cudnn"):
+        yield _Setting(getattr(cuda, f"{kind}_sdp_enabled"), getattr(cuda, f"enable_{kind}_sdp"))
+    for device in ("cpu", "cuda"):
+        yield _Setting(partial(torch.is_autocast_enabled, device), partial(torch.set_autocast_enabled, device))
+    yield _Setting(torch.get_default_dtype, torch.set_default_dtype)
+    yield _Setting(torch.get_default_device, lambda to: torch.set_default_device(None if to.type == "cpu" else to))
+    yield _Setting(torch.is_grad_enabled, torch.set_grad_enabled)
+    yield _Setting(torch.are_deterministic_algorithms_enabled, torch.use_deterministic_algorithms)
+    yield _Setting(torch.get_num_threads, torch.set_num_threads)
+
+
+# As PyTorch was when it had been imported: its settings, its functions by their owner, its compiler's configs.
+_start: dict[_Setting, Any] = {}
+_functions: list[tuple[Any, dict[str, Any]]] = []
+_configs: list[tuple[Any, dict[str, Any]]] = []
+
+
+def note_start(torch: Any) -> None:
+    # It is on by default, and a float32 convolution would then miss float32's tolerance.
+    torch.backends.cudnn.allow_tf32 = False
+    _start.update({setting: setting.value for setting in _settings(torch)})
+    for owner in (torch, torch.nn.functional, torch.Tensor):
+        _functions.append((owner, dict(vars(owner))))
+    # Each collection would otherwise look at all of its objects.
+    gc.freeze()
+
+
+def note_config(config: Any) -> None:
+    _configs.append((config, config.get_config_copy()))
+
+
+def forget_compiled() -> None:
+    """What it has compiled for one shape would make it compile generic code, or none, for the next."""
+    if dynamo := sys.modules.get("torch._dynamo"):
+        dynamo.reset()
+    for config, start in _configs:
+        for name, value in config.get_config_copy().items():
+            if value != start.get(name, value):
+                setattr(config, name, start[name])
+
+
+def _write(values: dict[_Setting, Any]) -> None:
+    for setting, value in values.items():
+        if value is not _ABSENT and setting.value != value:
+            setting.write(value)
+
+
+def _replaced_functions() -> Iterator[tuple[Any, str, Any, Any]]:
+    """The owner, the name, what it is and what it was. A tensor's methods are mostly inherited."""
+    for owner, start in _functions:
+        unless_known = _ABSENT if isinstance(owner, type) else None
+        for name, value in vars(owner).items():
+            if (was := start.get(name, unless_known)) is not value and was is not None and callable(value):
+                yield owner, name, value, was
+
+
+class TorchState:
+    """That of one user's code."""
+
+    def __init__(self) -> None:
+        self._values: dict[_Setting, Any] = {}
+        self._replaced: list[tuple[Any, str, Any, Any]] = []
+
+    @contextmanager
+    def in_force(self) -> Iterator[None]:
+        _write(self._values)
+        for owner, name, value, _ in self._replaced:
+            setattr(owner, name, value)
+        try:
+            yield
+        finally:
+            self._replaced = list(_replaced_functions())
+            for owner, name, _, was in self._replaced:
+                delattr(owner, name) if was is _ABSENT else setattr(owner, name, was)
+            values = {setting: setting.value for setting in _start}
+            self._values = {} if values == _start else values
+            _write(_start if self._values else {})
+
+
+def turn_tf32_off() -> None:
+    """Within a state that is in force, which may have turned it on."""
+    _write(_start)

@@ -1,0 +1,1 @@
+"""The python steps of one load: their code, and what they return."""
