@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from benchmarks.harness import Bars, attempt, run
 
-SWEEPS = {"every kernel at its defaults": "kernel=glob(*)", "the seven experiments": "experiment=glob(*)"}
+SWEEPS = {"every kernel at its defaults": "kernel=glob(*)", "every experiment": "experiment=glob(*)"}
 
 
 def of_runs(bars: Bars, seed: str) -> None:

@@ -48,7 +48,7 @@ def kernel_tuner(bars: Bars) -> None:
     with tempfile.TemporaryDirectory() as caches:
         # Kernel Tuner compiles with NVRTC where that is installed, and NVRTC keeps its results in the driver's cache.
         environment = {name: f"{caches}/{name}" for name in ("RUNNER_CACHE_DIR", "PYCUDA_CACHE_DIR", "CUDA_CACHE_PATH")}
-        for cache, bar in (("cold", 4), ("warm", 6)):
+        for cache, bar in (("cold", 5.5), ("warm", 8)):
             printed, theirs = _peer("kernel_tuner", environment=environment)
             ours = run(*sweep, environment=environment)
             assert len(ours.rows) == len(json.loads(printed.splitlines()[-1])) == 40
@@ -88,7 +88,7 @@ def repeats(bars: Bars) -> None:
 def many_points(bars: Bars) -> None:
     swept = run("-m", "kernel=add_scalar", "size=1M", "stream=true", "grid=range(100,1100)")
     assert len(swept.rows) == 1000
-    bars.at_most("1,000 grids of add_scalar at 1M", swept.seconds, 20, " s")
+    bars.at_most("1,000 grids of add_scalar at 1M", swept.seconds, 12, " s")
 
 
 def emulator(bars: Bars) -> None:

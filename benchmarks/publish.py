@@ -61,7 +61,7 @@ def main() -> int:
         _store("speed", (measured := speed.measure()).table)
         code = speed.judge(measured.rows)
     if "experiments" in parts:
-        # As one sweep, and after the other, so that `report benchmarks/results` shows all seven.
+        # As one sweep, and after the other, so that `report benchmarks/results` shows them all.
         _store("experiments", run("-m", "experiment=glob(*)", "backend=cuda", "timing.budget=1").table)
     if "docs" in parts:
         PAGE.write_text(_GENERATED.sub(lambda _: generated(), PAGE.read_text()))

@@ -16,7 +16,8 @@ from runner.spec.dtypes import DType
 from runner.spec.hardware.device import Target
 from runner.spec.settings import GENERATORS
 
-KERNELS = sorted(names_in(BUILT_IN_CONF, "kernel"))
+# tests/python/ has the others.
+KERNELS = sorted(set(names_in(BUILT_IN_CONF, "kernel")) - {"softmax_torch", "softmax_triton"})
 LIBRARIES = {"cublas": "cuBLAS", "cufft": "cuFFT"}
 EDGE_SIZES = [1, 2, 31, 33, 1023, 1025]
 # A product of 1,025 cubed takes the emulator many seconds, so there each dim is long in turn.
@@ -61,7 +62,7 @@ def family_of(name):
 # One kernel stands for each family.
 FAMILIES = [
     *("copy", "doublify", "flops", "add_scalar", "sum", "map_sum", "transpose", "gemm"),
-    *("fft_cufft", "rfft_cufft", "histogram", "histogram5_popc", "sort_8", "sort_8_pairs"),
+    *("fft_cufft", "rfft_cufft", "histogram", "histogram5_popc", "sort_8", "sort_8_pairs", "softmax"),
 ]
 
 
@@ -134,6 +135,11 @@ def test_the_runners_own_kernels_compile(cc):
 @pytest.mark.parametrize("dtype", [each for each in DType if not each.is_integer])
 def test_the_comparer_compiles_for_each_float_type(dtype):
     assert b"compare_with_wide" in compile_instruments(Target(75), dtype).read_bytes()
+
+
+def test_softmax_of_rows_that_outgrow_the_registers(anywhere):
+    rows = anywhere.sweep(kernel="softmax", size=["3x8200", "2x20011"], dtype=["f32", "bf16"], init=["normal", "large"])
+    assert_all_pass(rows, anywhere.backend)
 
 
 def test_sort_8_at_awkward_sizes_with_every_init(anywhere):

@@ -1,0 +1,82 @@
+// A row belongs to `lanes` threads: a warp, or the whole block. They hold LOADS runs of WIDTH values each, so a row
+// that fits is read once. A longer one is summed a stretch at a time, and all but the last stretch are read again.
+#include <float.h>
+
+#include "../common/warp.cuh"
+
+template <class T, int WIDTH>
+struct alignas(WIDTH * sizeof(T)) Run {
+  T at[WIDTH];
+};
+
+// The sum of exp(value - most). `most` stays finite, so that masked values give terms of 0 and not NaN.
+struct Partial {
+  float most = -FLT_MAX, total = 0;
+};
+
+__device__ Partial across_the_warp(Partial own) {
+  float most = own.most;
+  for (int distance = WARP / 2; distance > 0; distance /= 2) {
+    most = fmaxf(most, __shfl_xor_sync(ALL_LANES, most, distance));
+  }
+  return {most, warp_sum(own.total * __expf(own.most - most))};
+}
+
+__device__ Partial across_the_block(Partial own) {
+  __shared__ float mosts[WARP], totals[WARP];
+  own = across_the_warp(own);
+  if (lane_id() == 0) mosts[warp_id()] = own.most, totals[warp_id()] = own.total;
+  __syncthreads();
+  return across_the_warp(lane_id() < blockDim.x / WARP ? Partial{mosts[lane_id()], totals[lane_id()]} : Partial{});
+}
+
+template <class T, int WIDTH, int LOADS>
+__global__ void __launch_bounds__(1024) softmax(const T* __restrict__ x, T* __restrict__ y, size_t rows, int cols,
+                                                int lanes) {
+  const size_t row = lanes == WARP ? size_t(blockIdx.x) * (blockDim.x / WARP) + warp_id() : blockIdx.x;
+  if (row >= rows) return;
+  const auto* in = reinterpret_cast<const Run<T, WIDTH>*>(x + row * cols);
+  auto* out = reinterpret_cast<Run<T, WIDTH>*>(y + row * cols);
+  const int runs = cols / WIDTH, stretch = lanes * LOADS, own = lanes == WARP ? lane_id() : threadIdx.x;
+
+  Run<T, WIDTH> held[LOADS];
+  const auto load = [&](int first) {
+#pragma unroll
+    for (int k = 0; k < LOADS; ++k) {
+      if (first + k * lanes < runs) held[k] = in[first + k * lanes];
+    }
+  };
+  const auto for_each_held = [&](int first, auto act) {
+#pragma unroll
+    for (int k = 0; k < LOADS; ++k) {
+#pragma unroll
+      for (int i = 0; i < WIDTH; ++i) {
+        if (first + k * lanes < runs) act(held[k].at[i]);
+      }
+    }
+  };
+
+  Partial sum;
+  int first = own;
+  for (;; first += stretch) {
+    load(first);
+    float most = sum.most;
+    for_each_held(first, [&](T value) { most = fmaxf(most, float(value)); });
+    sum = {most, sum.total * __expf(sum.most - most)};
+    for_each_held(first, [&](T value) { sum.total += __expf(float(value) - most); });
+    if (runs - first <= stretch) break;
+  }
+  sum = lanes == WARP ? across_the_warp(sum) : across_the_block(sum);
+
+  const float scale = 1 / sum.total;
+  for (;;) {
+    for_each_held(first, [&](T& value) { value = T(__expf(float(value) - sum.most) * scale); });
+#pragma unroll
+    for (int k = 0; k < LOADS; ++k) {
+      if (first + k * lanes < runs) out[first + k * lanes] = held[k];
+    }
+    // Backwards, as what was read last is likeliest to be in L2 still.
+    if ((first -= stretch) < 0) break;
+    load(first);
+  }
+}
