@@ -14,10 +14,10 @@ from omegaconf.errors import OmegaConfBaseException
 from runner.config.folders import BY_PATH, Folders, is_yaml, root_of
 from runner.config.hydra_private import Loader
 from runner.config.kernel_files import KernelFiles
-from runner.config.source import KERNEL_AS_WRITTEN, PRIMARY
+from runner.config.source import KERNEL_AS_WRITTEN
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.kernel import Kernel
-from runner.spec.settings import GROUPS
+from runner.spec.settings import GROUPS, KEYS
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,10 @@ class Composer:
 
     def experiment(self, name: str | None) -> Composed:
         """The defaults, with an experiment's file over them."""
-        culprit = self.folders.locate(f"experiment/{name}")[1] if name else PRIMARY
-        with self.explained(culprit):
-            composed = self.loader.compose_job([choice("experiment", name)] if name else [])
+        if not name:
+            return Composed({key: declared.default for key, declared in KEYS.items()}, "", None)
+        with self.explained(self.folders.locate(f"experiment/{name}")[1]):
+            composed = self.loader.compose_job([choice("experiment", name)])
         tree: Any = OmegaConf.to_container(composed.config)
         tree |= {"kernel": tree.pop(KERNEL_AS_WRITTEN, composed.kernel), "experiment": name}
         about, sweep = tree.pop("about", None), tree.pop("sweep", None)

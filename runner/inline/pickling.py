@@ -10,6 +10,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from importlib.machinery import ExtensionFileLoader
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, ModuleType
@@ -47,15 +48,16 @@ def _scripts_by_value() -> Iterator[None]:
     with _registering, ExitStack() as registered:
         already = cloudpickle.list_registry_pickle_by_value()
         for name, module in list(sys.modules.items()):
-            if name not in already and _is_a_script(name, module):
+            if type(module) is ModuleType and name not in already and _is_a_script(name, module):
                 cloudpickle.register_pickle_by_value(module)
                 registered.callback(cloudpickle.unregister_pickle_by_value, module)
         yield
 
 
-def _is_a_script(name: str, module: object) -> bool:
+@lru_cache(maxsize=2**15)
+def _is_a_script(name: str, module: ModuleType) -> bool:
     top = sys.modules.get(name.partition(".")[0])
-    if type(module) is not ModuleType or (top and vars(top).get("__path__") and vars(top).get("__file__")):
+    if top and vars(top).get("__path__") and vars(top).get("__file__"):
         return False
     file = vars(module).get("__file__")
     is_python = file.endswith(".py") and not is_installed(file) if isinstance(file, str) else False

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from runner.backends.cuda.driver import is_open_here
 from runner.results.cautions import Caution, Concern
 from runner.results.row import Row
 from runner.results.statistics import Estimate, estimate
@@ -38,7 +39,8 @@ def cautions(row: Row, device: Device, unheld: str | None) -> Iterator[Caution]:
             f"{row['spilled_bytes']:,} bytes a thread go to local memory; "
             "hold less in each thread, or loosen __launch_bounds__ or -maxrregcount",
         )
-    if row["other_processes"]:
+    # The caller waits for the row, and so disturbs nothing.
+    if row["other_processes"] and row["other_processes"] > is_open_here(row["device_index"]):
         yield Caution(
             Concern.SHARED_GPU,
             f"{row['other_processes']} more process(es) have it open; other runs of this tool wait "

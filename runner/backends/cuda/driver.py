@@ -3,6 +3,7 @@
 import ctypes
 import threading
 import uuid
+from contextlib import suppress
 from functools import cache
 
 _NO_DEVICE = 100
@@ -42,6 +43,14 @@ class EarlyContext:
         if self._is_open:
             self._is_open = False
             library().cuDevicePrimaryCtxRelease_v2(0)
+
+
+def is_open_here(index: int) -> bool:
+    """Whether this process has a context on that GPU, as a notebook that has used PyTorch does."""
+    flags, is_active = ctypes.c_uint(), ctypes.c_int()
+    with suppress(OSError):
+        library().cuDevicePrimaryCtxGetState(index, ctypes.byref(flags), ctypes.byref(is_active))
+    return bool(is_active.value)
 
 
 def cuda_version() -> int:

@@ -1,6 +1,5 @@
 """PyTorch's global state. What a user's code sets holds only while that code runs."""
 
-import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -62,8 +61,6 @@ def note_start(torch: Any) -> None:
     _start.update({setting: setting.value for setting in _settings(torch)})
     for owner in (torch, torch.nn.functional, torch.Tensor):
         _functions.append((owner, dict(vars(owner))))
-    # Each collection would otherwise look at all of its objects.
-    gc.freeze()
 
 
 def note_config(config: Any) -> None:

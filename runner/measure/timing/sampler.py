@@ -51,7 +51,7 @@ class Sampler:
         try:
             return self._measure(check, part, parts)
         except _HoldRanOut:
-            self.unheld = "a step synchronises, or more was queued than the driver takes at once"
+            self.unheld = "a call synchronises, or more was queued than the driver takes at once"
             return self._measure(check, part, parts)
 
     def once(self) -> float:
