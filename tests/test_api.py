@@ -86,7 +86,8 @@ def test_an_idle_worker_gives_its_memory_back(anywhere):
     worker = psutil.Process(int(*workers_so_far(anywhere)))
     before = worker.memory_info().rss
     assert anywhere.run(size="16M", stream=True).status == "ok"
-    assert worker.memory_info().rss - before < 32 * 2**20
+    one_buffer = 4 * 16 * 2**20
+    assert worker.memory_info().rss - before < one_buffer
 
 
 def test_an_idle_worker_dies_with_its_parent(project):

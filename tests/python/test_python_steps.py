@@ -196,7 +196,9 @@ def test_numba(anywhere):
         def right(x, y): scale[2, 32](x, y, 2)
         def triple(x, y): scale[2, 32](x, y, 3)
     """)
-    assert statuses(anywhere.ways("right", "triple", size=50, stream=True)) == {"right": "ok", "triple": "wrong"}
+    rows = anywhere.ways("right", "triple", size=50, stream=True)
+    assert_ok(rows["right"])
+    assert rows["triple"].status == "wrong"
 
 
 @pytest.mark.gpu

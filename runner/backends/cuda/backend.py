@@ -65,10 +65,10 @@ class CudaBackend:
         self, binary: Binary, launches: Sequence[LaunchConfig], own_stream: bool, runs_python: bool
     ) -> Iterator[Program]:
         try:
-            self._stream.choose(own_stream)
+            self._stream.choose(own_stream, runs_host_code := bool(binary.library) or runs_python)
             release_persisting_lines()
             # Only host code can change the context's settings.
-            with self._left_as_found() if binary.library or runs_python else nullcontext():
+            with self._left_as_found() if runs_host_code else nullcontext():
                 program = CudaProgram(binary, launches, self.device, self.memory, self._stream)
                 try:
                     yield program

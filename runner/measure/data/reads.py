@@ -12,7 +12,7 @@ from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
-from runner.files.digests import file_digest
+from runner.files.digests import ABSENT, file_digest
 from runner.files.paths import PACKAGE
 
 _OPENING_EVENTS = frozenset({"open", "ctypes.dlopen", "sqlite3.connect"})
@@ -57,10 +57,8 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
 
 
 class Reads:
-    """`digests` has each file as it was first read. One that was looked for in vain counts too."""
-
     def __init__(self) -> None:
-        self.digests: dict[Path, str] = {}
+        self._digests: dict[Path, str] = {}
         self._stamps: dict[Path, tuple[int, ...] | None] = {}
         self._written: set[Path] = set()
 
@@ -79,7 +77,12 @@ class Reads:
             self._written.add(path)
         elif not (path in self._stamps or path in self._written or (path.exists() and not path.is_file())):
             self._stamps[path] = _stamp(path)
-            self.digests[path] = file_digest(path)
+            self._digests[path] = file_digest(path)
+
+    @property
+    def digests(self) -> dict[Path, str]:
+        """Each file as it was first read. One that was looked for in vain counts, but not a temporary one."""
+        return {path: each for path, each in self._digests.items() if each == ABSENT or path.exists()}
 
     @property
     def are_stale(self) -> bool:

@@ -1,7 +1,7 @@
 """Judges a pass's outputs. A device that can compares first; any mismatch is then judged on the host."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -66,7 +66,7 @@ class Verifier:
                 rule = rule_of_output(plan, buffer)
                 self._yardsticks[buffer.name] = reference.yardstick(buffer.name, buffer.dtype, rule)
 
-    @property
+    @cached_property
     def is_quick(self) -> bool:
         """Whether the device does the comparing, which is cheap enough to do for every sample."""
         if not (self.reference and self._backend.comparer) or self._plan.finish or self._plan.check:

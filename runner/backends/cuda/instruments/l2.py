@@ -32,6 +32,6 @@ class CudaL2:
     def _unpin(self) -> None:
         """Neither reading nor writing evicts persisting lines. The driver frees them at once, not in stream order."""
         # Earlier passes have ended. The refill may not have, and it pins too if the stream has an access policy.
-        if has_access_policy(self._stream.handle):
+        if self._stream.is_lent and has_access_policy(self._stream.handle):
             cuda.Context.synchronize()
         release_persisting_lines()
