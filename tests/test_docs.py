@@ -14,7 +14,7 @@ from runner.config.folders import BUILT_IN_CONF, names_in
 from runner.results.schema import SCHEMA
 from runner.spec.schema import BufferSpec, KernelSpec
 from runner.spec.settings import KEYS
-from tests.support import ROOT, points
+from tests.support import ROOT, needs, points
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -75,6 +75,16 @@ def test_the_experiment_and_python_examples(project):
     names = {}
     exec(*blocks("running", "python"), names)
     assert list(names["everything"].status) == ["ok"] * 5
+
+
+@needs("torch")
+def test_the_python_page(anywhere):
+    script, module = blocks("python", "python")
+    names = {}
+    exec(script, names)
+    write_files(anywhere, [module, *blocks("python", "yaml")])
+    rows = anywhere.sweep(kernel="swish", dtype=["float32", "bfloat16"], size="4K")
+    assert [*names["row"].status, *(row.status for row in rows)] == ["ok"] * 3
 
 
 def test_the_pandas_recipes(monkeypatch):

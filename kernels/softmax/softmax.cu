@@ -1,5 +1,5 @@
-// A row belongs to `lanes` threads: a warp, or the whole block. They hold LOADS runs of WIDTH values each, so a row
-// that fits is read once. A longer one is summed a stretch at a time, and all but the last stretch are read again.
+// A row belongs to `lanes` threads, in one warp or several. They hold LOADS runs of WIDTH values each, so a row that
+// fits is read once. A longer one is summed a stretch at a time, and all but the last stretch are read again.
 #include <float.h>
 
 #include "../common/warp.cuh"
@@ -22,22 +22,22 @@ __device__ Partial across_the_warp(Partial own) {
   return {most, warp_sum(own.total * __expf(own.most - most))};
 }
 
-__device__ Partial across_the_block(Partial own) {
+__device__ Partial across_warps(Partial own, int warps) {
   __shared__ float mosts[WARP], totals[WARP];
   own = across_the_warp(own);
   if (lane_id() == 0) mosts[warp_id()] = own.most, totals[warp_id()] = own.total;
   __syncthreads();
-  return across_the_warp(lane_id() < blockDim.x / WARP ? Partial{mosts[lane_id()], totals[lane_id()]} : Partial{});
+  const int other = warp_id() / warps * warps + lane_id();
+  return across_the_warp(lane_id() < warps ? Partial{mosts[other], totals[other]} : Partial{});
 }
 
 template <class T, int WIDTH, int LOADS>
 __global__ void __launch_bounds__(1024) softmax(const T* __restrict__ x, T* __restrict__ y, size_t rows, int cols,
                                                 int lanes) {
-  const size_t row = lanes == WARP ? size_t(blockIdx.x) * (blockDim.x / WARP) + warp_id() : blockIdx.x;
-  if (row >= rows) return;
+  const size_t row = size_t(blockIdx.x) * (blockDim.x / lanes) + threadIdx.x / lanes;
   const auto* in = reinterpret_cast<const Run<T, WIDTH>*>(x + row * cols);
   auto* out = reinterpret_cast<Run<T, WIDTH>*>(y + row * cols);
-  const int runs = cols / WIDTH, stretch = lanes * LOADS, own = lanes == WARP ? lane_id() : threadIdx.x;
+  const int runs = row < rows ? cols / WIDTH : 0, stretch = lanes * LOADS;
 
   Run<T, WIDTH> held[LOADS];
   const auto load = [&](int first) {
@@ -57,7 +57,7 @@ __global__ void __launch_bounds__(1024) softmax(const T* __restrict__ x, T* __re
   };
 
   Partial sum;
-  int first = own;
+  int first = threadIdx.x % lanes;
   for (;; first += stretch) {
     load(first);
     float most = sum.most;
@@ -66,7 +66,7 @@ __global__ void __launch_bounds__(1024) softmax(const T* __restrict__ x, T* __re
     for_each_held(first, [&](T value) { sum.total += __expf(float(value) - most); });
     if (runs - first <= stretch) break;
   }
-  sum = lanes == WARP ? across_the_warp(sum) : across_the_block(sum);
+  sum = lanes == WARP ? across_the_warp(sum) : across_warps(sum, lanes / WARP);
 
   const float scale = 1 / sum.total;
   for (;;) {

@@ -22,6 +22,7 @@ from runner.files.digests import file_digest
 from runner.measure.data.reads import is_installed
 from runner.measure.libraries import rebuilding
 from runner.measure.libraries.hosting import host_array, order_of
+from runner.measure.libraries.torch_state import callers_settings
 from runner.spec.errors import ConfigError
 
 _JIT_OPTIONS = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "noinline")
@@ -30,7 +31,7 @@ _registering = threading.Lock()
 
 
 def pickled(function: object, name: str) -> bytes:
-    """Two pickles, one after the other: the source lines that the function needs, and the function."""
+    """Two pickles, one after the other: the source lines and the settings that the function needs, and the function."""
     with _scripts_by_value(), io.BytesIO() as file:
         pickler = _Pickler(file)
         try:
@@ -39,7 +40,7 @@ def pickled(function: object, name: str) -> bytes:
             remedy = "let the function make that itself, or put it in a file and give 'file.py:function'"
             raise ConfigError(f"{name} cannot be sent to the worker ({error}): {remedy}") from None
         lines = {each: linecache.getlines(each) for each in sorted(pickler.files)}
-        return bytes(cloudpickle.dumps(lines)) + file.getvalue()
+        return bytes(cloudpickle.dumps((lines, callers_settings()))) + file.getvalue()
 
 
 @contextmanager
@@ -115,7 +116,12 @@ def _of_torch(value: Any) -> tuple[Any, ...] | None:
     if not (torch := sys.modules.get("torch")):
         return None
     if type(value) in (torch.Tensor, torch.nn.Parameter) and value.layout is torch.strided and not value.is_quantized:
-        return rebuilding.tensor, (host_array(value), order_of(value), type(value) is not torch.Tensor)
+        return rebuilding.tensor, (
+            host_array(value),
+            order_of(value),
+            type(value) is not torch.Tensor,
+            value.requires_grad,
+        )
     if _is_a(value, "torch.", "OptimizedModule"):
         return _compiled(value._orig_mod, value.dynamo_ctx)
     if inspect.isfunction(value) and hasattr(value, "get_compiler_config") and "self" in value.__code__.co_freevars:

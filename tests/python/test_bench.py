@@ -113,6 +113,28 @@ def test_inputs_are_drawn_anew_for_each_seed(bench):
     assert errors[0] == errors[2] != errors[1]
 
 
+def test_the_callers_settings_go_with_the_function_but_tf32_not_with_the_reference(bench):
+    def expecting(precision):
+        return lambda x: x + (torch.get_float32_matmul_precision() != precision)
+
+    torch.set_float32_matmul_precision("high")
+    torch.set_default_dtype(torch.float64)
+    try:
+        row = bench(expecting("high"), vector, expecting("highest"))
+    finally:
+        torch.set_float32_matmul_precision("highest")
+        torch.set_default_dtype(torch.float32)
+    assert (row.status, row.dtype, row.max_abs_err) == ("ok", "float64", 0)
+    assert bench(expecting("high"), vector, expecting("highest")).status == "wrong"
+
+
+def test_a_backward_pass(bench):
+    def gradient(x):
+        return torch.autograd.grad(x.sin().sum(), x)
+
+    assert_ok(bench(gradient, lambda: [torch.randn(99, requires_grad=True)], torch.cos))
+
+
 def test_functions_in_files(anywhere, bench):
     anywhere.write("mine.py", "def inputs():\n    import torch\n    return [torch.rand(9)]\ndef f(x): return x * x")
     row = bench("mine.py:f", "mine.py:inputs", lambda x: x**2)

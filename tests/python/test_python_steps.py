@@ -104,6 +104,15 @@ def test_check_finds_a_missing_mask(anywhere):
     assert list(failed.value.failures["size"]) == [1]
 
 
+@needs("triton")
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_triton_in_a_file_saved_on_windows(project, encoding):
+    project.python_kernel(TRITON)
+    file = project.root / "conf/kernel/k_steps.py"
+    file.write_text(file.read_text(), encoding, newline="\r\n")
+    assert_ok(project.run())
+
+
 def test_an_exception_is_an_error_at_the_users_line(anywhere):
     anywhere.python_kernel("def right(x, y):\n    print('looking')\n    return x @ x[1:]")
     printed = anywhere.cli("kernel=k", f"backend={anywhere.backend}")
@@ -188,6 +197,9 @@ def test_without_torch_a_python_step_is_skipped(project, monkeypatch):
 @needs("numba")
 def test_numba(anywhere):
     anywhere.python_kernel("""
+        import numpy
+        # numba-cuda 0.30 needs it, and newer releases of NumPy lack it.
+        vars(numpy).setdefault("row_stack", numpy.vstack)
         from numba import cuda
         @cuda.jit
         def scale(x, y, factor):

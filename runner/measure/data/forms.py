@@ -22,6 +22,7 @@ class Slot:
     buffer: str
     library: str
     order: Order
+    needs_grad: bool
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,14 @@ class Form:
         return "cupy" if "cupy" in self.libraries else plan.arrays
 
     def adapted(self, function: Any) -> Any:
-        if self.cast and is_torch_module(function):
-            import torch
+        """A torch.nn.Module takes the dtype that was asked for, and records no gradients."""
+        if not is_torch_module(function):
+            return function
+        import torch
 
-            return function.to(getattr(torch, self.cast.value))
-        return function
+        if self.cast and not self.cast.is_integer:
+            function.to(getattr(torch, self.cast.value))
+        return torch.no_grad()(function.__call__)
 
     def params_for(self, function: Callable[..., Any], plan: Plan) -> dict[str, Any]:
         """Those that it names, and that the arguments leave open."""
@@ -63,7 +67,8 @@ class Form:
         def filled(_: str, value: object) -> object:
             if not isinstance(value, Slot):
                 return value
-            return restored(array_for(value), value.order) if value.order else array_for(value).reshape(())
+            array = restored(array_for(value), value.order) if value.order else array_for(value).reshape(())
+            return array.requires_grad_() if value.needs_grad else array
 
         given = _mapped(self.arguments, "", filled)
         return lambda: function(**given, **params) if isinstance(given, dict) else function(*given, **params)
@@ -96,7 +101,7 @@ def taken_apart(returned: object, cast: DType | None, origin: object) -> tuple[d
         array = np.atleast_1d(host_array(value).transpose(order))
         is_real = array.dtype.name in DTYPE_NAMES and DTYPE_NAMES[array.dtype.name].kind == "f"
         arrays[name] = array.astype(cast.numpy) if cast and is_real else array
-        return Slot(name, library, order)
+        return Slot(name, library, order, getattr(value, "requires_grad", False))
 
     listed = (
         returned

@@ -3,6 +3,7 @@
 import random
 import sys
 import zlib
+from functools import lru_cache
 
 import numpy as np
 
@@ -23,6 +24,7 @@ def random_stream(seed: int, name: str, chunk: int = 0) -> np.random.Generator:
     return np.random.Generator(np.random.PCG64([seed, zlib.crc32(name.encode()), chunk]))
 
 
+@lru_cache(maxsize=64)
 def second_seed(seed: int) -> int:
     """Below 2**31, which any generator that a user's function hands it to will take."""
     return int(random_stream(seed, "second draw").integers(2**31))

@@ -1,7 +1,7 @@
 """Keeps one kernel's Python modules apart from another's: each may have a `utils` of its own."""
 
 import inspect
-import linecache
+import io
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -12,15 +12,16 @@ from types import CodeType, ModuleType
 
 from runner.files.text import decoded
 from runner.measure.data.reads import is_installed
+from runner.measure.libraries.rebuilding import remember_source
 
 
 class FromSource(SourceFileLoader):
     """Without the bytecode cache, which misses an edit made within the same second."""
 
     def get_code(self, fullname: str) -> CodeType:
-        # Triton compiles from the lines that are kept there.
-        linecache.cache.pop(self.path, None)
-        return compile(decoded(Path(self.path).read_bytes()), self.path, "exec", dont_inherit=True)
+        text = decoded(Path(self.path).read_bytes())
+        remember_source(self.path, io.StringIO(text, newline=None).readlines())
+        return compile(text, self.path, "exec", dont_inherit=True)
 
 
 def _is_users(spec: ModuleSpec | None) -> bool:

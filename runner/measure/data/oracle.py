@@ -11,11 +11,10 @@ from runner.measure.data.inputs import Inputs
 from runner.measure.libraries.arrays import Arrays, open_arrays
 from runner.measure.libraries.hosting import host_array, tensor_of
 from runner.measure.libraries.signatures import is_torch_module
-from runner.measure.libraries.torch_state import turn_tf32_off
 from runner.spec.dtypes import DType
 from runner.spec.plan import Function, Plan
 
-# What it frees goes to the kernel, and must not hold the answer.
+# What it frees may go to the kernel, and must not hold the answer.
 _LEFT_BEHIND = 0xFF
 
 
@@ -27,16 +26,12 @@ class Oracle:
         self._form = Form.of(plan) if plan.form else None
         is_for_cupy = bool(self._form and "cupy" in self._form.libraries)
         self.is_for_the_gpu = function == plan.reference and (plan.reference_on_gpu or is_for_cupy)
-        self._device = "cuda" if self.is_for_the_gpu and has_gpu else "cpu"
+        device = "cuda" if self.is_for_the_gpu and has_gpu else "cpu"
+        self._target = self._code.loaded(function, device)
         if self._form:
             self.asked = [*inputs.keys, *self._form.params_for(self._target, plan)]
         else:
-            self.asked = self._code.asked_for(function, [*plan.names, *inputs.keys], self._device)
-
-    @property
-    def _target(self) -> Callable[..., Any]:
-        target = self._code.loaded(self._function, self._device)
-        return self._form.adapted(target) if self._form else target
+            self.asked = self._code.asked_for(function, [*plan.names, *inputs.keys], device)
 
     @cached_property
     def _arrays(self) -> Arrays:
@@ -44,44 +39,26 @@ class Oracle:
 
     def timed_call(self, arguments: Mapping[str, Any]) -> tuple[Any, float]:
         """What it returns, on the host, and its seconds. It may work in place on `arguments`."""
-        if not self.is_for_the_gpu:
-            returned, seconds = self._code.timed(self._function, self._call(arguments))
-            return self._named(returned), seconds
-        arrays = self._arrays
+        call = partial(self._on_the_gpu, self._arrays, arguments) if self.is_for_the_gpu else self._call(arguments)
+        return self._code.timed(self._function, call, is_reference=True)
 
-        def on_the_gpu() -> Any:
-            turn_tf32_off()
-            with arrays.on_stream(0):
-                returned = self._named(self._call(arguments)())
-                hosted = (
-                    {name: host_array(each) for name, each in returned.items()}
-                    if isinstance(returned, Mapping)
-                    else host_array(returned)
-                )
-            del returned
-            arrays.poison_unallocated(_LEFT_BEHIND)
-            return hosted
-
-        _ = self._target
-        try:
-            return self._code.timed(self._function, on_the_gpu)
-        finally:
-            arrays.release_if_much()
-
-    def _named(self, returned: Any) -> Any:
-        return named_results(returned) if self._form else returned
+    def _on_the_gpu(self, arrays: Arrays, arguments: Mapping[str, Any]) -> Any:
+        with arrays.on_stream(0):
+            hosted = _hosted(self._call(arguments)())
+        arrays.poison_unallocated(_LEFT_BEHIND)
+        arrays.release_if_much()
+        return hosted
 
     def _call(self, arguments: Mapping[str, Any]) -> Callable[[], Any]:
-        target = self._target
+        target, wants_tensors = self._target, is_torch_module(self._target)
         if not self._form:
-            return partial(
-                target, **{name: self._given(value, is_torch_module(target)) for name, value in arguments.items()}
-            )
+            return partial(target, **{name: self._given(value, wants_tensors) for name, value in arguments.items()})
 
         def array_for(slot: Slot) -> Any:
-            return self._given(arguments[slot.buffer], slot.library == "torch" or is_torch_module(target))
+            return self._given(arguments[slot.buffer], wants_tensors or slot.library == "torch")
 
-        return self._form.call(target, array_for, self._form.params_for(target, self._plan))
+        call = self._form.call(self._form.adapted(target), array_for, self._form.params_for(target, self._plan))
+        return lambda: named_results(call())
 
     def _given(self, value: Any, as_a_tensor: bool) -> Any:
         if isinstance(value, DType):
@@ -89,3 +66,9 @@ class Oracle:
         if not isinstance(value, np.ndarray):
             return value
         return self._arrays.copy_of(value) if self.is_for_the_gpu else tensor_of(value) if as_a_tensor else value
+
+
+def _hosted(returned: Any) -> Any:
+    if isinstance(returned, Mapping):
+        return {name: host_array(each) for name, each in returned.items()}
+    return host_array(returned)

@@ -1,6 +1,7 @@
 """Calls the user's Python, giving it by name whatever it asks for."""
 
 import importlib
+import inspect
 import itertools
 import sys
 import time
@@ -21,7 +22,7 @@ from runner.measure.data.reads import Reads
 from runner.measure.libraries.hosting import host_array
 from runner.measure.libraries.rebuilding import unpickled
 from runner.measure.libraries.signatures import is_torch_module, signature_of
-from runner.measure.libraries.torch_state import TorchState
+from runner.measure.libraries.torch_state import TorchState, turn_tf32_off
 from runner.spec.dtypes import NOT_IN_NUMPY, DType
 from runner.spec.errors import Invalid, suggestion
 from runner.spec.plan import Function, Plan
@@ -49,6 +50,7 @@ class UserCode:
         self._imports = {folder: Imports(folder, folders) for folder in folders}
         self._modules: dict[Path, ModuleType] = {}
         self._callables: dict[tuple[Function, str], Callable[..., Any]] = {}
+        self._signatures: dict[Function, inspect.Signature] = {}
         self._torch, self.reads = TorchState(), reads or Reads()
 
     @contextmanager
@@ -92,14 +94,17 @@ class UserCode:
             target = None if function.pickled else self._defined(function)
             with self.active(function), blamed_on(function):
                 target = unpickled(function.pickled, device) if target is None else target
-                self._callables[function, device] = (
-                    target.to(device).requires_grad_(False) if is_torch_module(target) else target
-                )
+                self._callables[function, device] = target.to(device) if is_torch_module(target) else target
         return self._callables[function, device]
+
+    def _signature(self, function: Function, device: str) -> inspect.Signature:
+        if function not in self._signatures:
+            self._signatures[function] = signature_of(self.loaded(function, device))
+        return self._signatures[function]
 
     def asked_for(self, function: Function, offered: Collection[str], device: str = "cpu") -> list[str]:
         asked = []
-        for name, parameter in signature_of(self.loaded(function, device)).parameters.items():
+        for name, parameter in self._signature(function, device).parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:
                 return list(offered)
             if name in offered:
@@ -116,8 +121,10 @@ class UserCode:
         plain = {name: value.numpy if isinstance(value, DType) else value for name, value in arguments.items()}
         return self.timed(function, partial(self.loaded(function), **plain))
 
-    def timed(self, function: Function, call: Callable[[], Any]) -> tuple[Any, float]:
+    def timed(self, function: Function, call: Callable[[], Any], is_reference: bool = False) -> tuple[Any, float]:
         with self.active(function), blamed_on(function):
+            if is_reference:
+                turn_tf32_off()
             started = time.perf_counter()
             return call(), time.perf_counter() - started
 

@@ -11,7 +11,7 @@ _AT_IT = re.compile(
 
 
 def is_compiling(innermost: FrameType) -> bool:
-    """Not while it waits for the GPU, as an autotuner does for ever if a kernel hangs."""
-    if innermost.f_code.co_name == "synchronize":
+    """Not while it waits for the GPU, as an autotuner may for ever, or for a lock that a killed build has left."""
+    if innermost.f_code.co_name == "synchronize" or innermost.f_code.co_filename.endswith("file_baton.py"):
         return False
     return any(_AT_IT.search(frame.f_code.co_filename) for frame, _ in walk_stack(innermost))

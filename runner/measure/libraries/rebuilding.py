@@ -12,25 +12,33 @@ from typing import Any
 
 from runner.backends.protocol import Array
 from runner.measure.libraries.hosting import Order, restored, tensor_of
+from runner.measure.libraries.torch_state import adopt_settings
 
 _device = ContextVar[str]("device")
+
+
+def remember_source(file: str, lines: list[str]) -> None:
+    """Triton compiles from these lines, and a traceback quotes them."""
+    linecache.cache[file] = len(lines), None, lines, file
 
 
 def unpickled(pickled: bytes, device: str) -> Any:
     """With its tensors on `device`."""
     file = io.BytesIO(pickled)
-    # Triton compiles from the source, and a traceback quotes it.
-    for name, lines in pickle.load(file).items():
-        linecache.cache[name] = len(lines), None, lines, name
+    sources, settings = pickle.load(file)
+    for name, lines in sources.items():
+        remember_source(name, lines)
     _device.set(device)
-    return pickle.load(file)
+    function = pickle.load(file)
+    adopt_settings(settings)
+    return function
 
 
-def tensor(array: Array, order: Order, is_parameter: bool) -> Any:
+def tensor(array: Array, order: Order, is_parameter: bool, needs_grad: bool) -> Any:
     import torch
 
     made = restored(tensor_of(array.transpose(order).copy()).to(_device.get()), order)
-    return torch.nn.Parameter(made, requires_grad=False) if is_parameter else made
+    return torch.nn.Parameter(made, needs_grad) if is_parameter else made.requires_grad_(needs_grad)
 
 
 def triton_kernel(function: Callable[..., Any], options: dict[str, Any]) -> Any:

@@ -116,5 +116,23 @@ class TorchState:
 
 
 def turn_tf32_off() -> None:
-    """Within a state that is in force, which may have turned it on."""
-    _write(_start)
+    """And whatever else makes a reference less precise, within a state that is in force."""
+    if _start:
+        own_dtype = sys.modules["torch"].set_default_dtype
+        _write({setting: value for setting, value in _start.items() if setting.write is not own_dtype})
+
+
+def callers_settings() -> tuple[str, str, bool] | None:
+    """Those that a script sets at its top, to go with a function that is sent to the worker."""
+    if not (torch := sys.modules.get("torch")):
+        return None
+    precision = _Setting(torch.get_float32_matmul_precision, torch.set_float32_matmul_precision).value
+    return "high" if precision is _ABSENT else precision, str(torch.get_default_dtype()), torch.backends.cudnn.benchmark
+
+
+def adopt_settings(settings: tuple[str, str, bool] | None) -> None:
+    if settings and (torch := sys.modules.get("torch")):
+        precision, dtype, torch.backends.cudnn.benchmark = settings
+        if precision != "highest":
+            torch.set_float32_matmul_precision(precision)
+        torch.set_default_dtype(getattr(torch, dtype.removeprefix("torch.")))

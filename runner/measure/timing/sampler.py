@@ -18,10 +18,11 @@ LEAST_IN_A_PART = 5
 MOST_AUTO_SAMPLES = 2000
 PRECISION = 0.005
 _STEP_SAMPLES = 9
-# With timing.budget=auto. A sample costs about 0.2 ms however short the kernel is, and for one of a few
-# microseconds 0.5% is far finer than events are true: a second spent on it would buy nothing.
+# With timing.budget=auto. For a kernel of a few microseconds 0.5% is far finer than events are true: a second spent
+# on it would buy nothing. Each sample is charged at least its own time and the overhead, so a quick host ends sooner.
 _AUTO_BUDGET_IN_SAMPLE_TIMES = 1500
 _LONGEST_AUTO_BUDGET_S = 1.0
+_SAMPLE_OVERHEAD_S = 0.00015
 
 BeginCheck = Callable[[], Pending[None]]
 
@@ -80,16 +81,17 @@ class Sampler:
             return len(samples) >= len(range(part, self._settings.samples, parts))
         if len(samples) < max(LEAST_SAMPLES / parts, LEAST_IN_A_PART):
             return False
-        if elapsed * parts > self._budget_s(samples) or len(samples) * parts >= MOST_AUTO_SAMPLES:
+        if self._is_spent(samples, elapsed, parts) or len(samples) * parts >= MOST_AUTO_SAMPLES:
             return True
         # The parts' errors average out.
         return len(samples) % 5 == 0 and estimate(samples).is_known_to(PRECISION * math.sqrt(parts))
 
-    def _budget_s(self, samples: list[float]) -> float:
+    def _is_spent(self, samples: list[float], elapsed: float, parts: int) -> bool:
         if isinstance(self._settings.budget, float):
-            return self._settings.budget
+            return elapsed * parts > self._settings.budget
         one_sample_s = statistics.median(samples[:LEAST_SAMPLES]) * self._settings.batch / 1e3
-        return min(_AUTO_BUDGET_IN_SAMPLE_TIMES * one_sample_s, _LONGEST_AUTO_BUDGET_S)
+        charged = max(elapsed, len(samples) * (one_sample_s + _SAMPLE_OVERHEAD_S))
+        return charged * parts > min(_AUTO_BUDGET_IN_SAMPLE_TIMES * one_sample_s, _LONGEST_AUTO_BUDGET_S)
 
     def _sample(self, passes: int, by_step: bool, check: BeginCheck) -> list[float]:
         # Once may be the host losing its time slice; twice is in the nature of the steps.
