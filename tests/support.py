@@ -187,6 +187,7 @@ def stored_row(**columns):
         "baseline": False,
         "backend": "cuda",
         "device": "H100",
+        "device_index": 0,
         "time_ms": 1.0,
         "peak_gbps": 3000.0,
         "peak_gflops": 6e4,

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from runner.inline.kernels import InlineKernel, name_of
-from runner.spec.errors import ConfigError
+from runner.spec.errors import ConfigError, suggestion
+from runner.spec.settings import GROUPS, KEYS
 
 Code = Callable[..., Any] | str
 _FIELDS = (
@@ -20,6 +21,9 @@ def bench_keys(function: Code, inputs: Code, reference: Code | None, keys: Mappi
     for role, given in (("function", function), ("inputs", inputs), ("reference", reference or "")):
         if not (callable(given) or isinstance(given, str)):
             raise ConfigError(f"bench: {role} must be a function or 'file.py:function', not a {type(given).__name__}")
+    for key in keys.keys() - {*_FIELDS, *KEYS, *GROUPS}:
+        if "." not in key:
+            raise ConfigError(f"bench: unknown key '{key}'; {suggestion(key, [*_FIELDS, *KEYS])}")
     fields = {name: keys[name] for name in _FIELDS if keys.get(name) is not None}
     dotted = {key.removeprefix("params."): value for key, value in keys.items() if key.startswith("params.")}
     # Whatever is held against one reference solves one problem.

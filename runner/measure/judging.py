@@ -4,8 +4,8 @@ from functools import partial
 from typing import NoReturn
 
 from runner.backends.protocol import Array, Pending
+from runner.measure.data.keeping import save_arrays
 from runner.measure.draws import Draw, Draws
-from runner.measure.keeping import save_arrays
 from runner.measure.loading import Load
 from runner.measure.messages import Job
 from runner.measure.refill import LATER_GUARDS

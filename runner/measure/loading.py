@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from runner.backends.protocol import Backend, Program, Thoroughness, Watcher
 from runner.measure.bind.binder import Binder
@@ -36,28 +37,24 @@ class Rig:
     step_reads: Reads
 
 
+@contextmanager
+def _watch_python(python: LoadedPython, timeouts: Timeouts, passes: int) -> Iterator[None]:
+    with (timeouts.watch if python.is_warm else timeouts.watch_warming)(passes), python.active():
+        yield
+
+
 class Load:
     def __init__(
         self, job: Job, rig: Rig, program: Program, placement: Placement, refill: Refill, python: LoadedPython | None
     ) -> None:
-        self.plan, self._backend, self._timeouts = (plan := job.plan), rig.backend, rig.timeouts
+        self.plan, self._backend = (plan := job.plan), rig.backend
         self.program, self.placement, self.refill, self.python = program, placement, refill, python
-        self.dispatch = Dispatch(
-            plan.settings.stream, rig.backend.wait, self._watch_python if python else rig.timeouts.watch
-        )
+        watch = partial(_watch_python, python, rig.timeouts) if python else rig.timeouts.watch
+        self.dispatch = Dispatch(plan.settings.stream, rig.backend.wait, watch)
         binder = Binder(rig.backend, job.binary, program, placement, plan, python)
         with rig.timeouts.watch_warming(1) if python else nullcontext():
             self._setup, self.steps, self._teardown = map(binder.bind, (plan.setup, plan.steps, plan.teardown))
         refill.restores = [each for bound in (*self._setup, *self.steps, *self._teardown) for each in bound.restores]
-
-    @contextmanager
-    def _watch_python(self, passes: int) -> Iterator[None]:
-        assert self.python
-        with (
-            (self._timeouts.watch if self.python.is_warm else self._timeouts.watch_warming)(passes),
-            self.python.active(),
-        ):
-            yield
 
     def warm_up(self, passes: int) -> None:
         """Lets python steps compile and autotune. An autotuner runs a kernel over and over, so nothing is checked."""

@@ -31,7 +31,7 @@ class WorkerHandle:
 
     def __init__(self, backend: str, index: int, wrapper: Sequence[str] = (), is_kept: bool = False) -> None:
         self._backend, self.index, self._wrapper = backend, index, wrapper
-        self._kept_for = (backend, index) if is_kept else None
+        self._asked_for, self._is_kept = backend, is_kept
         self._closed = self._is_busy = False
         self._lock = threading.Lock()
         self._start()
@@ -46,8 +46,9 @@ class WorkerHandle:
         with self._lock:
             if self._closed:
                 raise ConfigError(_STOPPED)
-            self._started_in = self._kept_for and idle.surroundings()
-            self._process = (self._kept_for and idle.take(self._kept_for)) or process.start(self._wrapper)
+            self._started_in = self._is_kept and idle.surroundings()
+            kept = idle.take(self._backend, self.index) if self._is_kept else None
+            self._process = kept or process.start(self._wrapper)
         self._device: Device | None = None
         with suppress(OSError):
             self._process.connection.send(Open(self._backend, self.index, str(Path.cwd())))
@@ -120,8 +121,9 @@ class WorkerHandle:
             self._closed = True
             if self._wrapper:
                 self._process.kill()
-            elif self._kept_for and self._device and not self._is_busy and self._comes_to_rest():
-                idle.keep(self._kept_for, self._started_in, self._process)
+            elif self._is_kept and self._device and not self._is_busy and self._comes_to_rest():
+                backends = {self._asked_for, self._backend, *["auto"] * self._device.is_gpu}
+                idle.keep(self.index, idle.Idle(self._process, backends, self._started_in))
             else:
                 self._process.dismiss()
 

@@ -3,16 +3,28 @@
 import os
 import sys
 import threading
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from contextlib import suppress
+from dataclasses import dataclass
 
 from runner.worker.process import WorkerProcess
 
 # It changes with each test, and means nothing to a worker.
 _IGNORED = "PYTEST_CURRENT_TEST"
 
+
+@dataclass(frozen=True)
+class Idle:
+    """`backends` are the values of that key which it serves."""
+
+    process: WorkerProcess
+    backends: Collection[str]
+    started_in: Hashable
+
+
 _lock = threading.Lock()
-_kept: dict[Hashable, tuple[Hashable, WorkerProcess]] = {}
+# By the device's index.
+_kept: dict[int, Idle] = {}
 
 
 def surroundings() -> Hashable:
@@ -26,32 +38,34 @@ def surroundings() -> Hashable:
     return environment, tuple(map(os.path.abspath, sys.path)), tuple(streams)
 
 
-def keep(device: Hashable, started_in: Hashable, process: WorkerProcess) -> None:
+def keep(index: int, worker: Idle) -> None:
     with _lock:
-        replaced, _kept[device] = _kept.get(device), (started_in, process)
+        replaced, _kept[index] = _kept.get(index), worker
     if replaced:
-        replaced[1].dismiss()
+        replaced.process.dismiss()
 
 
-def take(device: Hashable) -> WorkerProcess | None:
+def take(backend: str, index: int) -> WorkerProcess | None:
     with _lock:
-        started_in, process = _kept.pop(device, (None, None))
-    if process and not (process.is_running and started_in == surroundings()):
-        process.kill()
+        worker = _kept.pop(index, None)
+    if worker and not (
+        backend in worker.backends and worker.process.is_running and worker.started_in == surroundings()
+    ):
+        worker.process.kill()
         return None
-    return process
+    return worker.process if worker else None
 
 
 def dismiss_all() -> None:
     with _lock:
         while _kept:
-            _kept.popitem()[1][1].kill()
+            _kept.popitem()[1].process.kill()
 
 
 def _forget_all() -> None:
     """A forked child must not talk to its parent's workers, nor keep their sockets open."""
     while _kept:
-        _kept.popitem()[1][1].connection.close()
+        _kept.popitem()[1].process.connection.close()
 
 
 os.register_at_fork(after_in_child=_forget_all)

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import os
+import sys
 import traceback
 import warnings
 from collections.abc import Callable
@@ -36,6 +37,7 @@ from runner.worker.timeouts import WorkerTimeouts
 
 # Under a sanitizer or a profiler.
 WATCHED_SLOWDOWN = 20
+_MODULES_OF_A_LIBRARY = 50
 
 
 def _surveyed(survey: Survey, deadline: Deadline) -> Outcome:
@@ -127,7 +129,7 @@ def serve(sweep: Connection, receive: Callable[[], Any], deadline: Deadline, ear
     skip_exit_handlers()
     sweep.send(backend.device)
     adapt_libraries(has_gpu=backend.device.is_gpu)
-    workspace, environment = Workspace(), os.environ.copy()
+    workspace, environment, frozen_modules = Workspace(), os.environ.copy(), len(sys.modules)
     while order := receive():
         answer: object = order
         if isinstance(order, Open):
@@ -143,4 +145,9 @@ def serve(sweep: Connection, receive: Callable[[], Any], deadline: Deadline, ear
         flush_all()
         sweep.send(answer)
         _restore(environment)
+        if len(sys.modules) > frozen_modules + _MODULES_OF_A_LIBRARY:
+            # Each load of python steps ends with a collection, which need not look at a library's many objects.
+            gc.collect()
+            gc.freeze()
+            frozen_modules = len(sys.modules)
     os._exit(0)

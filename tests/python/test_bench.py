@@ -1,11 +1,15 @@
 import importlib.util
+import os
 import sysconfig
 import threading
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import runner
+from runner.worker import idle
 from tests.support import assert_ok, needs
 
 torch = pytest.importorskip("torch")
@@ -62,7 +66,7 @@ def test_modules_run_as_they_are(anywhere, bench):
     rows = [bench(problem.ModelNew(32), **keys, **more) for more in ({}, {"reference_on": "gpu"}, {"dtype": "f64"})]
     assert_ok(*rows)
     first = rows[0]
-    assert (first.kernel, first.family, first.size, first.command) == ("ModelNew", "Model", 2**14, None)
+    assert (first.kernel, first.family, first.shape, first.command) == ("ModelNew", "Model", "2x32x16x16", None)
     assert [(row.dtype, row.cpu_ms is None) for row in rows] == [
         ("float32", False),
         ("float32", True),
@@ -128,6 +132,30 @@ def test_the_callers_settings_go_with_the_function_but_tf32_not_with_the_referen
     assert bench(expecting("high"), vector, expecting("highest")).status == "wrong"
 
 
+def test_the_idle_worker_keeps_no_tensor(project):
+    def inputs(n):
+        Path("pid").write_text(str(os.getpid()))
+        return [torch.rand(n)]
+
+    def resident_after(count):
+        idle.dismiss_all()
+        weights = torch.rand(count)
+        row = runner.bench(lambda x: x * weights, inputs, lambda x: weights * x, size=count, backend="emulator")
+        assert list(row.status) == ["ok"]
+        return psutil.Process(int(Path("pid").read_text())).memory_info().rss
+
+    assert resident_after(2**24) - resident_after(1) < 4 * 2**24
+
+
+@pytest.mark.gpu
+@needs("cupy")
+def test_cupy_arrays(on_gpu):
+    import cupy
+
+    rows = runner.bench(lambda x: x * x, lambda: [cupy.random.rand(50, 70)], lambda x: x**2, stream=True)
+    assert list(rows.status) == ["ok"], rows.message[0]
+
+
 def test_a_backward_pass(bench):
     def gradient(x):
         return torch.autograd.grad(x.sin().sum(), x)
@@ -148,6 +176,8 @@ def test_bad_arguments_are_named(project):
         runner.bench(lambda x: lock and x, vector)
     with pytest.raises(runner.ConfigError, match="inputs must be a function"):
         runner.bench(torch.sin, vector())
+    with pytest.raises(runner.ConfigError, match="did you mean 'tolerance'"):
+        runner.bench(torch.sin, vector, tolerence="exact")
     with pytest.raises(runner.ConfigError, match="give an instance"):
         runner.bench(torch.nn.ReLU, vector)
 

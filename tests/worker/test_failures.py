@@ -28,7 +28,7 @@ def test_a_crash_or_a_hang_costs_only_its_own_point(anywhere):
     assert (null.status, endless.status, trapped.status) == ("crashed", "timeout", "crashed")
     assert "illegal memory access" in null.message and "timeout=" in endless.message
     assert anywhere.backend == "cuda" or ("null pointer" in null.message and "k.cu:3" in null.message)
-    assert set(workers_of(psutil.Process())) <= set(earlier)
+    assert len(set(workers_of(psutil.Process())) - set(earlier)) == 1, "only the last is kept"
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT], ids=["kill", "interrupt"])

@@ -30,10 +30,10 @@ class Dataset:
 
     def __init__(self, supplier: Supplier, timed: Timed) -> None:
         self.supplier, self.function = supplier, supplier.function
-        self._code = UserCode([self.function])
-        self.reads = self._code.reads
+        self.code = UserCode([self.function])
+        self.reads = self.code.reads
         with timed():
-            self._asked = self._code.asked_for(self.function, self._offered(supplier.seed))
+            self._asked = self.code.asked_for(self.function, self._offered(supplier.seed))
             self._first, form, is_random = self._answer(supplier.seed)
         self._changed: dict[str, Array] = {}
         if is_random and supplier.redraws:
@@ -51,7 +51,7 @@ class Dataset:
         offered: dict[str, object] = {**self.supplier.names, "seed": seed, "rng": random_stream(seed, "inputs")}
         if self.supplier.gives_arguments:
             dtype = offered.setdefault("dtype", DType.FLOAT32)
-            if sys.modules.get("torch") and mentions_torch(self._code.loaded(self.function)):
+            if sys.modules.get("torch") and mentions_torch(self.code.loaded(self.function)):
                 offered["dtype"] = getattr(sys.modules["torch"], str(dtype))
         return offered
 
@@ -60,7 +60,7 @@ class Dataset:
         arguments = {name: self._found(offered[name]) for name in self._asked}
         seed_global_generators(seed, "global generators of inputs")
         before = _state_of_global_generators()
-        returned = self._code.call(self.function, arguments)
+        returned = self.code.call(self.function, arguments)
         if imported != _libraries_with_generators():
             # It has imported one itself, too late to be seeded.
             return self._call(seed)
@@ -123,6 +123,8 @@ _last: list[Dataset] = []
 
 
 def forget_dataset() -> None:
+    for dataset in _last:
+        dataset.code.forget()
     _last.clear()
 
 
@@ -130,6 +132,6 @@ def dataset_of(supplier: Supplier, timed: Timed) -> Dataset:
     if not any(
         each.supplier.gives_the_same_as(supplier, each.supply.asked) and not each.reads.are_stale for each in _last
     ):
-        _last.clear()
+        forget_dataset()
         _last.append(Dataset(supplier, timed))
     return _last[0]

@@ -133,6 +133,8 @@ _loaded: dict[tuple[Hashable, ...], UserCode] = {}
 
 
 def forget_code() -> None:
+    for code in _loaded.values():
+        code.forget()
     _loaded.clear()
 
 

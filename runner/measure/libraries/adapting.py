@@ -1,6 +1,5 @@
 """Readies the worker for these libraries, without importing one."""
 
-import gc
 import importlib.util
 import os
 import sys
@@ -33,8 +32,6 @@ class _AfterImport:
             def execute_and_adapt(module: ModuleType) -> None:
                 execute(module)
                 adapt(module)
-                # Each load ends with a collection, which need not look at a library's many objects.
-                gc.freeze()
 
             spec.loader.exec_module = execute_and_adapt  # type: ignore[method-assign]
         return spec
@@ -43,8 +40,6 @@ class _AfterImport:
 def adapt_libraries(has_gpu: bool) -> None:
     actions: dict[str, _Adapt] = {
         "torch": torch_state.note_start,
-        "triton": lambda _: None,
-        "cupy": lambda _: None,
         "torch._dynamo.config": torch_state.note_config,
         "torch._inductor.config": torch_state.note_config,
     }

@@ -63,14 +63,11 @@ class CupyArrays:
 
     def poison_unallocated(self, byte: int) -> None:
         taken, held = list[Any](), self._pool.total_bytes()
-        with self._stream:
-            for nbytes in sorted(filter(None, self._sizes), reverse=True):
-                while (
-                    self._pool.free_bytes() >= nbytes and self._pool.total_bytes() == held and len(taken) < _MOST_BLOCKS
-                ):
-                    taken.append(block := self._pool.malloc(nbytes))
-                    block.memset_async(byte, nbytes, self._stream)
-                held = self._pool.total_bytes()
+        for nbytes in sorted(filter(None, self._sizes), reverse=True):
+            while self._pool.free_bytes() >= nbytes and self._pool.total_bytes() == held and len(taken) < _MOST_BLOCKS:
+                taken.append(block := self._pool.malloc(nbytes))
+                block.memset_async(byte, nbytes, self._stream)
+            held = self._pool.total_bytes()
 
     def release_if_much(self) -> None:
         if self._pool.total_bytes() > cupy.cuda.runtime.memGetInfo()[0] / 8:

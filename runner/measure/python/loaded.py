@@ -43,7 +43,8 @@ class LoadedPython:
         """Between samples, poisoning what a step returned must do: the rest would take longer than many a sample."""
         if (this_pass := (filler, id(inputs), self.is_warm)) != self._last_pass:
             self._last_pass, self.filler = this_pass, filler
-            self.arrays.poison_unallocated(filler)
+            with self.on_stream():
+                self.arrays.poison_unallocated(filler)
 
     def close(self) -> None:
         self.code.forget()

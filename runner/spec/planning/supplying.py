@@ -39,7 +39,7 @@ def _of_arguments(kernel: Kernel, settings: Settings, supply: Supply) -> Setting
     if not {*size_names(kernel, size), *kernel.spec.let} & set(supply.asked):
         if settings.size:
             raise Invalid("size= would change nothing, as inputs asks for none of size, shape, n or the dims")
-        size = shape if kernel.spec.dims is None and len(shape) <= 3 else (math.prod(shape),)
+        size = shape if len(kernel.spec.dims or shape) == len(shape) else size
     return replace(settings, size=size, dtype=settings.dtype or dtype)
 
 
