@@ -225,7 +225,7 @@ def statuses(rows):
 
 
 def assert_ok(*rows):
-    assert [row.message for row in rows if row.status != "ok"] == []
+    assert {row.status for row in rows} == {"ok"}, [row.message for row in rows]
 
 
 def is_gone(process):

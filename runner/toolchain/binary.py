@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from runner.files.text import decoded
 from runner.toolchain.cache import files_read
 from runner.toolchain.signatures import Parameter, read_signatures
 from runner.toolchain.sources import parameter_names
-from runner.toolchain.traits import Traits, traits_of
+from runner.toolchain.traits import Traits, may_sync_grid, traits_of
 
 MANIFEST = "manifest.json"
 _PROBE_TARGET = re.compile(r"\b(runner_(?:entry|symbol)_\d+) = (?:generic\()?([\w$]+)")
@@ -81,8 +82,17 @@ class Binary:
     def modules(self) -> list[Module]:
         return [module for module in (self.cubin, self.library) if module]
 
+    @property
+    def may_sync_grid(self) -> bool:
+        return any(_may_sync_grid(module.ptx) for module in self.modules)
+
     def entry(self, name: str) -> Entry:
         return next(module.entries[name] for module in self.modules if name in module.entries)
+
+
+@cache
+def _may_sync_grid(ptx: Path) -> bool:
+    return may_sync_grid(decoded(ptx.read_bytes()))
 
 
 def write_manifest(

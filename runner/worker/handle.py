@@ -12,6 +12,7 @@ from runner.measure.messages import Job, Outcome, Survey
 from runner.measure.printing import Transcript
 from runner.spec.errors import ConfigError, Crashed, Reported, Status, TimedOut
 from runner.spec.hardware.device import Device
+from runner.spec.plan import LaunchConfig
 from runner.worker import idle, process
 from runner.worker.orders import Open, Rest
 
@@ -21,6 +22,21 @@ _START_LIMIT_S = 300
 _POLL_S = 0.02
 _REST_LIMIT_S = 30
 _STOPPED = "the sweep was stopped"
+
+
+def _cooperation(job: Job | Survey) -> tuple[bool, bool]:
+    """Whether it may launch cooperatively, and whether it may sync a grid that it has not so launched.
+
+    The first leaves a workspace in the context, with which the second passes where it would otherwise trap.
+    """
+    if isinstance(job, Survey):
+        return False, False
+    plan, syncs = job.plan, job.binary.may_sync_grid
+    launches = [
+        each.cooperative for each in (*plan.setup, *plan.steps, *plan.teardown) if isinstance(each, LaunchConfig)
+    ]
+    in_host_code = syncs and bool(job.binary.library)
+    return any(launches) or in_host_code, in_host_code or (syncs and not all(launches))
 
 
 class WorkerHandle:
@@ -81,9 +97,13 @@ class WorkerHandle:
             if self._closed:
                 raise ConfigError(_STOPPED)
             self._is_busy = True
+        cooperates, must_not_follow = _cooperation(job) if self._backend != "emulator" else (False, False)
+        if must_not_follow and self._process.may_have_cooperated:
+            self._process.kill()
         if not self._process.is_running:
             self._start()
         _ = self.device
+        self._process.may_have_cooperated |= cooperates
         self._process.deadline.lift()
         with suppress(OSError):
             self._process.connection.send(job)

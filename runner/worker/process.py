@@ -38,6 +38,7 @@ class WorkerProcess:
                 start_new_session=True,
             )
             self.connection = Connection(ours.detach())
+        self.may_have_cooperated = False
 
     @property
     def is_running(self) -> bool:

@@ -203,13 +203,15 @@ def test_numba(anywhere):
         from numba import cuda
         @cuda.jit
         def scale(x, y, factor):
-            if (i := cuda.grid(1)) < len(x):
+            i = cuda.grid(1)
+            if i < len(x):
                 y[i] = factor * x[i]
         def right(x, y): scale[2, 32](x, y, 2)
+        def wrapped(x, y): scale[2, 32](cuda.as_cuda_array(x), cuda.as_cuda_array(y), 2)
         def triple(x, y): scale[2, 32](x, y, 3)
     """)
-    rows = anywhere.ways("right", "triple", size=50, stream=True)
-    assert_ok(rows["right"])
+    rows = anywhere.ways("right", "wrapped", "triple", size=50, stream=True)
+    assert_ok(rows["right"], rows["wrapped"])
     assert rows["triple"].status == "wrong"
 
 

@@ -21,11 +21,10 @@ from runner.backends.cuda.properties import describe
 from runner.backends.cuda.stream import CurrentStream
 from runner.backends.host import free_host_bytes
 from runner.backends.protocol import Meters, Program
-from runner.files.text import decoded
 from runner.spec.errors import ConfigError, Crashed, Invalid, PointFailure, Skipped
 from runner.spec.plan import LaunchConfig
 from runner.toolchain.binary import Binary
-from runner.toolchain.traits import GRID_SYNC_HINT, may_sync_grid
+from runner.toolchain.traits import GRID_SYNC_HINT
 
 # Of the memory that was free. What a call allocates and never frees is lost when its library is closed.
 _MOST_LEAKED = 0.25
@@ -94,7 +93,7 @@ class CudaBackend:
         except cuda.Error as fault:
             cause = str(fault).partition("failed: ")[2] or str(fault)
             traps = "unspecified launch failure" in cause
-            if traps and any(may_sync_grid(decoded(module.ptx.read_bytes())) for module in binary.modules):
+            if traps and binary.may_sync_grid:
                 cause += f" ({GRID_SYNC_HINT})"
             return Crashed(f"{cause}; sanitize=true names the source line")
         if isinstance(error, cuda.MemoryError):

@@ -45,6 +45,7 @@ def adapt_libraries(has_gpu: bool) -> None:
     }
     if not has_gpu:
         os.environ.update(TRITON_INTERPRET="1", NUMBA_ENABLE_CUDASIM="1")
+        actions["numba.cuda"] = interpreter.add_as_cuda_array
         actions["triton.runtime.autotuner"] = interpreter.take_the_first_config
         actions["triton.runtime.interpreter"] = interpreter.add_bfloat16
     sys.meta_path.insert(0, _AfterImport(actions))

@@ -1,4 +1,4 @@
-"""Mends Triton's interpreter where it would fail a correct kernel."""
+"""Mends Triton's interpreter and Numba's simulator where they would fail a correct kernel."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,6 +6,10 @@ from typing import Any
 import numpy as np
 
 from runner.spec.dtypes import DType
+
+
+def add_as_cuda_array(simulator: Any) -> None:
+    simulator.as_cuda_array = lambda tensor, sync=True: tensor.numpy()
 
 
 def take_the_first_config(autotuner: Any) -> None:
