@@ -21,7 +21,7 @@ from runner.measure.refill import Refill
 from runner.measure.verify import trespass
 from runner.measure.verify.poisons import Poison
 from runner.spec.errors import PointFailure
-from runner.spec.plan import LaunchConfig, Plan
+from runner.spec.plan import Plan
 
 # A library may record a CUDA graph in the second, and first replay it in the third.
 _WARMING_PASSES = 3
@@ -116,9 +116,8 @@ class Loader:
     def load(self, inputs: Inputs, poison: Poison, slot: int = 0) -> Iterator[Load]:
         job, plan, backend = self._job, self._job.plan, self._rig.backend
         own_stream = plan.settings.stream and not any(needs_default_stream(step, job.binary) for step in plan.steps)
-        launches = [step for step in (*plan.setup, *plan.steps, *plan.teardown) if isinstance(step, LaunchConfig)]
         with (
-            backend.load(job.binary, launches, own_stream, bool(plan.python_functions)) as program,
+            backend.load(job.binary, plan.launches, own_stream, bool(plan.python_functions)) as program,
             self._python() as python,
         ):
             guard_bytes = 0 if job.for_a_tool else GUARD_BYTES

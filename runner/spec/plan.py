@@ -262,9 +262,16 @@ class Plan:
     reference_on_gpu: bool
 
     @property
+    def _all_steps(self) -> tuple[Step, ...]:
+        return *self.setup, *self.steps, *self.teardown
+
+    @property
+    def launches(self) -> list[LaunchConfig]:
+        return [step for step in self._all_steps if isinstance(step, LaunchConfig)]
+
+    @property
     def python_functions(self) -> list[Function]:
-        steps = (*self.setup, *self.steps, *self.teardown)
-        return list(dict.fromkeys(filter(None, (step.python_function for step in steps))))
+        return list(dict.fromkeys(filter(None, (step.python_function for step in self._all_steps))))
 
     @property
     def form(self) -> builtins.bytes:

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +49,7 @@ class Module:
     usage: Mapping[str, Usage]
     # What the compiler read, with the digests.
     files: Mapping[Path, str]
+    may_sync_grid: bool
 
     @classmethod
     def read(cls, path: Path) -> "Module":
@@ -59,7 +59,8 @@ class Module:
             for name, (symbol, parameters, (cluster, *textures)) in manifest["entries"].items()
         }
         usage = {name: Usage(*figures) for name, figures in manifest["usage"].items()}
-        return cls(path, entries, manifest["symbols"], manifest["warnings"], usage, files_read(path.parent))
+        files = files_read(path.parent)
+        return cls(path, entries, manifest["symbols"], manifest["warnings"], usage, files, manifest["may_sync_grid"])
 
     @property
     def ptx(self) -> Path:
@@ -84,15 +85,10 @@ class Binary:
 
     @property
     def may_sync_grid(self) -> bool:
-        return any(_may_sync_grid(module.ptx) for module in self.modules)
+        return any(module.may_sync_grid for module in self.modules)
 
     def entry(self, name: str) -> Entry:
         return next(module.entries[name] for module in self.modules if name in module.entries)
-
-
-@cache
-def _may_sync_grid(ptx: Path) -> bool:
-    return may_sync_grid(decoded(ptx.read_bytes()))
 
 
 def write_manifest(
@@ -114,5 +110,6 @@ def write_manifest(
         "symbols": {name: linked_as.get(probe, probe) for name, probe in probes.items()},
         "warnings": "\n".join(line for line in compiler_output.splitlines() if not _REPORT_LINE.match(line)),
         "usage": {name: (int(registers), int(shared or 0), int(spilled)) for name, spilled, registers, shared in usage},
+        "may_sync_grid": may_sync_grid(ptx),
     }
     path.with_name(MANIFEST).write_text(json.dumps(manifest))

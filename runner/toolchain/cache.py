@@ -21,7 +21,7 @@ Compile = Callable[[Path], Sequence[Path]]
 
 # The files that a compile read, with their digests. Each entry has one, and its home has the latest entry's.
 _INDEX = "read.json"
-_LAYOUT = "4"
+_LAYOUT = "5"
 _SYSTEM_HEADERS = (Path("/usr/include"), Path("/usr/lib"))
 _COMPILER_ENVIRONMENT = ("CPATH", "CPLUS_INCLUDE_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
 

@@ -12,8 +12,8 @@ from runner.measure.messages import Job, Outcome, Survey
 from runner.measure.printing import Transcript
 from runner.spec.errors import ConfigError, Crashed, Reported, Status, TimedOut
 from runner.spec.hardware.device import Device
-from runner.spec.plan import LaunchConfig
 from runner.worker import idle, process
+from runner.worker.cooperation import may_cooperate, may_sync_without_cooperating
 from runner.worker.orders import Open, Rest
 
 Meanwhile = Callable[[], None]
@@ -22,21 +22,6 @@ _START_LIMIT_S = 300
 _POLL_S = 0.02
 _REST_LIMIT_S = 30
 _STOPPED = "the sweep was stopped"
-
-
-def _cooperation(job: Job | Survey) -> tuple[bool, bool]:
-    """Whether it may launch cooperatively, and whether it may sync a grid that it has not so launched.
-
-    The first leaves a workspace in the context, with which the second passes where it would otherwise trap.
-    """
-    if isinstance(job, Survey):
-        return False, False
-    plan, syncs = job.plan, job.binary.may_sync_grid
-    launches = [
-        each.cooperative for each in (*plan.setup, *plan.steps, *plan.teardown) if isinstance(each, LaunchConfig)
-    ]
-    in_host_code = syncs and bool(job.binary.library)
-    return any(launches) or in_host_code, in_host_code or (syncs and not all(launches))
 
 
 class WorkerHandle:
@@ -97,13 +82,12 @@ class WorkerHandle:
             if self._closed:
                 raise ConfigError(_STOPPED)
             self._is_busy = True
-        cooperates, must_not_follow = _cooperation(job) if self._backend != "emulator" else (False, False)
-        if must_not_follow and self._process.may_have_cooperated:
+        if isinstance(job, Job) and self._process.may_have_cooperated and may_sync_without_cooperating(job):
             self._process.kill()
         if not self._process.is_running:
             self._start()
-        _ = self.device
-        self._process.may_have_cooperated |= cooperates
+        if self.device.is_gpu and isinstance(job, Job):
+            self._process.may_have_cooperated |= may_cooperate(job)
         self._process.deadline.lift()
         with suppress(OSError):
             self._process.connection.send(job)
