@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from types import SimpleNamespace
 from typing import Any, Protocol, TypeVar
 
 from numpy.typing import NDArray
@@ -36,8 +37,10 @@ class Region:
         return Region(self.address + offset, nbytes, self.owner)
 
 
-def cuda_array_interface(address: int, nbytes: int) -> dict[str, object]:
-    return {"data": (address, False), "shape": (nbytes,), "typestr": "|u1", "version": 2}
+def as_cuda_array(region: Region) -> object:
+    """Its bytes, with CUDA's array interface. It keeps their owner alive."""
+    interface = {"data": (region.address, False), "shape": (region.nbytes,), "typestr": "|u1", "version": 2}
+    return SimpleNamespace(__cuda_array_interface__=interface, owner=region)
 
 
 @dataclass(frozen=True)

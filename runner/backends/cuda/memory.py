@@ -4,7 +4,6 @@ import mmap
 import weakref
 from contextlib import suppress
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import pycuda.driver as cuda
 from runner.backends.cuda.driver import Pin
 from runner.backends.cuda.instruments.kernels import OwnKernels
 from runner.backends.cuda.stream import CurrentStream
-from runner.backends.protocol import Array, Region, cuda_array_interface
+from runner.backends.protocol import Array, Region, as_cuda_array
 
 # Up to this size, asking the driver for memory costs more than filling it.
 _POOLED_BYTES = 16 * 2**20
@@ -51,9 +50,7 @@ class CudaMemory:
         return region
 
     def lend(self, region: Region) -> object:
-        return SimpleNamespace(
-            __cuda_array_interface__=cuda_array_interface(region.address, region.nbytes), owner=region
-        )
+        return as_cuda_array(region)
 
     def release_unused(self) -> None:
         self._pool.free_held()

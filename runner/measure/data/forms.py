@@ -103,14 +103,9 @@ def taken_apart(returned: object, cast: DType | None, origin: object) -> tuple[d
         arrays[name] = array.astype(cast.numpy) if cast and is_real else array
         return Slot(name, library, order, getattr(value, "requires_grad", False))
 
-    listed = (
-        returned
-        if isinstance(returned, Mapping)
-        else list(returned)
-        if isinstance(returned, list | tuple)
-        else [returned]
-    )
-    form = Form(_mapped(listed, "input", slotted), cast)
+    if not isinstance(returned, Mapping):
+        returned = list(returned) if isinstance(returned, list | tuple) else [returned]
+    form = Form(_mapped(returned, "input", slotted), cast)
     if not arrays:
         raise Invalid(f"{origin} must return a list or a dict with at least one array or tensor in it")
     try:

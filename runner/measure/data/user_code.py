@@ -114,14 +114,11 @@ class UserCode:
         return asked
 
     def call(self, function: Function, arguments: Mapping[str, Any]) -> Any:
-        return self.timed_call(function, arguments)[0]
-
-    def timed_call(self, function: Function, arguments: Mapping[str, Any]) -> tuple[Any, float]:
-        """What it returns, and its seconds."""
         plain = {name: value.numpy if isinstance(value, DType) else value for name, value in arguments.items()}
-        return self.timed(function, partial(self.loaded(function), **plain))
+        return self.timed(function, partial(self.loaded(function), **plain))[0]
 
     def timed(self, function: Function, call: Callable[[], Any], is_reference: bool = False) -> tuple[Any, float]:
+        """What it returns, and its seconds."""
         with self.active(function), blamed_on(function):
             if is_reference:
                 turn_tf32_off()

@@ -3,13 +3,12 @@
 import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
 
-from runner.backends.protocol import Array, cuda_array_interface
+from runner.backends.protocol import Array, Region, as_cuda_array
 from runner.measure.libraries.hosting import tensor_of
 from runner.spec.dtypes import DType
 from runner.spec.errors import Skipped
@@ -87,7 +86,7 @@ class TorchArrays:
             address = segment["address"]
             for block in segment["blocks"] if tuple(segment["segment_pool_id"]) == _COMMON_POOL else ():
                 if block["state"] == "inactive":
-                    free = SimpleNamespace(__cuda_array_interface__=cuda_array_interface(address, block["size"]))
+                    free = as_cuda_array(Region(address, block["size"]))
                     torch.as_tensor(free, device="cuda").fill_(byte)
                 address += block["size"]
         cuda.synchronize()

@@ -24,20 +24,25 @@ class _Setting:
             return _ABSENT
 
 
+def _attribute(owner: object, name: str) -> _Setting:
+    return _Setting(partial(getattr, owner, name), partial(setattr, owner, name))
+
+
 def _settings(torch: Any) -> Iterator[_Setting]:
     """The older switches for TF32 come first, as they also set the newer."""
     yield _Setting(torch.get_float32_matmul_precision, torch.set_float32_matmul_precision)
     cuda, cudnn, mkldnn = torch.backends.cuda, torch.backends.cudnn, torch.backends.mkldnn
     for name in ("allow_tf32", "benchmark", "deterministic", "enabled"):
-        yield _Setting(partial(getattr, cudnn, name), partial(setattr, cudnn, name))
+        yield _attribute(cudnn, name)
     for name in ("allow_fp16_reduced_precision_reduction", "allow_bf16_reduced_precision_reduction"):
-        yield _Setting(partial(getattr, cuda.matmul, name), partial(setattr, cuda.matmul, name))
+        yield _attribute(cuda.matmul, name)
     with suppress(AttributeError):
-        name = "allow_fp16_accumulation"
-        getattr(cuda.matmul, name)
-        yield _Setting(partial(getattr, cuda.matmul, name), partial(setattr, cuda.matmul, name))
+        accumulation = _attribute(cuda.matmul, "allow_fp16_accumulation")
+        # Older releases lack it, and those that follow.
+        accumulation.read()
+        yield accumulation
         for owner in (torch.backends, cudnn, cudnn.conv, cudnn.rnn, cuda.matmul, mkldnn.matmul, mkldnn.conv):
-            yield _Setting(partial(getattr, owner, "fp32_precision"), partial(setattr, owner, "fp32_precision"))
+            yield _attribute(owner, "fp32_precision")
     for kind in ("flash", "mem_efficient", "math", "cudnn"):
         yield _Setting(getattr(cuda, f"{kind}_sdp_enabled"), getattr(cuda, f"enable_{kind}_sdp"))
     for device in ("cpu", "cuda"):

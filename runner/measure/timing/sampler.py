@@ -94,8 +94,8 @@ class Sampler:
         return charged * parts > min(_AUTO_BUDGET_IN_SAMPLE_TIMES * one_sample_s, _LONGEST_AUTO_BUDGET_S)
 
     def _sample(self, passes: int, by_step: bool, check: BeginCheck) -> list[float]:
-        # Once may be the host losing its time slice; twice is in the nature of the steps.
         is_checkable = passes == 1 or self.leaves_checkable_outputs
+        # Once may be the host losing its time slice; twice is in the nature of the steps.
         for _ in range(2):
             if (spans := self._attempt(passes, by_step, check if is_checkable else None)) is not None:
                 return spans
@@ -123,22 +123,24 @@ class Sampler:
 
     def _queue_passes(self, passes: int, by_step: bool) -> Pending[list[float] | None]:
         """Runs them to the end even if a hold runs out, so that they leave their outputs."""
-        readings: list[list[float] | None] = []
+        spans, ran_out = list[float](), False
         pending: list[Pending[list[float] | None]] = []
 
         def read_spans() -> list[float] | None:
+            nonlocal ran_out
             if pending:
-                readings.append(pending.pop()())
-            return None if None in readings else [ms for times in readings for ms in times or ()]
+                times = pending.pop()()
+                spans.extend(times or ())
+                ran_out |= times is None
+            return None if ran_out else spans
 
         for timed, group in itertools.groupby(self._batch(passes), key=lambda bound: bound.step.timed):
             if not timed:
                 self._load.dispatch.queue(group)
                 continue
             for together in self._split([bound.operation for bound in group], by_step):
-                if pending:
-                    readings.append(pending.pop()())
-                held = not (self.unheld or None in readings)
+                read_spans()
+                held = not (self.unheld or ran_out)
                 pending.append(self._meters.timer.time([fenced(span, self._fence) for span in together], held))
         return read_spans
 
