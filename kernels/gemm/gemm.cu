@@ -62,23 +62,26 @@ __global__ void __launch_bounds__(THREADS, 2048 / sizeof(T) / THREADS)
   const int rows = m - corner.row, cols = n - corner.col;
   const int own_row = warp_id() / WARPS_ACROSS * LANES_DOWN * PATCH + lane_id() / LANES_ACROSS * SIZE;
   const int own_col = warp_id() % WARPS_ACROSS * LANES_ACROSS * PATCH + lane_id() % LANES_ACROSS * SIZE;
-  a += corner.row * k;
-  b += corner.col;
 
   Slice<T, THREADS, TILE_M, TILE_K, PACKED> a_slice;
   Slice<T, THREADS, TILE_K, TILE_N, PACKED> b_slice;
-  a_slice.load(a, k, rows, k);
-  b_slice.load(b, n, k, cols);
+  a += (corner.row + a_slice.row(0)) * k + a_slice.col();
+  b += size_t(b_slice.row(0)) * n + corner.col + b_slice.col();
+  const auto load = [&](int left) {
+    a_slice.load(a, k, rows - a_slice.row(0), left - a_slice.col());
+    b_slice.load(b, n, left - b_slice.row(0), cols - b_slice.col());
+  };
+  load(k);
 
   T sums[PATCH][PATCH] = {};
   for (int left = k, side = 0; left > 0; side ^= 1) {
     a_slice.store_transposed(a_tiles[side]);
     b_slice.store(b_tiles[side]);
     __syncthreads();
-    left -= TILE_K, a += TILE_K, b += size_t(TILE_K) * n;
-    a_slice.load(a, k, rows, left);
-    b_slice.load(b, n, left, cols);
-#pragma unroll
+    left -= TILE_K, a += TILE_K, b += size_t(TILE_K) * unsigned(n);
+    load(left);
+    // Unrolled further, floats are read so far ahead that they spill.
+#pragma unroll(sizeof(T) == sizeof(float) ? 2 : TILE_K)
     for (int step = 0; step < TILE_K; ++step) {
       T from_a[PATCH], from_b[PATCH];
       read_operands<LANES_DOWN>(&a_tiles[side][step][own_row], from_a);

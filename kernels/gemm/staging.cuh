@@ -14,17 +14,17 @@ struct Slice {
   __device__ static int row(int load) { return threadIdx.x / ACROSS + load * DOWN; }
   __device__ static int col() { return threadIdx.x % ACROSS * SIZE; }
 
-  // `corner` is the slice's first element, with `rows` and `cols` of the matrix left from there on.
+  // `own` is this thread's first element, with `rows` and `cols` of the matrix left from there on.
   // What lies outside is 0, and so adds nothing.
-  __device__ void load(const T* __restrict__ corner, size_t pitch, int rows, int cols) {
+  __device__ void load(const T* __restrict__ own, int pitch, int rows, int cols) {
 #pragma unroll
     for (int load = 0; load < LOADS; ++load) {
-      const T* from = corner + row(load) * pitch + col();
+      const T* from = own + size_t(load * DOWN) * unsigned(pitch);
       if (PACKED) {
-        held[load] = row(load) < rows && col() < cols ? *as_packs(from) : Pack<T>{};
+        held[load] = load * DOWN < rows && 0 < cols ? *as_packs(from) : Pack<T>{};
       } else {
 #pragma unroll
-        for (int i = 0; i < SIZE; ++i) held[load].at[i] = row(load) < rows && col() + i < cols ? from[i] : T(0);
+        for (int i = 0; i < SIZE; ++i) held[load].at[i] = load * DOWN < rows && i < cols ? from[i] : T(0);
       }
     }
   }

@@ -39,7 +39,7 @@ __global__ void __launch_bounds__(1024) softmax(const T* __restrict__ x, T* __re
   auto* out = reinterpret_cast<Run<T, WIDTH>*>(y + row * cols);
   const int runs = row < rows ? cols / WIDTH : 0, stretch = lanes * LOADS;
 
-  Run<T, WIDTH> held[LOADS];
+  Run<T, WIDTH> held[LOADS] = {};
   const auto load = [&](int first) {
 #pragma unroll
     for (int k = 0; k < LOADS; ++k) {
@@ -49,10 +49,9 @@ __global__ void __launch_bounds__(1024) softmax(const T* __restrict__ x, T* __re
   const auto for_each_held = [&](int first, auto act) {
 #pragma unroll
     for (int k = 0; k < LOADS; ++k) {
+      if (first + k * lanes >= runs) continue;
 #pragma unroll
-      for (int i = 0; i < WIDTH; ++i) {
-        if (first + k * lanes < runs) act(held[k].at[i]);
-      }
+      for (int i = 0; i < WIDTH; ++i) act(held[k].at[i]);
     }
   };
 

@@ -1,6 +1,7 @@
 """Every built-in kernel, on both backends."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -13,8 +14,11 @@ from runner.backends.cuda.instruments.source import compile_instruments
 from runner.config.composer import Composer
 from runner.config.folders import BUILT_IN_CONF, names_in
 from runner.spec.dtypes import DType
+from runner.spec.hardware.architectures import limits_of
 from runner.spec.hardware.device import Target
 from runner.spec.settings import GENERATORS
+from runner.toolchain.nvcc import compile_build
+from tests.support import H100, plans
 
 # tests/python/ has the others.
 KERNELS = sorted(set(names_in(BUILT_IN_CONF, "kernel")) - {"softmax_torch", "softmax_triton"})
@@ -125,6 +129,13 @@ def test_each_compiles_cleanly_and_passes_as_turing_and_as_hopper(project, name,
     [row] = runner.load().replace({np.nan: None}).itertuples()
     assert_all_pass([row], "emulator")
     assert row.arch == arch and "warning" not in printed.err and not row.warnings
+
+
+@pytest.mark.parametrize("cc", [75, 80, 86, 90, 100, 120])
+@pytest.mark.parametrize("words", ["kernel=gemm", "kernel=softmax dtype=float16"])
+def test_those_that_fill_their_registers_do_not_spill(words, cc):
+    [plan] = plans(*words.split(), device=(device := replace(H100, **limits_of(cc))))
+    assert {usage.spilled_bytes for usage in compile_build(plan.build, device.target).cubin.usage.values()} == {0}
 
 
 @pytest.mark.parametrize("cc", [75, 90])
