@@ -2,18 +2,22 @@
 
 SCRIPT, in the environment, is JSON. `ms` is the time of each operation in turn, over and over; `outlasts_hold` makes
 every held span do so, and a kernel that sets its `__device__ float extra_ms` takes that much longer. `device`
-replaces the device's attributes. What the meters are asked is written to meters.log.
+replaces the device's attributes. `tick_ms` is the timer's, and the energy counter rises by `watts`, if that is set.
+What the meters are asked is written to meters.log.
 """
 
+import fcntl
 import itertools
 import json
 import os
+import time
 from contextlib import contextmanager
 from dataclasses import replace
 
 from runner.backends.emulator.backend import EmulatorBackend
 from runner.backends.emulator.memory import view
-from runner.backends.protocol import Conditions, Meters
+from runner.backends.protocol import Conditions, Meters, NoEnergy
+from runner.measure.timing import energy
 from runner.measure.verify.compare import Target, compare
 from runner.worker import serve
 from runner.worker.__main__ import main
@@ -27,6 +31,8 @@ def log(*words):
 
 
 class ScriptedMeters:
+    tick_ms = SCRIPT.get("tick_ms", 0)
+
     def __init__(self):
         self._ms = itertools.cycle(SCRIPT.get("ms", [1.0]))
 
@@ -50,6 +56,11 @@ class ScriptedMeters:
 
     def read(self):
         return Conditions(100.0, 40.0, 0)
+
+    def joules(self):
+        if "watts" not in SCRIPT:
+            raise NoEnergy("none is scripted")
+        return SCRIPT["watts"] * time.monotonic()
 
 
 class HostComparer:
@@ -77,6 +88,8 @@ class ScriptedBackend(EmulatorBackend):
         # 1,000 GB/s and 1,024 GFLOP/s.
         self.device = replace(self.device, name="scripted", sm_clock_mhz=1000, memory_clock_mhz=1000, bus_bits=4000)
         self.device = replace(self.device, **SCRIPT.get("device", {}))
+        if self.device.is_exclusive:
+            fcntl.flock(os.open("context", os.O_CREAT), fcntl.LOCK_EX | fcntl.LOCK_NB)
         self.meters = Meters(*[ScriptedMeters()] * 3)
         self.fence.unheld = SCRIPT.get("fence_unheld")
         self.comparer = HostComparer(self.memory)
@@ -89,5 +102,6 @@ class ScriptedBackend(EmulatorBackend):
 
 
 if __name__ == "__main__":
+    energy._SETTLING_S, energy._LONGEST_WINDOW_S = 0.01, 0.1
     serve.open_backend = ScriptedBackend
     main()

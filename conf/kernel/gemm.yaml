@@ -4,7 +4,7 @@ source: gemm/gemm.cu
 # With shrink, the tile is the largest that may be used; without, the only one.
 params: {tile_m: 128, tile_n: 128, tile_k: 32, stages: 3, tensor_cores: true, shrink: true}
 let:
-  on_tensor_cores: tensor_cores and cc == 90
+  on_tensor_cores: tensor_cores and cc == 90 and fast_fp64
 
   # Smaller tiles share out more evenly among the SMs, but cost more for each element. A cost is the busiest SM's.
   # A whole tile has its SM to itself, so nothing hides its start and end.

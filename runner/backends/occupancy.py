@@ -1,42 +1,61 @@
-"""Theoretical occupancy, for which PyCUDA has no driver call."""
+"""Theoretical occupancy, from cuda_occupancy.h: PyCUDA cannot ask the driver, and the emulator has none."""
 
+import ctypes
+import math
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from runner.backends.protocol import Resources
 from runner.spec.hardware.device import Device
+from runner.spec.plan import LaunchConfig
+from runner.toolchain.binary import Usage
+from runner.toolchain.cache import cached
+from runner.toolchain.compilers import require_host_compiler
 
+_SOURCE, _LIBRARY = Path(__file__).with_suffix(".cpp"), "occupancy.so"
 _REGISTER_UNIT = 256
-_SHARED_UNIT = 128
 _SCHEDULERS = 4
+# In the header's own numbers.
+_CACHE_CONFIGS = {"PREFER_NONE": 0, "PREFER_SHARED": 1, "PREFER_L1": 2, "PREFER_EQUAL": 3}
+_LIMITS = {"threads": 0x01, "blocks": 0x08, "registers": 0x02, "shared memory": 0x04, "barriers": 0x10}
 
 
-def _rounded_up(value: int, unit: int) -> int:
-    return -(-value // unit) * unit
+def compile_calculator(headers: Path) -> Path:
+    compiler = require_host_compiler()
+
+    def compile_into(folder: Path) -> list[Path]:
+        compiler.run([str(_SOURCE), f"-I{headers}", "-shared", "-fPIC", "-o", _LIBRARY], folder)
+        return [_SOURCE, headers / "cuda_occupancy.h"]
+
+    return cached([str(compiler.path), compiler.version, str(_SOURCE), str(headers)], compile_into)[0] / _LIBRARY
 
 
-def _warps_by_registers(device: Device, registers: int) -> int:
-    registers_per_warp = _rounded_up(32 * max(registers, 1), _REGISTER_UNIT)
-    return device.registers_per_sm // _SCHEDULERS // registers_per_warp * _SCHEDULERS
+@cache
+def _calculator(headers: Path) -> Callable[..., int]:
+    return ctypes.CDLL(str(compile_calculator(headers))).resident_blocks
 
 
 def most_threads(device: Device, registers: int) -> int:
     """In one block."""
-    return min(32 * _warps_by_registers(device, registers), device.max_threads)
+    registers_per_warp = -(-32 * max(registers, 1) // _REGISTER_UNIT) * _REGISTER_UNIT
+    warps = device.registers_per_sm // _SCHEDULERS // registers_per_warp * _SCHEDULERS
+    return min(32 * warps, device.max_threads)
 
 
-def resident_blocks(device: Device, threads: int, registers: int, shared_bytes: int) -> tuple[int, str]:
-    """On one SM, given all its shared memory, and what limits them."""
-    warps = _rounded_up(threads, 32) // 32
-    # From Ampere on, the driver takes 1 KiB of each block's shared memory for itself.
-    shared = _rounded_up(shared_bytes + (1024 if device.cc >= 80 else 0), _SHARED_UNIT)
-    blocks = {
-        "threads": device.max_threads_per_sm // 32 // warps,
-        "blocks": device.max_blocks_per_sm,
-        "registers": _warps_by_registers(device, registers) // warps,
-        "shared memory": device.shared_bytes_per_sm // max(shared, 1),
-    }
-    limit = min(blocks, key=blocks.__getitem__)
-    return blocks[limit], limit
+def resident_blocks(
+    device: Device, headers: Path, usage: Usage, threads: int, dynamic_bytes: int, cache_config: str = "PREFER_NONE"
+) -> tuple[int, str | None]:
+    """On one SM, and what limits them: None if the header cannot say."""
+    gpu = device.max_threads_per_sm, device.registers_per_sm, device.shared_bytes_per_sm, device.max_shared_bytes
+    launch = threads, usage.registers, usage.shared_bytes + dynamic_bytes, usage.barriers, _CACHE_CONFIGS[cache_config]
+    question, limits = (ctypes.c_int * 10)(device.cc, *gpu, *launch), ctypes.c_uint()
+    blocks = _calculator(headers)(question, ctypes.byref(limits))
+    return max(blocks, 0), next((name for name, bit in _LIMITS.items() if limits.value & bit), None)
 
 
-def occupancy(device: Device, threads: int, registers: int, shared_bytes: int) -> tuple[float, str]:
-    """The share of an SM's warps that a launch can fill, and what limits it."""
-    blocks, limit = resident_blocks(device, threads, registers, shared_bytes)
-    return blocks * _rounded_up(threads, 32) / device.max_threads_per_sm, limit
+def resources_of(device: Device, headers: Path, usage: Usage, launch: LaunchConfig) -> Resources:
+    threads = math.prod(launch.block)
+    blocks, limit = resident_blocks(device, headers, usage, threads, launch.shared, launch.cache)
+    share = blocks * math.ceil(threads / 32) * 32 / device.max_threads_per_sm if limit else None
+    return Resources(usage.registers, usage.shared_bytes + launch.shared, usage.spilled_bytes, share, limit)

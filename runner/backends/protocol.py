@@ -48,8 +48,8 @@ class Resources:
     registers: int
     shared_bytes: int
     spilled_bytes: int
-    occupancy: float
-    occupancy_limit: str
+    occupancy: float | None
+    occupancy_limit: str | None
 
 
 @dataclass(frozen=True)
@@ -210,6 +210,10 @@ class Timer(Protocol):
     def time(self, spans: Sequence[Sequence[Operation]], held: bool) -> Pending[list[float] | None]:
         """Milliseconds for each span, run one after another. None if the hold ran out before all were queued."""
 
+    @property
+    def tick_ms(self) -> float:
+        """The step in which its times come."""
+
     def take_clock_mhz(self) -> float | None:
         """The SM clock during the held runs since the last call."""
 
@@ -219,8 +223,15 @@ class L2(Protocol):
         """Makes it cold, dirty, or warm with the buffers."""
 
 
+class NoEnergy(Exception):
+    """Says why."""
+
+
 class Sensors(Protocol):
     def read(self) -> Conditions: ...
+
+    def joules(self) -> float:
+        """A counter of all that the card has used. Raises NoEnergy."""
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,14 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
+from runner.backends.occupancy import compile_calculator
 from runner.backends.protocol import Backend
 from runner.spec.dtypes import DType
 from runner.spec.hardware.device import Device
 from runner.spec.plan import Build
 from runner.toolchain.binary import Binary
 from runner.toolchain.nvcc import compile_build
+from runner.toolchain.toolkits import choose_toolkit
 
 
 def import_likely_backend() -> None:
@@ -42,6 +44,10 @@ def compile_support(device: Device, compared: DType | None) -> None:
         from runner.backends.emulator.building import runtime_part
 
         runtime_part("core")
+
+
+def compile_occupancy(device: Device) -> None:
+    compile_calculator(choose_toolkit(device.target).headers)
 
 
 def compile_for(device: Device, build: Build) -> Binary:

@@ -90,13 +90,15 @@ def _bytes_needed(buffers: Iterable[Buffer], settings: Settings, device: Device)
         role = "in" if buffer.role == "scratch" and buffer.init else buffer.role
         on_host += buffer.nbytes * (_HOST_COPIES[role] + (not device.is_gpu))
         on_device += buffer.nbytes * (_DEVICE_COPIES[role] - (buffer.is_output and not settings.verify))
+    if device.is_integrated:
+        return 0, on_host + on_device
     return on_device if device.is_gpu else 0, on_host
 
 
 def check_memory(buffers: Iterable[Buffer], settings: Settings, device: Device) -> None:
     on_device, on_host = _bytes_needed(buffers, settings, device)
     _check_fits("device", on_device, device.free_bytes)
-    _check_fits("host", on_host, device.host_free_bytes)
+    _check_fits("the host's and device's one" if device.is_integrated else "host", on_host, device.host_free_bytes)
 
 
 def has_room_for_two_draws(plan: Plan, device: Device) -> bool:
@@ -107,6 +109,8 @@ def has_room_for_two_draws(plan: Plan, device: Device) -> bool:
         each.nbytes * (1 if each.dtype.is_integer else 8 // each.dtype.real.itemsize) for each in plan.outputs
     )
     more = inputs + 2 * widened - outputs
+    if device.is_integrated:
+        return on_host + 2 * more <= _SHARE_FOR_DRAWS * device.host_free_bytes
     fits_device = not device.is_gpu or on_device + more <= _SHARE_FOR_DRAWS * device.free_bytes
     return fits_device and on_host + more <= _SHARE_FOR_DRAWS * device.host_free_bytes
 

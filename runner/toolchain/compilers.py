@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from runner.files.locale import in_the_c_locale
 from runner.spec.errors import ConfigError, Invalid
 from runner.toolchain.pool import output_of
 
@@ -40,7 +41,7 @@ class Compiler:
         with subprocess.Popen(
             [self.path, *arguments],
             cwd=folder,
-            env=os.environ | {"LC_ALL": "C", "TMPDIR": "."} | ({"CPATH": search} if search else {}),
+            env=in_the_c_locale() | {"TMPDIR": "."} | ({"CPATH": search} if search else {}),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -80,7 +81,7 @@ def binutils(*command: str, given: str = "") -> str:
             capture_output=True,
             text=True,
             errors="replace",
-            env=os.environ | {"LC_ALL": "C"},
+            env=in_the_c_locale(),
             check=True,
         ).stdout
     except (OSError, subprocess.CalledProcessError) as error:
@@ -90,7 +91,7 @@ def binutils(*command: str, given: str = "") -> str:
 @cache
 def identified(path: Path) -> Compiler:
     try:
-        output = subprocess.run([path, "--version"], capture_output=True, text=True, check=True).stdout
+        output = subprocess.check_output([path, "--version"], stderr=subprocess.PIPE, text=True, env=in_the_c_locale())
     except (OSError, subprocess.CalledProcessError) as error:
         raise ConfigError(f"{path} does not run: {error}") from None
     release = re.search(r"release .*V([\d.]+)", output)

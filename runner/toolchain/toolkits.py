@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from runner.spec.errors import ConfigError
-from runner.spec.hardware.architectures import arch_of
+from runner.spec.hardware.architectures import arch_of, cuda_releases_for
 from runner.spec.hardware.device import Target
 from runner.toolchain.cache import cached
 from runner.toolchain.compilers import CompileError, Compiler, identified, require_host_compiler
@@ -22,6 +22,7 @@ NVCC_REMEDY = (
 )
 # The emulator's stand-in for the CUDA runtime is compiled against the toolkit's headers.
 _OLDEST_FOR_THE_EMULATOR = 12
+_IN_THE_WHEEL = 13
 _ANSWERS = "answers.json"
 _asking = threading.Lock()
 
@@ -36,7 +37,9 @@ class Toolkit:
 
     def objection_to(self, target: Target) -> str | None:
         if arch_of(target.cc) not in self.archs:
-            return f"does not know {arch_of(target.cc)}"
+            oldest = min(map(int, re.findall(r"\d+", " ".join(self.archs))), default=0)
+            age = "new" if target.cc < oldest else "old"
+            return f"is too {age}, and does not know {arch_of(target.cc)}"
         if target.driver_major is None:
             return "is too old for the emulator" if self.major < _OLDEST_FOR_THE_EMULATOR else None
         return f"is too new for a driver of CUDA {target.driver_major}" if self.major > target.driver_major else None
@@ -124,7 +127,14 @@ def choose_toolkit(target: Target, libraries: Sequence[str] = ()) -> Toolkit:
         return max(suited, key=lambda toolkit: sum(bool(toolkit.library_file(name)) for name in libraries))
     if not objections:
         raise ConfigError(f"there is no nvcc: {NVCC_REMEDY}")
-    remedy = "install a CUDA toolkit that suits, and set CUDA_HOME" + "; or update the driver" * bool(
-        target.driver_major
-    )
-    raise ConfigError(f"no nvcc suits this GPU ({'; '.join(objections)}): {remedy}")
+    raise ConfigError(f"no nvcc suits this GPU ({'; '.join(objections)}): {_remedy(target)}")
+
+
+def _remedy(target: Target) -> str:
+    first, last = cuda_releases_for(target.cc)
+    if first and target.driver_major and int(first) > target.driver_major:
+        return f"it needs CUDA {first} or later, so update the driver, which takes only CUDA {target.driver_major}"
+    newest = min(filter(None, [last, target.driver_major]), default=None)
+    span = " ".join([f"from {first}"] * bool(first) + [f"up to {newest}.x"] * bool(newest)) or "that is newer"
+    can_update = target.driver_major and not last and target.driver_major < _IN_THE_WHEEL
+    return f"install a CUDA toolkit {span}, and set CUDA_HOME" + "; or update the driver" * bool(can_update)

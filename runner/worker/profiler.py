@@ -1,7 +1,11 @@
 """Runs a point once more under Nsight Compute, for its hardware counters."""
 
 import csv
+import re
+import statistics
 import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,13 +16,15 @@ from runner.toolchain.toolkits import find_cuda_tool
 from runner.worker.handle import WorkerHandle
 
 _DURATION = "gpu__time_duration.sum"
-_BANK_CONFLICTS = "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum"
-_PERCENTAGES = {
+# By column. All but the last are percentages.
+METRICS = {
     "dram_throughput": "gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed",
     "sm_throughput": "sm__throughput.avg.pct_of_peak_sustained_elapsed",
     "l2_hit_rate": "lts__t_sector_hit_rate.pct",
     "achieved_occupancy": "sm__warps_active.avg.pct_of_peak_sustained_active",
+    "bank_conflicts": "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum",
 }
+_NOT_FOUND = re.compile(r"==ERROR== Failed to find metric (.*)")
 _OPTIONS = "--clock-control none --target-processes all --profile-from-start off --csv --page raw --print-units base"
 
 
@@ -33,7 +39,18 @@ def require_profiler() -> Path:
 
 
 def profile(job: Job, device_index: int) -> Row:
-    metrics = ",".join([_DURATION, _BANK_CONFLICTS, *_PERCENTAGES.values()])
+    """The columns that this GPU has a metric for. Of one that it lacks, ncu may say n/a, or refuse to run."""
+    asked = list(METRICS.values())
+    while True:
+        log, failure = _profiled(job, device_index, asked)
+        refused = " ".join(_NOT_FOUND.findall(log))
+        if (known := [metric for metric in asked if metric.partition(".")[0] not in refused]) == asked:
+            return counters(log, failure)
+        asked = known
+
+
+def _profiled(job: Job, device_index: int, asked: Sequence[str]) -> tuple[str, str | None]:
+    metrics = ",".join([_DURATION, *asked])
     flush = "none" if job.plan.settings.l2 == "warm" else "all"
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log")
@@ -47,7 +64,7 @@ def profile(job: Job, device_index: int) -> Row:
             failure = None if outcome.status in PASSED else in_words(outcome.findings)
         except ConfigError as error:
             failure = str(error)
-        return counters(log.read_text(errors="replace"), failure)
+        return log.read_text(errors="replace"), failure
 
 
 def counters(log: str, failure: str | None = None) -> Row:
@@ -62,16 +79,11 @@ def counters(log: str, failure: str | None = None) -> Row:
     if not launches:
         raise NoCounters("the timed steps launch no kernel")
 
-    def column(metric: str) -> list[float]:
-        try:
-            return [float(launch[metric].replace(",", "")) for launch in launches]
-        except (KeyError, ValueError):
-            raise NoCounters(f"this GPU does not give {metric}") from None
-
-    durations = column(_DURATION)
-    shares = {
-        name: sum(value * duration for value, duration in zip(column(metric), durations, strict=True))
-        / (100 * sum(durations))
-        for name, metric in _PERCENTAGES.items()
-    }
-    return shares | {"bank_conflicts": int(sum(column(_BANK_CONFLICTS)))}
+    values: dict[str, list[float]] = {}
+    for name, metric in {_DURATION: _DURATION, **METRICS}.items():
+        with suppress(KeyError, ValueError):
+            values[name] = [float(launch[metric].replace(",", "")) for launch in launches]
+    if not (durations := values.pop(_DURATION, None)):
+        raise NoCounters(f"this GPU does not give {_DURATION}")
+    conflicts = {"bank_conflicts": int(sum(values.pop("bank_conflicts")))} if "bank_conflicts" in values else {}
+    return {name: statistics.fmean(percentages, durations) / 100 for name, percentages in values.items()} | conflicts

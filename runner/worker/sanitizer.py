@@ -22,15 +22,17 @@ def require_sanitizer() -> Path:
     raise ConfigError("sanitize=true needs compute-sanitizer, a part of the CUDA toolkit: put it on PATH")
 
 
-def sanitize(job: Job, device_index: int) -> Outcome | None:
-    """None if every tool is content."""
+def sanitize(job: Job, device_index: int, one_at_a_time: bool = False) -> Outcome | None:
+    """None if every tool is content. Their workers start side by side, where the GPU allows that."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as running:
-        workers = {}
-        for tool, options in _TOOLS.items():
-            wrapper = [str(require_sanitizer()), "--tool", tool, *options, "--print-limit", "2"]
+
+        def start(tool: str) -> WorkerHandle:
+            wrapper = [str(require_sanitizer()), "--tool", tool, *_TOOLS[tool], "--print-limit", "2"]
             wrapper += ["--show-backtrace", "no", "--log-file", f"{folder}/{tool}"]
-            workers[tool] = running.enter_context(WorkerHandle("cuda", device_index, wrapper))
-        for tool, worker in workers.items():
+            return running.enter_context(WorkerHandle("cuda", device_index, wrapper))
+
+        workers = map(start, _TOOLS)
+        for tool, worker in zip(_TOOLS, workers if one_at_a_time else list(workers), strict=True):
             outcome = worker.run(replace(job, for_a_tool=True))
             if outcome.status is Status.TIMEOUT:
                 return outcome

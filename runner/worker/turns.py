@@ -5,8 +5,8 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
+from runner.files.locks import lock_path, open_for_all, try_lock
 from runner.spec.errors import ConfigError
 
 _PATIENCE_S = 5.0
@@ -25,11 +25,10 @@ def turn(gpu: str, on_long_wait: Callable[[], None]) -> Iterator[None]:
 
 @contextmanager
 def _locked(name: str, on_long_wait: Callable[[], None]) -> Iterator[None]:
-    # Not TMPDIR, which differs between users and between jobs.
-    path = Path(os.environ.get("RUNNER_LOCK_DIR") or "/tmp", f"kernel-experiment-runner-{name}")
+    path = lock_path(name)
     with ExitStack() as opened:
         try:
-            descriptor = _open_for_all(path)
+            descriptor = open_for_all(path)
             opened.callback(os.close, descriptor)
             _acquire(descriptor, on_long_wait)
         except OSError as error:
@@ -37,22 +36,11 @@ def _locked(name: str, on_long_wait: Callable[[], None]) -> Iterator[None]:
         yield
 
 
-def _open_for_all(path: Path) -> int:
-    """Read-only, as the file may be another user's; filelock would want to write to it."""
-    try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_EXCL)
-    except FileExistsError:
-        return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-    os.fchmod(descriptor, 0o444)
-    return descriptor
-
-
 def _acquire(descriptor: int, on_long_wait: Callable[[], None]) -> None:
     deadline = time.monotonic() + _PATIENCE_S
     while time.monotonic() < deadline:
-        try:
-            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            time.sleep(_RETRY_S)
+        if try_lock(descriptor):
+            return
+        time.sleep(_RETRY_S)
     on_long_wait()
-    return fcntl.flock(descriptor, fcntl.LOCK_EX)
+    fcntl.flock(descriptor, fcntl.LOCK_EX)

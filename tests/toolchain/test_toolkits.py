@@ -72,6 +72,31 @@ def test_when_none_suits_each_says_why(installed):
         choose_toolkit(Target(120, 12))
 
 
+@pytest.mark.parametrize(
+    ("target", "words"),
+    [
+        (Target(70, 13), r"too new, and does not know sm_70.*: install a CUDA toolkit from 11\.2 up to 12\.x, and set"),
+        (Target(90, 12), r"too new for a driver.*from 12\.0 up to 12\.x, and set CUDA_HOME; or update the driver"),
+        (Target(121, 13), r"too old, and does not know sm_121.*from 12\.9 up to 13\.x"),
+        (Target(120, 11), r"needs CUDA 12\.8 or later, so update the driver"),
+    ],
+)
+def test_the_remedy_names_the_releases_that_would_do(installed, target, words):
+    with pytest.raises(ConfigError, match=words):
+        choose_toolkit(target)
+
+
+def test_devices_and_a_sweep_give_the_same_one_message(project, installed, script, monkeypatch):
+    for name, answer in {"count_gpus": (1, None), "compute_capability": 89, "cuda_version": 12040}.items():
+        monkeypatch.setattr(f"runner.cli.commands.devices.{name}", lambda *_, answer=answer: answer)
+    monkeypatch.setattr("runner.cli.commands.devices.driver_version", lambda: "550")
+    monkeypatch.setattr("runner.cli.commands.devices._show_gpus", lambda: None)
+    script(device={"cc": 89, "driver_major": 12})
+    printed = project.cli("-m", "kernel=sum", "size=1,2")
+    assert printed.code == 2 and not printed.out and printed.err.count("no nvcc suits") == 1
+    assert printed.err.rpartition("): ")[2].strip() in project.cli("devices").out
+
+
 def test_with_none_the_remedy_is_named(project, bare_machine, monkeypatch):
     monkeypatch.setattr(toolkits, "wheel_root", lambda: None)
     with pytest.raises(ConfigError, match=r"there is no nvcc: .*CUDA_HOME"):

@@ -2,7 +2,6 @@
 
 import pytest
 
-from runner.backends.occupancy import occupancy
 from runner.results.cautions import Caution
 from runner.sweep.cautions import cautions
 from runner.worker.profiler import NoCounters, counters
@@ -21,19 +20,6 @@ LOG = """\
 
 
 @pytest.mark.parametrize(
-    ("threads", "registers", "shared", "expected"),
-    [
-        (256, 32, 0, (1.0, "threads")),
-        (32, 16, 0, (0.5, "blocks")),
-        (256, 128, 0, (0.25, "registers")),
-        (256, 32, 100 * 1024, (0.25, "shared memory")),
-    ],
-)
-def test_occupancy_and_its_limit(threads, registers, shared, expected):
-    assert occupancy(H100, threads, registers, shared) == expected
-
-
-@pytest.mark.parametrize(
     ("columns", "kind", "remedy"),
     [
         ({"samples_ms": [0.8, 1.0, 1.3]}, "noisy samples", "timing.budget"),
@@ -41,6 +27,7 @@ def test_occupancy_and_its_limit(threads, registers, shared, expected):
         ({"spilled_bytes": 64}, "spills", "__launch_bounds__"),
         ({"other_processes": 2}, "shared GPU", "device="),
         ({"time_ms": 0.004}, "too short to time well", "timing.batch"),
+        ({"time_ms": 0.0256, "tick_ms": 0.001024}, "coarse timer", "timing.batch"),
         ({"unheld": "a call synchronises"}, "launch cost included", "only queue"),
         ({"placements_ms": [0.97, 1.03]}, "depends on placement", "for luck"),
     ],
@@ -65,7 +52,6 @@ def test_counters_are_weighted_by_each_launchs_duration():
     [
         ("==ERROR== ERR_NVGPUCTRPERM - no permission", "NVreg_RestrictProfilingToAdminUsers"),
         ("==WARNING== No kernels were profiled.", "launch no kernel"),
-        (LOG.replace('"90"', '"n/a"'), "does not give gpu__dram"),
     ],
 )
 def test_missing_counters_are_explained(log, reason):

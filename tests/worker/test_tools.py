@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from runner.analysis import wording
+from runner.backends.emulator.compile import compile_for_emulator
 from runner.backends.selection import compile_for
 from runner.measure.messages import Job
 from runner.spec.errors import Reported, Status
@@ -19,9 +21,11 @@ PLAYER = """\
 #!/bin/sh
 tool=ncu
 while [ "${1#--}" != "$1" ]; do
-    case $1 in --tool) tool=$2 ;; --log-file) log=$2 ;; --csv) shift; continue ;; esac
+    case $1 in --tool) tool=$2 ;; --log-file) log=$2 ;; --metrics) metrics=$2 ;; --csv) shift; continue ;; esac
     shift 2
 done
+echo "$tool $LC_ALL" >> played/started
+if [ -e played/refused ] && echo "$metrics" | grep -q gpu__dram; then cp played/refused "$log"; exit 1; fi
 cp "played/$tool" "$log"
 exec "$@"
 """
@@ -81,6 +85,37 @@ def test_the_profilers_counters_reach_the_row(play):
     row = profiled_row()
     assert row["status"] == "ok" and row["warnings"] == []
     assert row["l2_hit_rate"] == pytest.approx(0.992, abs=1e-3) and row["bank_conflicts"] == 0
+
+
+@pytest.mark.parametrize("refuses", [False, True])
+def test_a_metric_that_the_chip_lacks_costs_only_its_column(project, play, refuses):
+    play(ncu=(RECORDED / "ncu.log").read_text().replace("gpu__dram_throughput.avg", "absent"))
+    if refuses:
+        project.write("played/refused", r"==ERROR== Failed to find metric regex:^gpu__dram_throughput\.avg\.pct_of")
+    row = profiled_row()
+    assert "dram_throughput" not in row and row["l2_hit_rate"] > 0.9 and row["bank_conflicts"] == 0
+    assert row["warnings"] == ["no hardware counters: this GPU has none for dram_throughput"]
+    assert wording.counters(row).startswith("SM ")
+
+
+def test_the_tools_run_in_the_c_locale(project, play, monkeypatch):
+    monkeypatch.setenv("LC_ALL", "de_DE.UTF-8")
+    play()
+    assert sanitized() is None and profiled_row()["status"] == "ok"
+    assert [line.split()[1] for line in (project.root / "played/started").read_text().splitlines()] == ["C"] * 4
+
+
+@pytest.mark.parametrize("key", ["sanitize", "profile"])
+def test_an_exclusive_gpu_has_one_worker_at_a_time(project, play, script, monkeypatch, key):
+    play()
+    script(device={"is_exclusive": True})
+    words = ("-m", "kernel=k", f"{key}=true", "timing.samples=3", "seed=0,1")
+    with DevicePool(request(*words), points(*words), "5eed", History(request(*words))) as pool:
+        # Only a GPU's points go to the sanitizer.
+        monkeypatch.setattr("runner.spec.hardware.device.Device.is_gpu", True)
+        monkeypatch.setattr("runner.backends.selection.compile_build", compile_for_emulator)
+        rows = [each.row for each in pool.evaluate(points(*words))]
+    assert [(row["status"], row["warnings"]) for row in rows] == [("ok", [])] * 2
 
 
 def test_a_profiler_that_fails_costs_only_the_counters(play):

@@ -8,8 +8,9 @@ from functools import cached_property
 import pycuda.driver as cuda
 
 from runner.backends.cuda.context import ContextState, release_persisting_lines
-from runner.backends.cuda.driver import library
+from runner.backends.cuda.driver import library, uuid_of
 from runner.backends.cuda.fence import open_fence
+from runner.backends.cuda.instruments.attendance import attend
 from runner.backends.cuda.instruments.comparer import CudaComparer
 from runner.backends.cuda.instruments.kernels import OwnKernels
 from runner.backends.cuda.instruments.l2 import CudaL2
@@ -28,17 +29,20 @@ from runner.toolchain.traits import GRID_SYNC_HINT
 
 # Of the memory that was free. What a call allocates and never frees is lost when its library is closed.
 _MOST_LEAKED = 0.25
+_IF_EXCLUSIVE = "; in exclusive-process mode it serves one process at a time, and nvidia-smi shows which has it"
 
 
 class CudaBackend:
     def __init__(self, index: int) -> None:
         try:
             cuda.init()
+            attend(uuid_of(index))
             # The primary context is the one that the runtime API and the libraries use.
             self._context = cuda.Device(index).retain_primary_context()
             self._context.push()
         except cuda.Error as error:
-            raise ConfigError(f"device={index} cannot be opened: {error}") from None
+            hint = _IF_EXCLUSIVE if "busy" in str(error) else ""
+            raise ConfigError(f"device={index} cannot be opened: {error}{hint}") from None
         self.device = describe(index, cuda.mem_get_info()[0])
         self._stream = CurrentStream()
         self._kernels = OwnKernels(self.device, self._stream)
@@ -53,7 +57,7 @@ class CudaBackend:
     @cached_property
     def meters(self) -> Meters:
         l2 = CudaL2(self._kernels, self._stream, self.device.l2_bytes)
-        return Meters(EventTimer(self._kernels, self._stream), l2, NvmlSensors(self.device.uuid))
+        return Meters(EventTimer(self._kernels, self._stream), l2, NvmlSensors(str(self.device.uuid)))
 
     @property
     def stream_handle(self) -> int:

@@ -6,7 +6,10 @@ import uuid
 from contextlib import suppress
 from functools import cache
 
+from runner.backends.cuda.instruments import attendance
+
 _NO_DEVICE = 100
+_MAJOR, _MINOR = 75, 76
 
 
 @cache
@@ -35,6 +38,7 @@ class EarlyContext:
 
     def _open(self) -> None:
         if count_gpus()[0] == 1:
+            attendance.attend(uuid_of(0))
             self._is_open = not library().cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
 
     def let_go(self) -> None:
@@ -43,6 +47,8 @@ class EarlyContext:
         if self._is_open:
             self._is_open = False
             library().cuDevicePrimaryCtxRelease_v2(0)
+            if not is_open_here(0):
+                attendance.leave_all()
 
 
 def is_open_here(index: int) -> bool:
@@ -58,6 +64,13 @@ def cuda_version() -> int:
     version = ctypes.c_int()
     library().cuDriverGetVersion(ctypes.byref(version))
     return version.value
+
+
+def compute_capability(index: int) -> int:
+    major, minor = ctypes.c_int(), ctypes.c_int()
+    library().cuDeviceGetAttribute(ctypes.byref(major), _MAJOR, index)
+    library().cuDeviceGetAttribute(ctypes.byref(minor), _MINOR, index)
+    return 10 * major.value + minor.value
 
 
 def driver_version() -> str:

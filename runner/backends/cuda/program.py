@@ -1,8 +1,8 @@
 """A binary loaded on the GPU."""
 
-import math
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 from runner.backends.cuda.descriptors import create_texture, encode_tensor_map
 from runner.backends.cuda.extended import ExtendedModule
@@ -10,7 +10,7 @@ from runner.backends.cuda.ordinary import OrdinaryModule
 from runner.backends.cuda.stream import CurrentStream
 from runner.backends.descriptors import TensorMap, Texture
 from runner.backends.host import Library, keeping_dependencies
-from runner.backends.occupancy import occupancy
+from runner.backends.occupancy import resources_of
 from runner.backends.protocol import Memory, Operation, Region, Resources
 from runner.spec.hardware.device import Device
 from runner.spec.limits import check_kernel
@@ -94,7 +94,7 @@ class CudaProgram:
     def resources(self, launch: LaunchConfig) -> Resources:
         assert self._binary.cubin
         kernel = self._binary.entry(launch.entry).symbol
-        registers = self._module.attribute(kernel, "NUM_REGS")
-        shared = self._module.attribute(kernel, "SHARED_SIZE_BYTES") + launch.shared
-        share, limit = occupancy(self._device, math.prod(launch.block), registers, shared)
-        return Resources(registers, shared, self._binary.cubin.usage[kernel].spilled_bytes, share, limit)
+        # Linking may have changed them since ptxas spoke.
+        registers, shared = (self._module.attribute(kernel, name) for name in ("NUM_REGS", "SHARED_SIZE_BYTES"))
+        usage = replace(self._binary.cubin.usage[kernel], registers=registers, shared_bytes=shared)
+        return resources_of(self._device, self._binary.toolkit_headers, usage, launch)

@@ -35,6 +35,9 @@ def describe(index: int, free_bytes: int) -> Device:
         driver_major=cuda_version() // 1000,
         uuid=uuid_of(index),
         count=cuda.Device.count(),
+        is_integrated=bool(read("INTEGRATED")),
+        is_exclusive=read("COMPUTE_MODE") == cuda.compute_mode.EXCLUSIVE_PROCESS,
+        fp32_to_fp64_ratio=read("SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO"),
         max_threads=read("MAX_THREADS_PER_BLOCK"),
     )
 

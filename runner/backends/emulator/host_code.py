@@ -97,7 +97,7 @@ class HostCode:
 
     def _describe(self, name: bytes, threads: int, shared: int, facts: Any) -> None:
         usage, most = self._kernels.usage[name.decode()], self._kernels.most_threads(name.decode())
-        blocks, _ = resident_blocks(self._kernels.device, max(threads, 1), usage.registers, usage.shared_bytes + shared)
+        blocks, _ = resident_blocks(self._kernels.device, self._kernels.headers, usage, max(threads, 1), shared)
         facts[0], facts[1], facts[2], facts[3] = usage.registers, usage.shared_bytes, most, blocks * (threads <= most)
 
     def _locate(self, name: bytes, is_managed: bool, address: Any) -> None:

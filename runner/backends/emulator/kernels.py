@@ -38,7 +38,7 @@ class LoadedModule:
         self, module: Module, binary: Binary, device: Device, memory: EmulatedMemory, watcher: EmulatedWatcher
     ) -> None:
         self._path, self._ptx, self.usage = module.ptx, read_module(module.ptx), module.usage
-        self._headers, self.device, self._memory, self._watcher = binary.toolkit_headers, device, memory, watcher
+        self.headers, self.device, self._memory, self._watcher = binary.toolkit_headers, device, memory, watcher
         self.variables: dict[str, Region] = {}
         self._libraries: dict[str, ctypes.CDLL] = {}
 
@@ -87,7 +87,7 @@ class LoadedModule:
         return self.variables[name]
 
     def run(self, step: str, kernel: str, geometry: Geometry, arguments: Sequence[bytes]) -> None:
-        translation, offsets = translated(self._path, kernel, self._headers), self.function(kernel).offsets
+        translation, offsets = translated(self._path, kernel, self.headers), self.function(kernel).offsets
         if kernel not in self._libraries:
             if translation.uses_arithmetic:
                 interface.load_arithmetic()

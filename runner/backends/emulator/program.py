@@ -11,7 +11,7 @@ from runner.backends.emulator.interface import core
 from runner.backends.emulator.kernels import Geometry, LoadedModule
 from runner.backends.emulator.memory import EmulatedMemory, copy_between, expose, view
 from runner.backends.emulator.watcher import EmulatedWatcher
-from runner.backends.occupancy import occupancy, resident_blocks
+from runner.backends.occupancy import resident_blocks, resources_of
 from runner.backends.protocol import Operation, Region, Resources
 from runner.spec.hardware.device import Device
 from runner.spec.limits import check_kernel, check_resident
@@ -42,8 +42,8 @@ class EmulatedProgram:
         usage = module.usage[kernel]
         check_kernel(launch, usage.registers, module.most_threads(kernel), usage.shared_bytes, self._device)
         if launch.cooperative:
-            shared, together = usage.shared_bytes + launch.shared, math.prod(launch.cluster)
-            on_one_sm, _ = resident_blocks(self._device, math.prod(launch.block), usage.registers, shared)
+            threads, together = math.prod(launch.block), math.prod(launch.cluster)
+            on_one_sm, _ = resident_blocks(self._device, module.headers, usage, threads, launch.shared, launch.cache)
             check_resident(launch, on_one_sm * self._device.sm_count // together * together, self._device)
         geometry = Geometry(launch.grid, launch.block, launch.shared, launch.cluster, launch.cooperative)
         return partial(module.run, launch.name, kernel, geometry, arguments)
@@ -75,6 +75,4 @@ class EmulatedProgram:
 
     def resources(self, launch: LaunchConfig) -> Resources:
         usage = self._modules[0].usage[self._binary.entry(launch.entry).symbol]
-        shared = usage.shared_bytes + launch.shared
-        share, limit = occupancy(self._device, math.prod(launch.block), usage.registers, shared)
-        return Resources(usage.registers, shared, usage.spilled_bytes, share, limit)
+        return resources_of(self._device, self._binary.toolkit_headers, usage, launch)

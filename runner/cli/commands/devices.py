@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
 
 from runner.backends.cuda import discovery
-from runner.backends.cuda.driver import count_gpus, driver_version
+from runner.backends.cuda.driver import compute_capability, count_gpus, cuda_version, driver_version
 from runner.cli import terminal
 from runner.cli.parser import Parser
 from runner.cli.terminal import text
 from runner.spec.dtypes import DType
 from runner.spec.errors import ConfigError
-from runner.spec.hardware.architectures import DEFAULT_CC
+from runner.spec.hardware.architectures import DEFAULT_CC, arch_of
 from runner.spec.hardware.device import Device, Target
 from runner.spec.peaks import peak_gflops
 from runner.spec.units import format_bytes
@@ -26,11 +26,11 @@ def show_gpu(index: int, gpu: Device) -> None:
         "memory": f"{format_bytes(gpu.memory_bytes)}, with {format_bytes(gpu.l2_bytes)} of L2",
         "memory clock": f"{gpu.memory_clock_mhz:,.0f} MHz",
         "bus width": f"{gpu.bus_bits} bits",
-        "peak bandwidth": f"{gpu.peak_gbps:,.0f} GB/s",
+        "peak bandwidth": f"{gpu.peak_gbps:,.0f} GB/s" if gpu.peak_gbps else "not known",
     }
     for name, (dtype, on_tensor_cores) in {
         "FP32": (DType.FLOAT32, False),
-        "FP64": (DType.FLOAT64, gpu.cc in (80, 90)),
+        "FP64": (DType.FLOAT64, gpu.has_fast_fp64 and gpu.cc >= 80),
         "FP16": (DType.FLOAT16, True),
     }.items():
         if peak := peak_gflops(gpu, dtype):
@@ -38,30 +38,29 @@ def show_gpu(index: int, gpu: Device) -> None:
     terminal.print_table(list(facts.items()), indent="  ")
 
 
-def _show_gpus() -> list[Device]:
+def _show_gpus() -> None:
     count, _ = count_gpus()
     if not count:
         terminal.out.print(
             "No NVIDIA GPU is visible: kernels run on the CPU emulator, which gives verdicts but no times."
         )
-        return []
+        return
     try:
         from runner.backends.cuda.properties import describe_all
     except ImportError as error:
         terminal.out.print(
             text(f"{count} NVIDIA GPU(s) found; their details, and running on them, need PyCUDA ({error})")
         )
-        return []
-    for index, gpu in enumerate(gpus := describe_all()):
+        return
+    for index, gpu in enumerate(describe_all()):
         show_gpu(index, gpu)
-    return gpus
 
 
 def _nvcc(target: Target) -> str:
     try:
         nvcc = choose_toolkit(target).nvcc
     except ConfigError as error:
-        return f"missing: {error}"
+        return f"cannot be used: {error}"
     return f"{nvcc.version}, at {nvcc.path}"
 
 
@@ -82,11 +81,16 @@ def _pycuda() -> str:
 
 def main(arguments: Sequence[str]) -> int:
     Parser(prog="python -m runner devices", description="Describes the GPUs and the tools.").parse_args(arguments)
-    gpus = _show_gpus()
-    fault = count_gpus()[1]
+    _show_gpus()
+    count, fault = count_gpus()
+    # Asked of the driver, since a toolkit is needed before PyCUDA can be built.
+    targets = {Target(compute_capability(index), cuda_version() // 1000): None for index in range(count)}
     tools = {
         "driver": f"missing ({fault}): {discovery.DRIVER_REMEDY}" if fault else driver_version(),
-        "nvcc": _nvcc(gpus[0].target if gpus else Target(DEFAULT_CC)),
+        **{
+            "nvcc" + f" for {arch_of(target.cc)}" * (len(targets) > 1): _nvcc(target)
+            for target in targets or [Target(DEFAULT_CC)]
+        },
         "PyCUDA": _pycuda(),
         "host compiler": _host_compiler(),
     }

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from runner.backends.cuda.discovery import DRIVER_REMEDY
-from runner.backends.cuda.driver import count_gpus, cuda_version
+from runner.backends.cuda.driver import compute_capability, count_gpus, cuda_version
 from runner.cli import terminal
 from runner.cli.parser import Parser
 from runner.spec.errors import ConfigError
@@ -46,10 +46,11 @@ def _pip(*arguments: str | Path) -> None:
 def main(arguments: Sequence[str]) -> int:
     about = "Builds PyCUDA and installs it, with cuda-bindings, beside the runner."
     Parser(prog="python -m runner install-pycuda", description=about).parse_args(arguments)
-    if fault := count_gpus()[1]:
+    count, fault = count_gpus()
+    if fault:
         raise ConfigError(f"PyCUDA links with the driver, and {fault}: {DRIVER_REMEDY}")
     driver_major = cuda_version() // 1000
-    toolkit = choose_toolkit(Target(_OLDEST_CC, driver_major))
+    toolkit = choose_toolkit(Target(compute_capability(0) if count else _OLDEST_CC, driver_major))
     terminal.out.print(terminal.text(f"building PyCUDA against {toolkit.nvcc.version}, which takes a few minutes"))
     with tempfile.TemporaryDirectory() as folder:
         _pip("download", "--no-deps", "--no-binary=pycuda", "--dest", folder, _PYCUDA)

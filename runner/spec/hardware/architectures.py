@@ -18,10 +18,21 @@ _LIMITS = {
     120: (99, 100, 1536, 24),
     121: (99, 100, 1536, 24),
 }
+# The first CUDA that the runner can use for each.
+_SINCE = {87: 11.4, 88: 13.0, 89: 11.8, 90: 12.0, 100: 12.8, 103: 12.9, 110: 13.0, 120: 12.8, 121: 12.9}
+_OLDEST_CUDA = 11.2
+
+
+def cuda_releases_for(cc: int) -> tuple[float | None, int | None]:
+    """The first release that compiles for it, if that is known, and the last major one, if it has been dropped."""
+    return _SINCE.get(cc, _OLDEST_CUDA if cc < min(_SINCE) else None), 12 if cc < 75 else None
 
 
 def arch_of(cc: int) -> str:
     return f"sm_{cc}"
+
+
+ARCHS = list(map(arch_of, _LIMITS))
 
 
 def cc_of(arch: str) -> int:
@@ -32,7 +43,7 @@ def parse_arch(value: object) -> str:
     """Also 90, 9.0, sm90, sm_90a and compute_90."""
     match = re.fullmatch(r"(?:sm|compute)?_?(\d+)\.?(\d)[af]?", str(value).strip().lower())
     if not match or int(match[1] + match[2]) not in _LIMITS:
-        raise ValueError(f"choose from {', '.join(map(arch_of, _LIMITS))}")
+        raise ValueError(f"choose from {', '.join(ARCHS)}")
     return arch_of(int(match[1] + match[2]))
 
 

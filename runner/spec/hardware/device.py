@@ -1,5 +1,6 @@
 """What a plan needs to know of the machine that will run it."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -7,6 +8,10 @@ from runner.spec.errors import ConfigError
 from runner.spec.hardware.architectures import arch_of, cc_of, limits_of
 
 BackendName = Literal["cuda", "emulator"]
+
+_WITH_FAST_FP64 = (60, 70, 80, 90, 100)
+# These have the H100's compute capability, and a sixtieth of its FP64.
+_CUT_DOWN = re.compile(r"\bH(20|800)\b")
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,11 @@ class Device:
     # How many devices its backend has.
     count: int = 1
     driver_major: int | None = None
+    # It has no memory but the host's, as a Jetson.
+    is_integrated: bool = False
+    # Only one process at a time may open it.
+    is_exclusive: bool = False
+    fp32_to_fp64_ratio: int = 2
     max_threads: int = 1024
     max_block: tuple[int, int, int] = (1024, 1024, 64)
     max_grid: tuple[int, int, int] = (2**31 - 1, 65535, 65535)
@@ -68,5 +78,10 @@ class Device:
         return self.name, self.cc, self.sm_count
 
     @property
-    def peak_gbps(self) -> float:
-        return 2 * self.memory_clock_mhz * self.bus_bits / 8 / 1e3
+    def has_fast_fp64(self) -> bool:
+        return self.cc in _WITH_FAST_FP64 and self.fp32_to_fp64_ratio <= 4 and not _CUT_DOWN.search(self.name)
+
+    @property
+    def peak_gbps(self) -> float | None:
+        """None where it is not known: an integrated GPU's attributes do not describe its memory."""
+        return None if self.is_integrated else 2 * self.memory_clock_mhz * self.bus_bits / 8 / 1e3 or None

@@ -15,6 +15,13 @@ __device__ u64 now_ns() {
   return time;
 }
 
+__device__ void spin_for(long long cycles) {
+  for (const long long start = clock64(); clock64() - start < cycles;) {}
+}
+
+// Work of a known length, for finding the timer's tick.
+extern "C" __global__ void spin(u64 cycles) { spin_for(cycles); }
+
 // Keeps the stream busy while the host queues a sample behind it, so that the host's launch cost stays out.
 // It gives up in the end, since a call that synchronises would otherwise wait for it for ever.
 extern "C" __global__ void hold(volatile Gate* gate, u64 ticket, u64 limit_ns) {
@@ -31,6 +38,8 @@ extern "C" __global__ void hold(volatile Gate* gate, u64 ticket, u64 limit_ns) {
   while ((waited = now_ns() - start) < LONG_ENOUGH_TO_CLOCK_NS) {}
   gate->cycles += clock64() - first_cycle;
   gate->nanoseconds += waited;
+  // The wait above ends on a tick. If each sample began there too, all would be rounded the same way.
+  spin_for(ticket * 5063 % 8192);
 }
 
 // Pulls memory into L2 as clean lines. `sink` is null; the compiler cannot know, and so keeps the loads.

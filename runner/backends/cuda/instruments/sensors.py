@@ -1,4 +1,4 @@
-"""Power, temperature and other users of a GPU, from NVML."""
+"""Power, energy, temperature and other users of a GPU, from NVML."""
 
 import math
 import time
@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 import pynvml
 
-from runner.backends.protocol import Conditions
+from runner.backends.cuda.instruments.attendance import other_workers
+from runner.backends.protocol import Conditions, NoEnergy
 
 T = TypeVar("T")
 
@@ -23,19 +24,40 @@ def _or_none(read: Callable[[], T]) -> T | None:
 
 
 class NvmlSensors:
-    def __init__(self, uuid: str | None) -> None:
+    """A MIG slice has processes of its own, but only the whole card has sensors."""
+
+    def __init__(self, uuid: str) -> None:
         _or_none(pynvml.nvmlInit)
-        self._gpu: Any = _or_none(lambda: pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{uuid}"))
+        self._uuid = uuid
+        self._card: Any = _or_none(lambda: pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{uuid}"))
+        self._slice: Any = None if self._card else _or_none(lambda: pynvml.nvmlDeviceGetHandleByUUID(f"MIG-{uuid}"))
+        if self._slice:
+            self._card = _or_none(lambda: pynvml.nvmlDeviceGetDeviceHandleFromMigDeviceHandle(self._slice))
         self._last, self._read_at = Conditions(), -math.inf
 
     def read(self) -> Conditions:
-        if self._gpu and time.monotonic() - self._read_at > _FRESH_FOR_S:
-            gpu = self._gpu
+        if (self._card or self._slice) and time.monotonic() - self._read_at > _FRESH_FOR_S:
+            card = self._card or self._slice
             self._last = Conditions(
-                _or_none(lambda: pynvml.nvmlDeviceGetPowerUsage(gpu) / 1e3),
-                _or_none(lambda: float(pynvml.nvmlDeviceGetTemperature(gpu, pynvml.NVML_TEMPERATURE_GPU))),
-                # Counted, not matched by id: in a container NVML gives the host's process ids.
-                _or_none(lambda: max(len(pynvml.nvmlDeviceGetComputeRunningProcesses(gpu)) - 1, 0)),
+                _or_none(lambda: pynvml.nvmlDeviceGetPowerUsage(card) / 1e3),
+                _or_none(lambda: float(pynvml.nvmlDeviceGetTemperature(card, pynvml.NVML_TEMPERATURE_GPU))),
+                _or_none(self._other_processes),
             )
             self._read_at = time.monotonic()
         return self._last
+
+    def _other_processes(self) -> int:
+        workers = other_workers(self._uuid)
+        listed = len(pynvml.nvmlDeviceGetComputeRunningProcesses(self._slice or self._card))
+        # One may have come or gone meanwhile.
+        return max(listed - 1 - max(workers, other_workers(self._uuid)), 0)
+
+    def joules(self) -> float:
+        if self._slice:
+            raise NoEnergy("a MIG slice shares its card's counter with the other slices")
+        if not self._card:
+            raise NoEnergy("NVML does not know this GPU")
+        try:
+            return float(pynvml.nvmlDeviceGetTotalEnergyConsumption(self._card)) / 1e3
+        except pynvml.NVMLError as error:
+            raise NoEnergy(f"NVML has no energy counter for this GPU ({error})") from None

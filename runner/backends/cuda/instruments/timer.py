@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,14 @@ import pycuda.driver as cuda
 from runner.backends.cuda.instruments.kernels import OwnKernels
 from runner.backends.cuda.stream import CurrentStream
 from runner.backends.protocol import Operation, Pending
+from runner.results.statistics import tick_of
 
 _OPENED, _EXPIRED, _CYCLES, _NANOSECONDS = range(4)
 _HOLD_LIMIT_NS = 50_000_000
 _HOLD_LIMIT_PER_OPERATION_NS = 100_000
+# Several of the coarsest tick in all, in steps of half the finest.
+_RAMP_CYCLES = range(0, 8192, 32)
+_IN_ONE_HOLD = 64
 
 
 class EventTimer:
@@ -49,6 +53,15 @@ class EventTimer:
         if self._gate[_EXPIRED] == ticket:
             return None
         return [end.time_since(start) for start, end in itertools.pairwise(events)]
+
+    @cached_property
+    def tick_ms(self) -> float:
+        spans = [[partial(self._kernels.launch, "spin", "Q", 1, cycles, block=1)] for cycles in _RAMP_CYCLES]
+        readings: list[float] = []
+        for start in range(0, len(spans), _IN_ONE_HOLD):
+            some = spans[start : start + _IN_ONE_HOLD]
+            readings += self.time(some, held=True)() or self.time(some, held=False)() or ()
+        return round(tick_of(readings), 6)
 
     def take_clock_mhz(self) -> float | None:
         cycles, nanoseconds = int(self._gate[_CYCLES]), int(self._gate[_NANOSECONDS])
