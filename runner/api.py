@@ -22,6 +22,7 @@ from runner.studies import tune as tuning
 from runner.studies.budget import parse_budget
 from runner.studies.check import study as checking
 from runner.studies.contest import PLACING_COLUMNS, Standings
+from runner.studies.objective import TIME, parse_objective
 from runner.sweep.events import Notice, Stored
 from runner.sweep.execution import execute
 
@@ -59,13 +60,14 @@ def sweep(**keys: Any) -> pd.DataFrame:
     return _frame(_drain(execute(_request(keys, sweeping=True)))[0])
 
 
-def tune(budget: float = tuning.DEFAULT_BUDGET_S, **keys: Any) -> pd.DataFrame:
+def tune(budget: float = tuning.DEFAULT_BUDGET_S, objective: str = TIME, **keys: Any) -> pd.DataFrame:
     """Searches a sweep for `budget` seconds and stores every trial. Returns the finalists, each problem's winner first.
 
     A finalist's row is its last one, with `rank`, `tied`, `default` and `final_ms`, its median over the final's rounds.
+    With `objective="energy_j"` the least energy wins, and `final_j` has that.
     """
     request = _request(keys, sweeping=True)
-    _, contests = _drain(tuning.tune(request, parse_budget(budget)))
+    _, contests = _drain(tuning.tune(request, parse_budget(budget), parse_objective(objective)))
     placings = [each for standings in contests for each in standings.placings]
     columns = {column: [placing[column] for _, placing in placings] for column in PLACING_COLUMNS}
     return _frame([row for row, _ in placings]).assign(**columns)

@@ -118,9 +118,17 @@ def _change(before: Row, after: Row, threshold: Threshold, level: float) -> Chan
         if threshold.is_passed(quick["time_ms"], slow["time_ms"]):
             drift_ms = min(_timed_steps(quick), _timed_steps(slow)) * threshold.drift_us / 1e3
             excused = [ms - drift_ms for ms in slow["samples_ms"]]
-            is_clear = _chance_of_luck(quick["samples_ms"], excused) <= level and not _placements_overlap(quick, slow)
+            is_clear = (
+                threshold.is_passed(quick["time_ms"] + _half_tick(quick), slow["time_ms"] - _half_tick(slow))
+                and _chance_of_luck(quick["samples_ms"], excused) <= level
+                and not _placements_overlap(quick, slow)
+            )
             return change if is_clear else Change.UNCLEAR
     return Change.SAME
+
+
+def _half_tick(row: Row) -> float:
+    return float(row["tick_ms"] or 0) / 2
 
 
 def _placements_overlap(quick: Row, slow: Row) -> bool:

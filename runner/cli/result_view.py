@@ -36,6 +36,7 @@ def show_in_full(row: Row) -> None:
 
 def _show_times(row: Row) -> None:
     _labelled("time", "   ".join(filter(None, [wording.time(row), wording.rates(row), wording.speedups(row)])))
+    _labelled("energy", wording.energy(row))
     steps = [f"{step['name']} {wording.figure(step['time_ms'], 2)}" for step in row["steps"] if step["time_ms"]]
     if len(steps) > 1:
         _labelled("steps", "   ".join(steps[:_MOST_STEPS]) + " ms" + ("   ..." if len(steps) > _MOST_STEPS else ""))

@@ -58,6 +58,9 @@ class Timing:
     d2h_ms: float
     end_to_end_ms: float
     setup_ms: float | None
+    # The step in which the samples come.
+    tick_ms: float
+    energy_j: float | None
 
 
 @dataclass(frozen=True)

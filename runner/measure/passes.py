@@ -38,9 +38,9 @@ class Passes:
         is_thorough = backend.meters or is_small or job.plan.settings.sanitize
         # The last is the final pass's.
         self._poisons = list(Poison) if is_thorough else [Poison.HIGHEST, Poison.LOWEST]
-        self._is_made_up = job.is_made_up
+        self._is_made_up, meters = job.is_made_up, backend.meters
         self._judge = Judge(job, draws, self._poisons[0])
-        self._stopwatch = Stopwatch(backend.meters) if backend.meters and not job.is_made_up else None
+        self._stopwatch = Stopwatch(meters, job.plan.settings.batch) if meters and not job.is_made_up else None
         self._resources: list[Resources | None] = []
         self._doubts: list[Finding] = []
         self._timing: Timing | None = None
@@ -88,6 +88,8 @@ class Passes:
                     self._sample(stopwatch, load, with_copies=True)
                 suspect_ms = self._final_pass(load)
         if not stopwatch:
+            if self._plan.settings.energy and not self._backend.meters:
+                self._judge.cautions.append(Caution(Concern.NO_ENERGY, "the emulator has none"))
             return
         # More loads only refine a time, and may be refused: a setup may not bear repeating, or memory may run out.
         with printf_muted(self._transcript), suppress(Invalid, Skipped):
@@ -99,7 +101,22 @@ class Passes:
                 with self._loader.load(first.inputs, self._poisons[-2], slot) as load:
                     load.run()
                     self._sample(stopwatch, load, with_copies=False)
+        if self._plan.settings.energy:
+            self._measure_energy(stopwatch)
         self._timing = stopwatch.timing(self._loader.setup_ms)
+
+    def _measure_energy(self, stopwatch: Stopwatch) -> None:
+        """Last, as a second at full power may lower the clock."""
+        self._draws.hold(first := self._draws.first)
+        try:
+            with printf_muted(self._transcript), self._loader.load(first.inputs, self._poisons[-1]) as load:
+                try:
+                    self._judge.cautions += stopwatch.measure_energy(load)
+                    self._judge.check(load)
+                except Wrong as wrong:
+                    raise self._judge.later(load, wrong) from None
+        except (Invalid, Skipped) as refusal:
+            self._judge.cautions.append(Caution(Concern.NO_ENERGY, f"the kernel could not be loaded again: {refusal}"))
 
     def _first_pass(self, load: Load) -> None:
         reference = self._draws.verifier(self._draws.first).reference

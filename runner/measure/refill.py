@@ -54,11 +54,9 @@ class Refill:
     def reset(self) -> None:
         """Undoes a pass: restores what works in place, and poisons what it must write."""
         for buffer in self._plan.buffers.values():
-            if buffer.role == "inout":
-                self._restore(buffer)
-            elif not buffer.init:
+            if not buffer.init:
                 self._memory.fill(self._placement.regions[buffer.name], pattern(self.poison, buffer.dtype))
-        self.restore_scratch()
+        self.restore_in_place()
         for restore in self.restores:
             restore()
         if self._python:
@@ -66,6 +64,17 @@ class Refill:
         if self._watcher:
             poisoned = [self._placement.regions[name] for name, each in self._plan.buffers.items() if not each.init]
             self._watcher.begin_pass(poisoned, FILLER_WITH[self.poison] if self.filler is None else self.filler)
+
+    @property
+    def works_in_place(self) -> bool:
+        return bool(self.restored_scratch) or any(each.role == "inout" for each in self._plan.inputs)
+
+    def restore_in_place(self) -> None:
+        """The least that lets a pass do the same work as the one before."""
+        for buffer in self._plan.inputs:
+            if buffer.role == "inout":
+                self._restore(buffer)
+        self.restore_scratch()
 
     def restore_scratch(self) -> None:
         for buffer in self.restored_scratch:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from runner.results.row import Row
+
 
 class Concern(StrEnum):
     NOISY = "noisy samples"
@@ -16,6 +18,9 @@ class Concern(StrEnum):
     RETURNS_A_VIEW = "returns a view"
     PYTHON_UNWATCHED = "python steps are not watched"
     UNWATCHED = "too large to watch"
+    COARSE_TIMER = "coarse timer"
+    NO_ENERGY = "no energy reading"
+    ENERGY_OF_WAITING = "energy includes waiting"
     NO_COUNTERS = "no hardware counters"
 
 
@@ -34,3 +39,7 @@ class Caution:
     def from_stored(cls, text: str) -> "Caution":
         concern, _, detail = text.partition(": ")
         return cls(concern, detail)
+
+
+def warning_about(concern: Concern, row: Row) -> str | None:
+    return next((each for each in row["warnings"] or () if each.startswith(concern)), None)

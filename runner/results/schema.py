@@ -47,6 +47,7 @@ _FINDINGS = [
     *_fields(_FLAG, "sanitized"),
     *_fields(_REAL, "max_abs_err max_rel_err mean_rel_err tolerance_used time_ms time_low_ms time_high_ms"),
     *_fields(pa.list_(_REAL), "samples_ms placements_ms"),
+    *_fields(_REAL, "tick_ms energy_j"),
     *_fields(_TEXT, "timing_method"),
     *_fields(pa.list_(_STEP), "steps"),
     *_fields(_REAL, "h2d_ms d2h_ms end_to_end_ms setup_ms compile_s cpu_ms"),
@@ -95,6 +96,12 @@ def _schema_with(fields: Iterable[tuple[str, pa.DataType]]) -> pa.Schema:
 
 def union(schemas: Iterable[pa.Schema]) -> pa.Schema:
     return _schema_with(field for schema in schemas for field in zip(schema.names, schema.types, strict=True))
+
+
+def agree(first: pa.Schema, second: pa.Schema) -> bool:
+    """Whether their rows can share a file with no value changing its type."""
+    types = dict(zip(first.names, first.types, strict=True))
+    return all(types.get(name, kind) == kind for name, kind in zip(second.names, second.types, strict=True))
 
 
 def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:

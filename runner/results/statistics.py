@@ -1,5 +1,6 @@
 """The median of timing samples and how well it is known."""
 
+import itertools
 import math
 import statistics
 from collections.abc import Sequence
@@ -9,15 +10,20 @@ from functools import lru_cache
 from runner.results.row import Row
 
 _TAIL = 0.025
-# Device events count in steps of 32 ns; the rest allows for their rounding to float32.
-_TICK_MS = 33e-6
+# No GPU's events tick more finely.
+_FINEST_TICK_MS = 32e-6
+# Two ticks, and their rounding to float32.
+_TICKS_OF_SCATTER = 2.06
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """The interval has half of the timer's `tick` at either end."""
+
     median: float
     low: float
     high: float
+    tick: float = 0.0
 
     @property
     def relative_error(self) -> float:
@@ -26,14 +32,16 @@ class Estimate:
 
     def is_known_to(self, share: float) -> bool:
         """Or to a tick of the timer, which more samples would not better."""
-        return self.relative_error <= share or self.high - self.low <= 2 * _TICK_MS
+        scatter = self.high - self.low - self.tick
+        return scatter <= max(2 * share * self.median, _TICKS_OF_SCATTER * max(self.tick, _FINEST_TICK_MS))
 
 
-def estimate(samples: Sequence[float], group_medians: Sequence[float] | None = None) -> Estimate:
+def estimate(samples: Sequence[float], group_medians: Sequence[float] | None = None, tick: float = 0.0) -> Estimate:
     """The median with its 95% interval, from order statistics: timings are skewed, so no shape is assumed.
 
     Below six samples no interval reaches 95%, and the whole range is given. Samples that were taken in
-    groups are not independent, so the interval then also spans that of the groups' medians.
+    groups are not independent, so the interval then also spans that of the groups' medians. A timer's
+    commonest reading is the tick nearest to the truth, and so up to half a tick from it.
     """
     ordered = sorted(samples)
     outside = _samples_outside(len(ordered))
@@ -41,7 +49,18 @@ def estimate(samples: Sequence[float], group_medians: Sequence[float] | None = N
     if group_medians:
         groups = estimate(group_medians)
         low, high = min(low, groups.low), max(high, groups.high)
-    return Estimate(statistics.median(ordered), low, high)
+    return Estimate(statistics.median(ordered), max(low - tick / 2, low / 2), high + tick / 2, tick)
+
+
+def tick_of(readings: Sequence[float]) -> float:
+    """From the times of work whose lengths are spread evenly: the gap between readings that most of their range is in.
+
+    Not the smallest gap, as a coarse timer's readings may stray by a fine step. The slowest may have been interrupted.
+    """
+    ordered = sorted(readings)[: math.ceil(0.9 * len(readings))]
+    gaps = sorted(later - earlier for earlier, later in itertools.pairwise(ordered))
+    halfway = (ordered[-1] - ordered[0]) / 2
+    return next(gap for gap, total in zip(gaps, itertools.accumulate(gaps), strict=True) if total >= halfway)
 
 
 def estimate_of(row: Row) -> Estimate:

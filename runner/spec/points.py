@@ -24,6 +24,8 @@ class Request:
     rerun_arguments: tuple[str, ...] = ()
     # The options of Hydra's submitit_slurm launcher, if the points are to run as a job array.
     slurm: Mapping[str, Any] | None = None
+    # Of such an array. A task may be stopped, and started again.
+    is_task: bool = False
     # For the next request of this process.
     keeps_workers: bool = False
 

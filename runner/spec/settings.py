@@ -13,6 +13,7 @@ from runner.spec.language.values import (
     ParamValue,
     one_of,
     parse_cache,
+    parse_device,
     parse_file_stem,
     parse_index,
     parse_param,
@@ -127,7 +128,9 @@ class Settings:
         "`cuda`, `emulator`. `auto` takes [the emulator](emulator.md) only where there is no NVIDIA GPU",
         Reach.RUN,
     )
-    device: int | str = _key(0, word_or("all", parse_index), "another index, or [`all`](cluster.md)", Reach.RUN)
+    device: int | str = _key(
+        0, word_or("all", parse_device), "another index, also as `cuda:1`, or [`all`](cluster.md)", Reach.RUN
+    )
     arch: str | None = _key(
         None,
         parse_arch,
@@ -148,7 +151,10 @@ class Settings:
         1, parse_repeats, "passes back to back in each sample; the time is still that of one", group="timing"
     )
     timeout: float = _key(
-        60, parse_seconds, "seconds for one pass; twenty times as long under a sanitizer or the profiler"
+        60,
+        parse_seconds,
+        "seconds for one pass; twenty times as long under a sanitizer or the profiler. "
+        "A reference, like any `init`, `cpu`, `finish` or `check` function, has ten times as long, and 5 s at least",
     )
     output: str = _key("outputs", parse_text, "the results folder", Reach.COMMAND)
     tag: str | None = _key(None, parse_text, "a free label", Reach.RUN)
@@ -156,6 +162,7 @@ class Settings:
     fail_fast: bool = _key(False, parse_switch, "stops at the first failure", Reach.COMMAND)
     sanitize: bool = _key(False, parse_switch, "also runs [the slow checks](timing.md#the-verdict)", Reach.RUN)
     profile: bool = _key(False, parse_switch, "adds [hardware counters](timing.md#why-a-kernel-is-slow)", Reach.RUN)
+    energy: bool = _key(False, parse_switch, "adds [the joules of one pass](timing.md#energy)", Reach.RUN)
     keep: bool = _key(
         False,
         parse_switch,

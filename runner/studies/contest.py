@@ -1,14 +1,16 @@
-"""Finds the fastest of the points that solve one problem: a search, then a final among the best."""
+"""Finds the best of the points that solve one problem: a search, then a final among the best."""
 
 import statistics
 import time
 from collections.abc import Callable, Generator, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from runner.results.cautions import Concern, warning_about
 from runner.results.row import Row
-from runner.results.statistics import Estimate
-from runner.spec.errors import FAILED, Status
+from runner.results.statistics import Estimate, estimate
+from runner.spec.errors import FAILED, ConfigError, Status
 from runner.spec.settings import Settings
+from runner.studies.objective import ENERGY, TIME
 from runner.sweep.events import Event, Stored
 
 _SEARCH_SHARE = 0.85
@@ -16,20 +18,30 @@ _FINALISTS = 5
 # A point this much slower than the best was not merely unlucky.
 _FINALISTS_WITHIN = 1.1
 _LEAST_ROUNDS, _MOST_ROUNDS = 3, 5
-PLACING_COLUMNS = ("rank", "tied", "default", "final_ms")
+PLACING_COLUMNS = ("rank", "tied", "default", "final_ms", "final_j")
 
 Measure = Callable[[Sequence[Settings]], Iterable[Event]]
 
 
 @dataclass(frozen=True)
 class Finalist:
-    """`time` is over the final's rounds; `tied`: its range overlaps the winner's; `default`: it is untuned."""
+    """Its estimates are over the final's rounds. `tied`: its range overlaps the winner's; `default`: it is untuned."""
 
     point: Settings
     row: Row
     time: Estimate
     tied: bool
     default: bool = False
+    # Only where it is the objective.
+    energy: Estimate | None = None
+
+    @property
+    def score(self) -> Estimate:
+        return self.energy or self.time
+
+    def placing(self, rank: int) -> Row:
+        values = rank, self.tied, self.default, self.time.median, self.energy and self.energy.median
+        return dict(zip(PLACING_COLUMNS, values, strict=True))
 
 
 @dataclass(frozen=True)
@@ -43,10 +55,7 @@ class Standings:
     @property
     def placings(self) -> list[tuple[Row, Row]]:
         """Each finalist's row, and its PLACING_COLUMNS."""
-        return [
-            (each.row, dict(zip(PLACING_COLUMNS, (rank, each.tied, each.default, each.time.median), strict=True)))
-            for rank, each in enumerate(self.finalists, 1)
-        ]
+        return [(each.row, each.placing(rank)) for rank, each in enumerate(self.finalists, 1)]
 
 
 class Contest:
@@ -62,9 +71,10 @@ class Contest:
         batch: int,
         clock: Callable[[], float] = time.monotonic,
         defaults: Sequence[Settings] = (),
+        objective: str = TIME,
     ) -> None:
         self._points, self._measure, self._batch, self._clock = points, measure, batch, clock
-        self._defaults = defaults
+        self._defaults, self._objective = defaults, objective
         self._rows: dict[Settings, list[Row]] = {}
         self._stopped = False
 
@@ -89,7 +99,7 @@ class Contest:
             started = self._clock()
             yield from self._run(points)
             for point in filter(self._rows.__contains__, points):
-                search.tell(point, self._rows[point][-1]["time_ms"] if self._is_ok(point) else None)
+                search.tell(point, self._rows[point][-1][self._objective] if self._is_ok(point) else None)
             each = max(self._clock() - started, 1e-9) / len(points)
             affordable = max(int((deadline - self._clock()) / each), 0)
             if affordable >= search.untried_count:
@@ -104,28 +114,31 @@ class Contest:
                 self._rows.setdefault(event.point, []).append(event.row)
                 self._stopped |= event.point.fail_fast and event.row["status"] in FAILED
             yield event
+            if isinstance(event, Stored) and event.row["status"] == Status.OK and event.row[self._objective] is None:
+                reason = warning_about(Concern.NO_ENERGY, event.row) or Concern.NO_ENERGY
+                raise ConfigError(f"objective={self._objective}: {reason}")
 
     def _is_ok(self, point: Settings) -> bool:
         return all(row["status"] == Status.OK for row in self._rows[point])
 
     def _finalists(self) -> list[Settings]:
-        times = {point: rows[0]["time_ms"] for point, rows in self._rows.items() if self._is_ok(point)}
-        fastest = sorted(times, key=times.__getitem__)[:_FINALISTS]
+        scores = {point: rows[0][self._objective] for point, rows in self._rows.items() if self._is_ok(point)}
+        best = sorted(scores, key=scores.__getitem__)[:_FINALISTS]
         # A runner-up always takes part, in case the leader fails when it is run again.
-        close = [point for point in fastest[2:] if times[point] <= _FINALISTS_WITHIN * times[fastest[0]]]
-        return list(dict.fromkeys([*fastest[:2], *close, *filter(times.__contains__, self._defaults)]))
+        close = [point for point in best[2:] if scores[point] <= _FINALISTS_WITHIN * scores[best[0]]]
+        return list(dict.fromkeys([*best[:2], *close, *filter(scores.__contains__, self._defaults)]))
 
     def _ranked(self, finalists: Sequence[Settings]) -> list[Finalist]:
         # The search's own row is left out: it was picked for being low.
-        times = {point: _over_rounds(self._rows[point][1:]) for point in finalists if self._is_ok(point)}
-        order = sorted(times, key=lambda point: times[point].median)
-        tied = [point for point in order if times[point].low <= times[order[0]].high]
-        return [
-            Finalist(
-                point, self._rows[point][-1], times[point], point in tied and len(tied) > 1, point in self._defaults
-            )
-            for point in order
-        ]
+        rounds = {point: self._rows[point][1:] for point in finalists if self._is_ok(point)}
+        ranked = [self._finalist(point, rows) for point, rows in rounds.items()]
+        ranked.sort(key=lambda each: each.score.median)
+        tied = [each for each in ranked if each.score.low <= ranked[0].score.high]
+        return [replace(each, tied=each in tied and len(tied) > 1) for each in ranked]
+
+    def _finalist(self, point: Settings, rows: Sequence[Row]) -> Finalist:
+        energy = estimate([row[ENERGY] for row in rows]) if self._objective == ENERGY else None
+        return Finalist(point, rows[-1], _over_rounds(rows), False, point in self._defaults, energy)
 
 
 def _over_rounds(rows: Sequence[Row]) -> Estimate:

@@ -59,9 +59,9 @@ class Search:
             for name, axis in self._space.items()
         )
 
-    def tell(self, point: Settings, ms: float | None) -> None:
-        """None for a point that failed, which counts as worse than any time."""
-        value = float("inf") if ms is None else ms
+    def tell(self, point: Settings, score: float | None) -> None:
+        """None for a point that failed, which counts as worse than any score."""
+        value = float("inf") if score is None else score
         self._study.add_trial(
             optuna.trial.create_trial(params=self._places[point], distributions=self._space, value=value)
         )

@@ -14,6 +14,7 @@ from runner.spec.points import Request, is_untuned, resolve_points
 from runner.spec.problem import problem_of
 from runner.spec.settings import Settings
 from runner.studies.contest import Contest, Measure, Standings
+from runner.studies.objective import ENERGY, TIME
 from runner.sweep.events import Event, Notice, Started, Stored
 from runner.sweep.execution import new_sweep_id
 from runner.sweep.history import History
@@ -28,8 +29,10 @@ _NO_TIMES = (
 )
 
 
-def tune(request: Request, budget: float) -> Generator[Event | Standings, None, None]:
+def tune(request: Request, budget: float, objective: str = TIME) -> Generator[Event | Standings, None, None]:
     _check_tunable(request)
+    if objective == ENERGY:
+        request = replace(request, points=tuple(dict.fromkeys(replace(each, energy=True) for each in request.points)))
     yield from map(Notice, request.notices)
     history, sweep_id = History(request), new_sweep_id()
     yield from history.notices
@@ -40,7 +43,9 @@ def tune(request: Request, budget: float) -> Generator[Event | Standings, None, 
         if len({device.model for device in pool.devices}) > 1:
             place = place_of(pool.devices)
             raise ConfigError(f"times on different GPUs ({place}) cannot be ranked: choose one with device=")
-        yield from hold_contests(request, pool.devices, lambda points: recorder.record(pool.evaluate(points)), budget)
+        yield from hold_contests(
+            request, pool.devices, lambda points: recorder.record(pool.evaluate(points)), budget, objective
+        )
 
 
 def _check_tunable(request: Request) -> None:
@@ -55,7 +60,7 @@ def _check_tunable(request: Request) -> None:
 
 
 def hold_contests(
-    request: Request, devices: Sequence[Device], measure: Measure, budget: float
+    request: Request, devices: Sequence[Device], measure: Measure, budget: float, objective: str = TIME
 ) -> Iterator[Event | Standings]:
     points, notices = resolve_points(request, request.points, emulated=False)
     yield from map(Notice, notices)
@@ -76,7 +81,7 @@ def hold_contests(
         # Where the kernel's fields are swept, no variant is its own.
         unswept = rivals if len({point.overrides for point in rivals}) == 1 else []
         defaults = [point for point in unswept if is_untuned(request.kernels[point.variant], point)]
-        standings = yield from Contest(rivals, measure, batch, defaults=defaults).run(
+        standings = yield from Contest(rivals, measure, batch, defaults=defaults, objective=objective).run(
             (deadline - time.monotonic()) / (len(problems) - done)
         )
         yield standings

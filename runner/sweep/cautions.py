@@ -8,14 +8,15 @@ from runner.results.row import Row
 from runner.results.statistics import Estimate, estimate
 from runner.spec.hardware.device import Device
 
-_NOISY_ABOVE = _PLACEMENT_ABOVE = 0.02
+_NOISY_ABOVE = _PLACEMENT_ABOVE = _COARSE_ABOVE = 0.02
 # Events add about a microsecond, which is a tenth of this.
 _SHORT_BELOW_MS = 0.01
 
 
 def cautions(row: Row, device: Device, unheld: str | None) -> Iterator[Caution]:
-    time, places = estimate(row["samples_ms"]), row.get("placements_ms") or [row["time_ms"]]
-    if not Estimate(time.median, min(places), max(places)).is_known_to(_PLACEMENT_ABOVE):
+    tick, places = row.get("tick_ms") or 0, row.get("placements_ms") or [row["time_ms"]]
+    time = estimate(row["samples_ms"], tick=tick)
+    if not Estimate(time.median, min(places) - tick / 2, max(places) + tick / 2, tick).is_known_to(_PLACEMENT_ABOVE):
         yield Caution(
             Concern.PLACEMENT,
             f"{min(places):.4g} to {max(places):.4g} ms over {len(places)} places in memory, which the driver chooses; "
@@ -43,11 +44,16 @@ def cautions(row: Row, device: Device, unheld: str | None) -> Iterator[Caution]:
     if row["other_processes"] and row["other_processes"] > is_open_here(row["device_index"]):
         yield Caution(
             Concern.SHARED_GPU,
-            f"{row['other_processes']} more process(es) have it open; other runs of this tool wait "
-            "their turn, but stop anything else that nvidia-smi lists, or choose another device=",
+            f"{row['other_processes']} more process(es) have it open, besides runs of this tool, which take turns; "
+            "stop what nvidia-smi lists, or choose another device=",
         )
     if time.median * row["batch"] < _SHORT_BELOW_MS:
         yield Caution(Concern.TOO_SHORT, "under 10 us, the events' own cost shows; raise size, or set timing.batch=100")
+    elif tick > _COARSE_ABOVE * time.median:
+        yield Caution(
+            Concern.COARSE_TIMER,
+            f"its steps are {tick / time.median:.0%} of this time; raise size, or set timing.batch=100",
+        )
     if unheld:
         yield Caution(
             Concern.LAUNCH_COST,

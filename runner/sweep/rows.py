@@ -103,13 +103,15 @@ def _resources(steps: list[Row]) -> Row:
 
 
 def _times(timing: Timing, device: Device) -> Row:
-    time, clock = estimate(timing.samples_ms, timing.placements_ms), timing.sm_clock_mhz
+    time, clock = estimate(timing.samples_ms, timing.placements_ms, timing.tick_ms), timing.sm_clock_mhz
     return {
         "time_ms": time.median,
         "time_low_ms": time.low,
         "time_high_ms": time.high,
         "samples_ms": timing.samples_ms,
         "placements_ms": timing.placements_ms,
+        "tick_ms": timing.tick_ms,
+        "energy_j": timing.energy_j,
         "timing_method": f"events, no hold: {timing.unheld}" if timing.unheld else "events, held",
         "h2d_ms": timing.h2d_ms,
         "d2h_ms": timing.d2h_ms,

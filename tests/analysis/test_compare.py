@@ -69,6 +69,13 @@ def test_nothing_pairs_across_devices(project):
     assert printed.code == 2 and "no point is in both" in printed.err and "A100" in printed.out
 
 
+@pytest.mark.parametrize(("ticks", "code"), [(1, 0), (2, 1)])
+def test_a_coarse_timers_rounding_is_no_regression(project, ticks, code):
+    for tag, ms in (("a", 14 * 0.001024), ("b", (14 + ticks) * 0.001024)):
+        store_rows("outputs", [stored_row(tag=tag, time_ms=ms, samples_ms=[ms] * 30, tick_ms=0.001024)])
+    assert project.cli("compare", "a", "b").code == code
+
+
 def test_sides_by_tag_sweep_id_and_file(project):
     store_rows("outputs", [stored_row(tag="main", sweep_id="aaaa1111")])
     [file] = (project.root / "outputs").glob("2*.parquet")

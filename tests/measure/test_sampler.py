@@ -29,7 +29,7 @@ def sample_count(monkeypatch, times_ms, *words):
     clock = SimpleNamespace(perf_counter=lambda: len(taken) * SECONDS_A_SAMPLE)
     monkeypatch.setattr("runner.measure.timing.sampler.time", clock)
     dispatch = Dispatch(True, nothing, lambda _: nullcontext())
-    idle = SimpleNamespace(time=time, condition=nothing, reset=nothing, regions={}, restored_scratch=())
+    idle = SimpleNamespace(tick_ms=32e-6, time=time, condition=nothing, reset=nothing, regions={}, restored_scratch=())
     load = SimpleNamespace(
         plan=plan, steps=[Bound(*plan.steps, nothing)], dispatch=dispatch, refill=idle, placement=idle
     )

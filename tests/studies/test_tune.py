@@ -1,5 +1,6 @@
 """The search runs against a made-up landscape and clock; the GPU tests run the whole command."""
 
+import json
 import math
 from collections import Counter
 from dataclasses import replace
@@ -74,6 +75,25 @@ def test_finalists_take_turns_so_luck_does_not_win_and_ties_are_marked():
     assert landscape.batches[-5:] == [[(0, 0), (1, 0), (2, 0)]] * 5
 
 
+def test_the_least_energy_wins_when_that_is_the_objective():
+    def winner(objective, joules=lambda a: 1 + abs(a - 2)):
+        def run(batch):
+            for point in batch:
+                a = dict(point.params)["a"]
+                yield Stored(
+                    stored_row(time_ms=1.0 + a, energy_j=joules(a), warnings=["no energy reading: MIG"]), point
+                )
+
+        *_, standings = hold_contests(request("-m", "kernel=k", "params.a=range(4)"), [H100], run, 60, objective)
+        return standings.placings[0][1]["final_ms"], standings.placings[0][1]["final_j"]
+
+    assert (winner("time_ms"), winner("energy_j")) == ((1, None), (3, 1))
+    with pytest.raises(runner.ConfigError, match="objective=energy_j: no energy reading: MIG"):
+        winner("energy_j", lambda a: None)
+    with pytest.raises(runner.ConfigError, match="did you mean 'energy_j'"):
+        runner.tune(kernel="k", objective="enrgy_j")
+
+
 def test_only_a_point_that_is_always_ok_wins():
     def ms(a, b, visit):
         return ["unverified", "wrong", 0.5 if visit < 3 else "wrong", 2.0][a]
@@ -134,3 +154,6 @@ def test_tune_on_a_gpu(on_gpu):
     finalists = runner.tune(kernel="k", params={"a": [3, 1]}, timing={"samples": 9}, resume=True)
     assert list(finalists.default) == [True, False]
     assert list(zip(finalists["rank"], finalists.param_a, strict=True)) == [(1, 1), (2, 3)]
+    frugal = on_gpu.cli("tune", "kernel=k", "params.a=3,1", "objective=energy_j", "budget=1", "--json")
+    [first] = [row for row in map(json.loads, frugal.out.splitlines()) if row["rank"] == 1]
+    assert first["param_a"] == 1 and first["final_j"] > 0 and " mJ " in frugal.err

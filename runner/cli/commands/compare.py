@@ -10,10 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from runner.analysis.comparison import Threshold, compare
+from runner.analysis.selection import without_latest_of
 from runner.analysis.tables import formats
 from runner.cli import terminal
 from runner.cli.parser import Parser
 from runner.results import store
+from runner.results.columns import COLUMNS_FILE
 from runner.spec.errors import ConfigError, abbreviated
 
 _UNUSED = ("config", "command")
@@ -72,6 +74,8 @@ def _side(name: str, results: Path) -> pa.Table:
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_args(arguments)
     before, after = (_side(name, Path(options.results)) for name in (options.before, options.after))
+    if Path(options.before).is_file() and Path(options.before).with_name(COLUMNS_FILE).exists():
+        before = without_latest_of(after, before)
     comparison = compare(before, after, Threshold(options.threshold / 100, options.min_us, options.drift_us))
     summary = comparison.summary if comparison.pairs else "Nothing was compared"
     if options.format == "markdown":

@@ -10,14 +10,15 @@ from pathlib import Path
 from runner.analysis import wording
 from runner.cli import result_view, saving, terminal
 from runner.cli.json_rows import WriteRow, json_rows
-from runner.cli.parser import Parser
+from runner.cli.parser import Parser, split_key
 from runner.cli.progress import Progress
 from runner.config.overrides import Overrides
 from runner.config.request import build_request
 from runner.spec.language.values import parse_file_stem
 from runner.spec.points import Request
-from runner.studies.budget import split_budget
+from runner.studies.budget import parse_budget
 from runner.studies.contest import PLACING_COLUMNS, Finalist, Standings
+from runner.studies.objective import TIME, parse_objective
 from runner.studies.tune import DEFAULT_BUDGET_S, tune
 from runner.sweep.events import Stored
 
@@ -28,7 +29,9 @@ def main(arguments: Sequence[str]) -> int:
         description=f"Searches a sweep for its fastest point, for budget={DEFAULT_BUDGET_S} seconds.",
         epilog="example: python -m runner tune kernel=sum block=256,512,1024 params.items=1,2,4,8 budget=30",
     )
-    parser.add_argument("words", nargs="*", metavar="key=values", help="as after -m, and budget=SECONDS")
+    parser.add_argument(
+        "words", nargs="*", metavar="key=values", help="as after -m, budget=SECONDS, objective=energy_j"
+    )
     parser.add_argument("-m", "--multirun", action="store_true", help="implied")
     parser.add_argument("--save", metavar="NAME", help="the winner's experiment (default: KERNEL_tuned)")
     parser.add_config_dir()
@@ -36,17 +39,19 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.parse_intermixed_args(arguments)
     if options.save is not None:
         saving.check_name(options.save)
-    budget, words = split_budget(options.words, DEFAULT_BUDGET_S)
+    seconds, words = split_key(options.words, "budget", DEFAULT_BUDGET_S)
+    column, words = split_key(words, "objective", TIME)
+    budget, objective = parse_budget(seconds), parse_objective(column)
     request = build_request(Overrides.from_words(words, multirun=True, config_dirs=options.config_dir))
     with json_rows(options.json) as write_row:
-        return _tune(request, budget, options.save, write_row)
+        return _tune(request, budget, objective, options.save, write_row)
 
 
-def _tune(request: Request, budget: float, name: str | None, write_row: WriteRow) -> int:
+def _tune(request: Request, budget: float, objective: str, name: str | None, write_row: WriteRow) -> int:
     contests: list[Standings] = []
     rows = []
     try:
-        with Progress() as progress, closing(tune(request, budget)) as events:
+        with Progress() as progress, closing(tune(request, budget, objective)) as events:
             for event in events:
                 if isinstance(event, Standings):
                     contests.append(event)
@@ -80,7 +85,8 @@ def _show(standings: Standings) -> None:
             [
                 wording.point(finalist.row),
                 f"{wording.figure(finalist.time.median, 4)} ms",
-                f"± {finalist.time.relative_error:.1%}",
+                *([f"{wording.figure(1e3 * finalist.energy.median, 4)} mJ"] if finalist.energy else []),
+                f"± {finalist.score.relative_error:.1%}",
                 _remarks(finalist, standings.finalists[0]),
             ]
             for finalist in standings.finalists
@@ -91,7 +97,7 @@ def _show(standings: Standings) -> None:
 
 
 def _remarks(finalist: Finalist, winner: Finalist) -> str:
-    behind = f"{finalist.time.median / winner.time.median - 1:.1%} slower"
+    behind = f"{finalist.score.median / winner.score.median - 1:.1%} {'more' if finalist.energy else 'slower'}"
     remarks = {
         "winner": finalist is winner,
         "tied": finalist.tied,
@@ -104,7 +110,7 @@ def _remarks(finalist: Finalist, winner: Finalist) -> str:
 def _save(contests: Sequence[Standings], name: str | None, request: Request) -> None:
     winners = [standings.finalists[0] for standings in contests]
     name = name or re.sub(r"[^\w-]", "_", Path(parse_file_stem(winners[0].point.kernel)).name) + "_tuned"
-    about = f"The fastest that tune found on {winners[0].row['device']}"
+    about = f"The {'most frugal' if winners[0].energy else 'fastest'} that tune found on {winners[0].row['device']}"
     # The overrides that were swept are part of what was found. The rest stay on the command line.
     fixed = [word for word in request.points[0].overrides if all(word in each.overrides for each in request.points)]
     points = [

@@ -7,7 +7,7 @@ import sys
 import time
 import weakref
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -52,6 +52,8 @@ class UserCode:
         self._callables: dict[tuple[Function, str], Callable[..., Any]] = {}
         self._signatures: dict[Function, inspect.Signature] = {}
         self._torch, self.reads = TorchState(), reads or Reads()
+        # Limits the time of an import or a call, where its caller does not.
+        self.watch: Callable[[object], AbstractContextManager[object]] = nullcontext
 
     @contextmanager
     def active(self, function: Function | None = None) -> Iterator[None]:
@@ -76,7 +78,7 @@ class UserCode:
             module = sys.modules[name] = ModuleType(name)
             weakref.finalize(self, sys.modules.pop, name, None)
             module.__file__ = str(path)
-            with self.active(function), blamed_on(path.name):
+            with self.watch(path.name), self.active(function), blamed_on(path.name):
                 exec(FromSource(name, str(path)).get_code(name), module.__dict__)
             self._modules[path] = module
         return self._modules[path]
@@ -92,7 +94,7 @@ class UserCode:
         """A torch.nn.Module is moved to `device`, and so is each tensor of a pickled function."""
         if (function, device) not in self._callables:
             target = None if function.pickled else self._defined(function)
-            with self.active(function), blamed_on(function):
+            with self.watch(function), self.active(function), blamed_on(function):
                 target = unpickled(function.pickled, device) if target is None else target
                 self._callables[function, device] = target.to(device) if is_torch_module(target) else target
         return self._callables[function, device]
@@ -119,7 +121,7 @@ class UserCode:
 
     def timed(self, function: Function, call: Callable[[], Any], is_reference: bool = False) -> tuple[Any, float]:
         """What it returns, and its seconds."""
-        with self.active(function), blamed_on(function):
+        with self.watch(function), self.active(function), blamed_on(function):
             if is_reference:
                 turn_tf32_off()
             started = time.perf_counter()

@@ -84,7 +84,8 @@ class Sampler:
         if self._is_spent(samples, elapsed, parts) or len(samples) * parts >= MOST_AUTO_SAMPLES:
             return True
         # The parts' errors average out.
-        return len(samples) % 5 == 0 and estimate(samples).is_known_to(PRECISION * math.sqrt(parts))
+        tick = self._meters.timer.tick_ms / self._settings.batch
+        return len(samples) % 5 == 0 and estimate(samples, tick=tick).is_known_to(PRECISION * math.sqrt(parts))
 
     def _is_spent(self, samples: list[float], elapsed: float, parts: int) -> bool:
         if isinstance(self._settings.budget, float):

@@ -5,15 +5,18 @@ import statistics
 from runner.backends.protocol import Conditions, Meters
 from runner.measure.loading import Load
 from runner.measure.messages import Timing
+from runner.measure.timing.energy import energy_of
 from runner.measure.timing.sampler import BeginCheck, Sampler, Series
 from runner.measure.timing.transfers import Transfers
+from runner.results.cautions import Caution
 
 _SINGLE_PASSES = 3
 
 
 class Stopwatch:
-    def __init__(self, meters: Meters) -> None:
-        self._meters = meters
+    def __init__(self, meters: Meters, batch: int) -> None:
+        self._meters, self._tick_ms, self._batch = meters, meters.timer.tick_ms, batch
+        self._joules: float | None = None
         self._series: list[Series] = []
         self._unheld: str | None = None
         self._copies_ms = 0.0, 0.0, 0.0
@@ -33,6 +36,11 @@ class Stopwatch:
         self._unheld, self._conditions = sampler.unheld, self._meters.sensors.read()
         if not sampler.leaves_checkable_outputs:
             load.run()
+
+    def measure_energy(self, load: Load) -> list[Caution]:
+        timed_ms = statistics.median(self._series[-1].samples_ms)
+        self._joules, cautions = energy_of(load, self._meters.sensors, timed_ms)
+        return cautions
 
     def once(self, load: Load) -> float:
         return Sampler(load, self._meters, self._unheld).once()
@@ -55,4 +63,6 @@ class Stopwatch:
             self._conditions,
             *self._copies_ms,
             setup_ms,
+            self._tick_ms / self._batch,
+            self._joules,
         )
