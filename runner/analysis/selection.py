@@ -24,7 +24,7 @@ _NEVER_SHOWN = {
     *("host", "driver", "compiler", "source_hash", "git_commit", "command", "device_index", "other_processes"),
     *("h2d_ms", "d2h_ms", "setup_ms", "compile_s", "cpu_ms", "baseline_ms", "speedup_end_to_end", "max_abs_err"),
     *("bytes", "peak_gbps", "peak_gflops", "sm_clock_mhz", "power_w", "temperature_c", "throttled"),
-    *("sanitized", "depends_on", "placements_ms"),
+    *("sanitized", "depends_on", "placements_ms", "tick_ms"),
 }
 
 
@@ -115,6 +115,12 @@ def latest_of_each(table: pa.Table, keys: Sequence[str]) -> pa.Table:
     """The last row for each value of `keys`, in the order in which they were measured."""
     ordered = table.select([*keys, "timestamp"]).to_pandas().sort_values("timestamp", kind="stable")
     return table.take(ordered.drop_duplicates(list(keys), keep="last").index.to_numpy())
+
+
+def without_latest_of(later: pa.Table, file: pa.Table) -> pa.Table:
+    """A file of a store gains the rows of later runs, which must not be paired with themselves."""
+    is_later = pc.field("run_id").isin(latest_of_each(later, ["point_id"])["run_id"])
+    return file.filter(~(is_later & pc.field("point_id").isin(file.filter(~is_later)["point_id"])))
 
 
 def with_baselines(selected: pa.Table, stored: pa.Table) -> pd.DataFrame:

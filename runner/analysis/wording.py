@@ -91,16 +91,24 @@ def speedups(row: Row) -> str:
 def resources(row: Row) -> str:
     if row.get("registers") is None:
         return ""
+    if row.get("occupancy") is None:
+        return f"{row['registers']} registers"
     return f"{row['registers']} registers, {row['occupancy']:.0%} occupancy (limited by {row['occupancy_limit']})"
 
 
 def counters(row: Row) -> str:
-    if row.get("dram_throughput") is None:
-        return ""
-    return (
-        f"DRAM {row['dram_throughput']:.0%}, SM {row['sm_throughput']:.0%}, L2 hits {row['l2_hit_rate']:.0%}, "
-        f"occupancy {row['achieved_occupancy']:.0%}, {row['bank_conflicts']:,} bank conflicts"
-    )
+    forms = {
+        "dram_throughput": "DRAM {:.0%}",
+        "sm_throughput": "SM {:.0%}",
+        "l2_hit_rate": "L2 hits {:.0%}",
+        "achieved_occupancy": "occupancy {:.0%}",
+        "bank_conflicts": "{:,} bank conflicts",
+    }
+    return ", ".join(form.format(row[column]) for column, form in forms.items() if row.get(column) is not None)
+
+
+def energy(row: Row) -> str:
+    return f"{figure(1e3 * row['energy_j'])} mJ a pass" if row.get("energy_j") else ""
 
 
 def unwatched(row: Row) -> str:

@@ -1,7 +1,6 @@
 """A folder of Parquet files that `pandas.read_parquet` can open at any moment.
 
-Each writer replaces only files of its own, atomically. pyarrow takes a folder's columns from the file that
-sorts first, so that place is held by a file with no rows and every column.
+Rows are added by replacing one file atomically, and never move to another, so no reader misses one or sees it twice.
 """
 
 import os
@@ -14,14 +13,13 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock
 
-from runner.results import schema
+from runner.results import columns, schema, vacancies
+from runner.results.folder import files_in, write_table
 from runner.results.row import Row
 from runner.spec.errors import ConfigError
 
 ROWS_PER_FILE = 1000
-COLUMNS_FILE = "00-columns.parquet"
 
 # Is told of each file that is left out.
 OnDamage = Callable[[str], None]
@@ -32,29 +30,45 @@ class DamagedFileWarning(UserWarning):
 
 
 class Writer:
+    """Fills the files that earlier writers have left with room, so that many small runs cost what one sweep does."""
+
     def __init__(self, folder: Path, sweep_id: str) -> None:
         self._folder = folder
         self._stem = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{sweep_id}-{uuid.uuid4().hex[:8]}"
-        self._part = 0
-        self._table = schema.to_table([])
+        self._files_begun = 0
+        self._last: Path | None = None
         self._declared: pa.Schema | None = None
 
     def append(self, rows: Sequence[Row]) -> None:
         """Once this returns, the rows are on disk."""
+        if not rows:
+            return
         with self._explained():
-            while rows:
-                if len(self._table) == ROWS_PER_FILE:
-                    self._part, self._table = self._part + 1, schema.to_table([])
-                room = ROWS_PER_FILE - len(self._table)
-                table = schema.concatenate([self._table, schema.to_table(rows[:room])])
-                self._declare(table.schema)
-                _replace(self._folder / f"{self._stem}-{self._part:03}.parquet", table)
-                self._table, rows = table, rows[room:]
+            self._declare((table := schema.to_table(rows)).schema)
+            while len(table):
+                self._last, held = self._file_with_room(table.schema)
+                room = ROWS_PER_FILE - len(held)
+                write_table(self._last, schema.concatenate([held, table.slice(0, room)]))
+                if len(table) < room:
+                    vacancies.offer(self._last)
+                table = table.slice(room)
 
     def announce(self, rows: Sequence[Row]) -> None:
-        """Adds these rows' columns to the folder, so that whoever writes them later touches no shared file."""
+        """Adds these rows' columns to the folder, so that whoever writes them later needs no lock."""
         with self._explained():
             self._declare(schema.to_table(rows).schema)
+
+    def _file_with_room(self, added: pa.Schema) -> tuple[Path, pa.Table]:
+        for file in vacancies.claims(self._folder, self._last):
+            try:
+                held = read_file(file)
+            except ConfigError:
+                continue
+            if schema.agree(held.schema, added):
+                return file, held
+            vacancies.offer(file)
+        self._files_begun += 1
+        return self._folder / f"{self._stem}-{self._files_begun - 1:03}.parquet", added.empty_table()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -67,49 +81,12 @@ class Writer:
                 "resume=true goes on from there"
             ) from None
 
-    def _declare(self, columns: pa.Schema) -> None:
-        path = self._folder / COLUMNS_FILE
-        if self._declared is not None and self._declared.equals(columns) and path.exists():
-            return
-        if not any(schema.union([declared, columns]).equals(declared) for declared in _schemas([path])):
-            self._folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(self._folder / ".lock"):
-                declared = list(_schemas([path])) or list(_schemas(files_in(self._folder)))
-                _replace(path, schema.union([*declared, columns]).empty_table())
-        self._declared = columns
-
-
-def _replace(path: Path, table: pa.Table) -> None:
-    # Readers pass over a name that starts with a dot.
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            pq.write_table(table, file, compression="zstd")
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _schemas(paths: Sequence[Path]) -> Iterator[pa.Schema]:
-    for path in paths:
-        try:
-            yield pq.read_schema(path)
-        except (OSError, pa.ArrowException):
-            continue
-
-
-def files_in(folder: Path) -> list[Path]:
-    found: list[Path] = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name[0] not in "._"]
-        found += [Path(parent, name) for name in names if name[0] not in "._" and name.endswith(".parquet")]
-    return sorted(found)
-
-
-def files_of_sweep(folder: Path, sweep_id: str) -> list[Path]:
-    return sorted(folder.glob(f"[0-9]*-{sweep_id}-*.parquet"))
+    def _declare(self, added: pa.Schema) -> None:
+        if self._declared is None:
+            columns.declare_those_of_files(self._folder)
+        if not (self._declared and self._declared.equals(added) and (self._folder / columns.COLUMNS_FILE).exists()):
+            columns.declare(self._folder, [added])
+        self._declared = added
 
 
 def read_file(file: Path, without: Collection[str] = ()) -> pa.Table:

@@ -17,7 +17,7 @@ from runner.sweep.preparation import Prepared
 from runner.sweep.rows import RowMaker
 from runner.toolchain.binary import Binary
 from runner.worker.handle import Meanwhile, WorkerHandle
-from runner.worker.profiler import NoCounters, profile
+from runner.worker.profiler import METRICS, NoCounters, profile
 from runner.worker.sanitizer import sanitize
 from runner.worker.turns import turn
 
@@ -78,21 +78,27 @@ class Evaluator:
         job = Job(prepared.plan, binary, _keep(prepared, binary) if settings.keep else None, trial=trial)
         if settings.sanitize and self.device.is_gpu:
             meanwhile()
-            if finding := sanitize(replace(job, trial=None), index):
+            self._worker.make_way()
+            if finding := sanitize(replace(job, trial=None), index, self.device.is_exclusive):
                 return finding
         outcome = self._worker.run(job, meanwhile)
         if not (settings.profile and outcome.status in PASSED):
             return outcome
+        self._worker.make_way()
         try:
-            return replace(outcome, counters=profile(job, index))
-        except NoCounters as reason:
-            return replace(outcome, cautions=(*outcome.cautions, Caution(Concern.NO_COUNTERS, str(reason))))
+            counters = profile(job, index)
+            lacking = ", ".join(column for column in METRICS if column not in counters)
+            reason = lacking and f"this GPU has none for {lacking}"
+        except NoCounters as error:
+            counters, reason = {}, str(error)
+        cautions = [Caution(Concern.NO_COUNTERS, reason)] if reason else []
+        return replace(outcome, counters=counters, cautions=(*outcome.cautions, *cautions))
 
 
 def _keep(prepared: Prepared, binary: Binary) -> Path:
     folder = Path(prepared.settings.output, KEEP_FOLDER, prepared.run_id).absolute()
     try:
-        folder.mkdir(parents=True)
+        folder.mkdir(parents=True, exist_ok=True)
         for suffix in (".cubin", ".ptx") if binary.cubin else ():
             assert binary.cubin
             shutil.copyfile(binary.cubin.path.with_suffix(suffix), folder / f"kernel{suffix}")

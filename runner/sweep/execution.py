@@ -31,7 +31,7 @@ def execute(request: Request) -> Generator[Event, None, None]:
 
 
 def execute_here(request: Request, sweep_id: str) -> Iterator[Event]:
-    history = History(request)
+    history = History(request, sweep_id)
     yield from history.notices
     by_device: dict[tuple[str, int | str], list[Settings]] = {}
     for point in request.points:
@@ -45,6 +45,7 @@ def execute_here(request: Request, sweep_id: str) -> Iterator[Event]:
                 yield Notice(_NO_GPU)
             points, notices = resolve_points(request, asked, emulated)
             yield from map(Notice, notices)
+            points = [point for point in points if not history.is_stored_already(point)]
             yield Started(place_of(pool.devices), len(points))
             for event in recorder.record(pool.evaluate(sharing_order(points, request.kernels))):
                 yield event

@@ -1,22 +1,27 @@
-"""The stored rows that resume=true need not measure again."""
+"""The stored rows that need not be measured again: with resume=true, or by a Slurm task that was requeued."""
 
+import uuid
+from functools import cached_property
 from pathlib import Path
 
+from runner.files.digests import digest
+from runner.results.cautions import Concern, warning_about
 from runner.results.row import Row, point_id
 from runner.spec.errors import FAILED, Status
 from runner.spec.hardware.device import Device
 from runner.spec.plan import Plan
 from runner.spec.points import Request
+from runner.spec.settings import Settings
 from runner.sweep.dependencies import Dependencies
 from runner.sweep.events import Notice
 from runner.sweep.identity import point_columns
 
 
 class History:
-    """Empty unless a point asks to resume. `notices` name the files that could not be read."""
+    """`notices` name the files that could not be read."""
 
-    def __init__(self, request: Request) -> None:
-        self._request = request
+    def __init__(self, request: Request, sweep_id: str = "") -> None:
+        self._request, self._sweep_id = request, sweep_id
         self.notices: list[Notice] = []
         self._dependencies = {variant: Dependencies(kernel) for variant, kernel in request.kernels.items()}
         # Each point's places in the table, the newest first.
@@ -24,6 +29,21 @@ class History:
         folder = Path(request.points[0].output)
         if any(point.resume for point in request.points) and folder.is_dir():
             self._read(folder)
+
+    def run_id(self, point: Settings) -> str:
+        """In a task it is the same at each start, on whichever GPU."""
+        if not self._request.is_task:
+            return uuid.uuid4().hex[:16]
+        return digest([self._sweep_id, repr(point)])[:16]
+
+    def is_stored_already(self, point: Settings) -> bool:
+        return self._request.is_task and self.run_id(point) in self._own_runs
+
+    @cached_property
+    def _own_runs(self) -> set[str]:
+        from runner.results.following import run_ids_of
+
+        return run_ids_of(Path(self._request.points[0].output), self._sweep_id)
 
     def _read(self, folder: Path) -> None:
         import pyarrow.compute as pc
@@ -50,6 +70,7 @@ class History:
                 continue
             if row["status"] != Status.OK:
                 return None
-            if row["sanitized"] or not settings.sanitize:
+            has_energy = row["energy_j"] or warning_about(Concern.NO_ENERGY, row)
+            if (row["sanitized"] or not settings.sanitize) and (has_energy or not settings.energy):
                 return row
         return None

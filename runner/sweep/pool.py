@@ -85,14 +85,15 @@ class DevicePool:
     @cached_property
     def _evaluators(self) -> list[Evaluator]:
         rows, first, workers = RowMaker(self._request, self._sweep_id), self._first.device, [self._first]
-        for arch in {point.arch for point in self._asked}:
-            choose_toolkit(first.standing_for(arch).target)
         if first.is_gpu and any(point.sanitize for point in self._asked):
             require_sanitizer()
         if first.is_gpu and any(point.profile for point in self._asked):
             require_profiler()
         for index in range(1, first.count if self._asked[0].device == "all" else 1):
             workers.append(self._worker(first.backend, index))
+        archs = {point.arch for point in self._asked}
+        for target in {each.device.standing_for(arch).target for each in workers for arch in archs}:
+            choose_toolkit(target)
         return [Evaluator(worker, rows) for worker in workers]
 
     @property

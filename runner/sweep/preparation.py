@@ -1,15 +1,14 @@
 """Plans and compiles points ahead of the devices, each distinct binary once and several at a time."""
 
 import threading
-import uuid
 from collections import deque
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, partial
 
 from runner.backends.host import usable_cores
-from runner.backends.selection import compile_for, compile_support
+from runner.backends.selection import compile_for, compile_occupancy, compile_support
 from runner.measure.messages import Outcome
 from runner.results.row import Row
 from runner.spec.errors import PointFailure
@@ -30,12 +29,12 @@ class Prepared:
     """Has a plan and a binary, or a refusal, or an earlier row. With a `supplier`, it waits for that one's answer."""
 
     settings: Settings
+    run_id: str
     plan: Plan | None = None
     binary: Future[Binary] | None = None
     refusal: Outcome | None = None
     supplier: Supplier | None = None
     earlier: Row | None = None
-    run_id: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
 
 
 def sharing_order(points: Iterable[Settings], kernels: Mapping[str, Kernel]) -> list[Settings]:
@@ -60,6 +59,7 @@ class PointQueue:
         self._start_support = cache(lambda device, dtype: self._compilers.submit(compile_support, device, dtype))
         for device in self._models.values():
             self._start_support(device, None)
+            self._compilers.submit(compile_occupancy, device)
         self._binaries: dict[tuple[int, Build], Future[Binary]] = {}
         self._waiting: deque[Settings] = deque()
         self._ready: deque[dict[tuple[str, int, int], Prepared]] = deque()
@@ -89,7 +89,7 @@ class PointQueue:
     def supplied(self, waiting: Prepared, surveyed: Outcome, device: Device) -> Prepared:
         """Also prepares the later points that have the same inputs, so that they compile meanwhile."""
         if not (waiting.supplier and (supply := surveyed.supply)):
-            return Prepared(waiting.settings, refusal=surveyed)
+            return Prepared(waiting.settings, waiting.run_id, refusal=surveyed)
         with self._lock:
             prepared = self._prepare(waiting.settings, device, supply)
             for by_model in self._ready:
@@ -100,15 +100,16 @@ class PointQueue:
 
     def _prepare(self, settings: Settings, device: Device, supply: Supply | None = None) -> Prepared:
         kernel, device = self._kernels[settings.variant], device.standing_for(settings.arch)
+        prepared = partial(Prepared, settings, self._history.run_id(settings))
         try:
             if kernel.awaits_inputs and not supply:
-                return Prepared(settings, supplier=plan_inputs(kernel, settings, device))
+                return prepared(supplier=plan_inputs(kernel, settings, device))
             planned = plan(kernel, settings, device, supply)
         except PointFailure as refusal:
-            return Prepared(settings, refusal=Outcome.of(refusal))
+            return prepared(refusal=Outcome.of(refusal))
         if earlier := self._history.ok_row(planned, device):
-            return Prepared(settings, earlier=earlier)
-        return Prepared(settings, planned, self.binary_of(planned, device))
+            return prepared(earlier=earlier)
+        return prepared(planned, self.binary_of(planned, device))
 
     def binary_of(self, planned: Plan, device: Device) -> Future[Binary]:
         for output in planned.outputs:

@@ -12,7 +12,9 @@ from typing import Any
 import submitit
 from submitit.core.utils import FailedJobError, UncompletedJobError
 
+from runner.files.locale import in_the_c_locale
 from runner.results import store
+from runner.results.following import NewRows
 from runner.results.row import PARAM_PREFIX
 from runner.spec.errors import FAILED, ConfigError
 from runner.spec.points import Request, resolve_points
@@ -67,10 +69,12 @@ def execute_as_array(request: Request, sweep_id: str, execute: Execute) -> Itera
     store.Writer(folder, sweep_id).announce([{PARAM_PREFIX + name: value} for name, value in params])
 
     each = first.points_per_task
-    shares = [replace(request, points=tuple(points[at : at + each])) for at in range(0, len(points), each)]
+    starts = range(0, len(points), each)
+    shares = [replace(request, points=tuple(points[at : at + each]), is_task=True) for at in starts]
     needs_gpu = any(point.backend != "emulator" for point in points)
+    new_rows = NewRows(folder, sweep_id)
     jobs = _submit(partial(_task, execute, sweep_id=sweep_id), shares, folder, request.slurm, needs_gpu)
-    array = _Array(jobs, folder, sweep_id)
+    array = _Array(jobs, new_rows)
     try:
         yield Started(f"Slurm job {array.id} ({len(jobs):,} task{'s' * (len(jobs) > 1)})", len(points))
         yield from array.follow(first.fail_fast)
@@ -106,12 +110,10 @@ def _submit(
 
 
 class _Array:
-    def __init__(self, jobs: "list[submitit.Job[_TaskReport]]", folder: Path, sweep_id: str) -> None:
+    def __init__(self, jobs: "list[submitit.Job[_TaskReport]]", new_rows: NewRows) -> None:
         self.id = jobs[0].job_id.partition("_")[0]
         self._unfinished, self._task_count = list(jobs), len(jobs)
-        self._folder, self._sweep_id = folder, sweep_id
-        # For each file, its size when it was last read and the rows that it had.
-        self._read: dict[Path, tuple[int, int]] = {}
+        self._new_rows = new_rows
         self._errors: list[str] = []
         self._told: set[Notice] = set()
 
@@ -120,14 +122,14 @@ class _Array:
         while self._unfinished and (give_up_at is None or time.monotonic() < give_up_at):
             time.sleep(_LOOK_EVERY_S)
             yield from self._reports()
-            stored = list(self._new_rows())
+            stored = list(map(Stored, self._new_rows.take()))
             yield from stored
             if fail_fast and any(each.row["status"] in FAILED for each in stored):
                 return
             if give_up_at is None and time.monotonic() - asked_at > _ASK_SLURM_EVERY_S:
                 asked_at = time.monotonic()
                 give_up_at = None if self._is_queued() else asked_at + _LATE_FILES_S
-        if len(self._errors) == self._task_count and not self._read:
+        if len(self._errors) == self._task_count and not self._new_rows.taken:
             raise ConfigError(self._errors[0])
         yield from map(Lost, self._errors)
         for job in self._unfinished:
@@ -149,24 +151,10 @@ class _Array:
                     self._told.add(event)
                     yield event
 
-    def _new_rows(self) -> Iterator[Stored]:
-        for file in store.files_of_sweep(self._folder, self._sweep_id):
-            size, seen = self._read.get(file, (0, 0))
-            try:
-                if (size_now := file.stat().st_size) == size:
-                    continue
-                table = store.read_file(file)
-            except (OSError, ConfigError):
-                # On NFS, a file that another host replaces goes stale under its reader.
-                continue
-            self._read[file] = size_now, len(table)
-            yield from map(Stored, store.rows_of(table.slice(seen)))
-
     def _is_queued(self) -> bool:
         """Asks squeue, as submitit's own answer needs an accounting database."""
-        listed = subprocess.run(
-            ["squeue", "-h", "-o", "%i", "-j", self.id], capture_output=True, text=True, check=False
-        )
+        command = ["squeue", "-h", "-o", "%i", "-j", self.id]
+        listed = subprocess.run(command, capture_output=True, text=True, check=False, env=in_the_c_locale())
         return "Invalid job id" not in listed.stderr if listed.returncode else bool(listed.stdout.strip())
 
     def cancel(self) -> None:

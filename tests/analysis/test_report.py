@@ -1,11 +1,13 @@
 import csv
 import io
 import json
+import math
 import os
 import re
 import subprocess
 from html.parser import HTMLParser
 
+import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
@@ -139,6 +141,39 @@ def test_dips_are_low_against_both_sides(project):
     assert list(find_dips(frame_of(rows))["shape"]) == ["1808x1808"]
     store_rows("outputs", rows)
     assert re.search(r"1808x1808 +16 x 16 .* -30%", project.cli("report", "--no-page").out)
+
+
+def test_a_dip_is_only_against_shapes_of_its_own_kind():
+    def row(*shape, slowdown=1):
+        size = math.prod(shape)
+        return stored_row(size=size, shape="x".join(map(str, shape)), time_ms=slowdown * size / 1e6)
+
+    squares = [row(side, side) for side in (1000, 1100, 1300, 1400)]
+    others = [row(1200**2, slowdown=2), row(112, 112, 112, slowdown=2), row(12, 120000, slowdown=2)]
+    assert find_dips(frame_of(squares + others)).empty
+    assert list(find_dips(frame_of([*squares, *others, row(1200, 1200, slowdown=2)]))["shape"]) == ["1200x1200"]
+
+
+@pytest.mark.parametrize(
+    ("out", "written"), [("outputs/plots", "outputs/_plots"), ("outputs", "outputs/_reports"), ("plots", "plots")]
+)
+def test_a_page_never_lies_where_pandas_would_read_it(two_sweeps, out, written):
+    printed = two_sweeps.cli("report", "--out", out)
+    assert printed.code == 0 and f"wrote {written}/index.html" in printed.out
+    assert (two_sweeps.root / written / "index.html").exists() and len(pd.read_parquet("outputs")) == 4
+
+
+def test_the_page_is_written_though_the_reader_has_left(two_sweeps):
+    process = two_sweeps.spawn("-m", "runner", "report")
+    process.stdout.close()
+    assert (process.stderr.read(), process.wait()) == ("", 141)
+    assert (two_sweeps.root / "outputs/_reports/index.html").exists()
+
+
+def test_peaks_that_are_not_known_cost_only_their_lines(project):
+    unknown = {"peak_gbps": None, "peak_fraction": None, "flops": 1e6, "gflops": 1.0, "end_to_end_ms": 2.0}
+    store_rows("outputs", [stored_row(size=size, **unknown) for size in (1024, 4096)])
+    assert project.cli("report").code == 0 and list((project.root / "outputs/_reports").glob("*bandwidth*"))
 
 
 def test_plots_follow_from_what_was_varied():

@@ -90,8 +90,6 @@ def test_an_array_fills_one_folder_and_resumes(project):
     assert "(3 tasks)" in printed.out and "6 ok, 1 wrong" in printed.out
     frame = pd.read_parquet("outputs")
     assert sorted(frame["size"]) == list(range(1, 8)) and frame.sweep_id.nunique() == 1
-    own_files = [pd.read_parquet(file) for file in Path("outputs").glob("2*.parquet")]
-    assert sorted(map(len, own_files)) == [1, 3, 3]
 
     resumed = project.cli(*ON_SLURM, "size=1,2,9", "resume=true")
     assert resumed.code == 0 and "3 ok (2 of them from earlier runs)" in resumed.out
@@ -118,6 +116,29 @@ def test_ctrl_c_cancels_the_array(project):
     process.send_signal(signal.SIGINT)
     assert process.wait() == 130
     assert wait_until(lambda: not slurm("squeue", "-h"))
+
+
+def test_a_requeued_task_stores_no_row_twice(project):
+    preempted_once = """
+        import glob, os, signal, time
+        def reference(x, n):
+            if n == 3 and not os.path.exists("preempted"):
+                while not glob.glob("outputs/2*.parquet"):
+                    time.sleep(0.05)
+                open("preempted", "w").close()
+                os.kill(os.getppid(), signal.SIGUSR2)
+                time.sleep(600)
+            return 2 * x
+    """
+    project.kernel(python=preempted_once)
+    process = project.spawn("-m", "runner", *ON_SLURM, "size=1,2,3,4")
+    wait_until((project.root / "preempted").exists)
+    job = wait_until(lambda: slurm("squeue", "-h", "-t", "PENDING", "-o", "%i"))
+    # Slurm would keep it waiting for two minutes, and kills one that starts in the second in which it was requeued.
+    slurm("scontrol", "update", f"jobid={job}", "starttime=now+2")
+    out, err = process.communicate(timeout=120)
+    assert process.returncode == 0 and "4 ok" in out, err
+    assert sorted(pd.read_parquet("outputs")["size"]) == [1, 2, 3, 4]
 
 
 def test_a_task_that_is_killed_is_reported(project, monkeypatch):

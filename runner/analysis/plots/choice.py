@@ -197,7 +197,7 @@ def _roofline(rows: pd.DataFrame) -> Iterator[Lines]:
     groups = list(rows.groupby("group"))[: 2 * _MOST_SERIES]
     series = [Series(str(name), list(group.intensity), list(group.gflops), "dots") for name, group in groups]
     bandwidth = rows.peak_gbps.max()
-    for peak in sorted(set(rows.peak_gflops.dropna())):
+    for peak in sorted(set(rows.dropna(subset="peak_gbps").peak_gflops.dropna())):
         ridge = peak / bandwidth
         xs = [min(rows.intensity.min(), ridge) / 2, ridge, max(rows.intensity.max(), ridge) * 2]
         label = f"peak: {bandwidth:,.0f} GB/s,\n{peak:,.0f} GFLOP/s"

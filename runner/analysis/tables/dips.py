@@ -7,7 +7,7 @@ from runner.analysis.tables.table import Table
 
 _NEIGHBOURS = 3
 _DIP_BELOW = 0.9
-# Sizes further apart than this differ for reasons of their own.
+# Sizes further apart than this, in all or along any dim, differ for reasons of their own.
 _NEAR = 2.25
 
 
@@ -16,13 +16,17 @@ def find_dips(frame: pd.DataFrame) -> pd.DataFrame:
     rated = frame.dropna(subset="gbps").sort_values("size")
     if rated.empty:
         return rated.assign(around=0.0)
-    curves = rated.groupby(["device", "kernel", *axes.conditions(rated), *axes.tunables(rated)], dropna=False)
+    dims = rated["shape"].str.split("x", expand=True).astype(float).assign(size=rated["size"])
+    alike = [rated[name] for name in ("device", "kernel", *axes.conditions(rated), *axes.tunables(rated))]
+    curves = dims.assign(gbps=rated.gbps).groupby([*alike, dims.count(axis=1)], dropna=False)
 
     def side(direction: int) -> "pd.Series[float]":
         near = []
         for distance in range(1, _NEIGHBOURS + 1):
-            other = curves[["size", "gbps"]].shift(direction * distance)
-            near.append(other.gbps.where((other["size"] / rated["size"]).between(1 / _NEAR, _NEAR)))
+            other = curves.shift(direction * distance)
+            ratios = other[dims.columns] / dims
+            is_near = (ratios.min(axis=1) >= 1 / _NEAR) & (ratios.max(axis=1) <= _NEAR) & (ratios["size"] != 1)
+            near.append(other.gbps.where(is_near))
         return pd.concat(near, axis=1).median(axis=1)
 
     around = pd.concat([side(1), side(-1)], axis=1).min(axis=1, skipna=False)

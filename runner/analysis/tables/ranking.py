@@ -62,6 +62,7 @@ def _error(column: str) -> Callable[[Row], str]:
 _MEASURES: dict[str, Callable[[Row], str]] = {
     "ms": _measure("time_ms", lambda ms: wording.figure(ms, 4)),
     "±": lambda row: wording.spread(row).removeprefix("± ") if row.get("time_ms") else "",
+    "mJ": _measure("energy_j", lambda joules: wording.figure(1e3 * joules)),
     "GB/s": _measure("gbps"),
     "GFLOP/s": _measure("gflops"),
     "with copies": _with_copies,

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -14,7 +15,8 @@ from runner.analysis.tables import formats
 from runner.analysis.wording import counted
 from runner.cli import terminal
 from runner.cli.parser import Parser
-from runner.results import store
+from runner.files.paths import with_relative_paths
+from runner.results import columns, store
 from runner.spec.errors import ConfigError
 
 
@@ -44,20 +46,34 @@ def main(arguments: Sequence[str]) -> int:
     stored = store.read(path, terminal.note, without=("samples_ms", "config", *(() if as_data else ("command",))))
     if not len(stored):
         raise ConfigError(f"there are no results at {path}")
+    if (path / columns.COLUMNS_FILE).is_file():
+        # Only for pandas' sake, so a folder that cannot be written to is no error.
+        with suppress(OSError):
+            columns.declare_those_of_files(path)
     chosen = selection.filtered(stored, filters) if filters or options.all else selection.latest_sweep(stored)
     frame = selection.with_baselines(selection.latest_of_each(chosen, ["point_id", "tag"]), stored)
     if options.no_page:
-        _print(frame, options.format)
+        _print(build_report(frame), frame, options.format)
         return 0
+    if (folder := columns.out_of_sight(Path(options.out))) != Path(options.out):
+        reason = (
+            "pandas takes every file in a results folder for Parquet, unless its path has a name that starts with _"
+        )
+        terminal.note(with_relative_paths(f"the page goes to {folder}, not {options.out}: {reason}"))
     with gallery(frame) as plots:
-        count = write_page(_print(frame, options.format), plots, Path(options.out))
+        report = build_report(frame)
+        try:
+            _print(report, frame, options.format)
+        except BrokenPipeError:
+            write_page(report, plots, folder)
+            raise
+        count = write_page(report, plots, folder)
     console = terminal.out if options.format == "text" else terminal.err
-    console.print(terminal.text(f"\nwrote {Path(options.out, PAGE)}, with {counted(count, 'plot')}"))
+    console.print(terminal.text(with_relative_paths(f"\nwrote {folder / PAGE}, with {counted(count, 'plot')}")))
     return 0
 
 
-def _print(frame: pd.DataFrame, form: str) -> Report:
-    report = build_report(frame)
+def _print(report: Report, frame: pd.DataFrame, form: str) -> None:
     if form == "text":
         terminal.out.print(terminal.text(report.summary))
         for table in report.tables:
@@ -68,4 +84,3 @@ def _print(frame: pd.DataFrame, form: str) -> Report:
         terminal.write_document(formats.markdown(report.summary, report.tables, report.notes))
     else:
         terminal.write_document(formats.to_csv(frame) if form == "csv" else formats.to_json(frame))
-    return report
