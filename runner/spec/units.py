@@ -1,6 +1,7 @@
 """Counts and shapes as people write them: 128M, 1e6, 2^20, 4096x2048, [32,16,1]."""
 
 import re
+from collections.abc import Sequence
 from fractions import Fraction
 
 Shape = tuple[int, ...]
@@ -9,6 +10,7 @@ MAX_COUNT = 2**63 - 1
 _UNITS = {"K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 _SCALED = re.compile(r"([+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:E[+-]?\d{1,2})?) *(?:([KMGT])I?)?", re.ASCII)
 _POWER = re.compile(r"(\d{1,19}) *(?:\*\*|\^) *(\d{1,2})", re.ASCII)
+_GROUPED = re.compile(r"(?<![^,])(?:[1-9]\d{0,2}|0)(?:,\d{3}){1,6}(?:[KMGTkmgt]i?)?(?![^,])", re.ASCII)
 _SPELLINGS = "write a count such as 1000, 128M (K, M and G are powers of 1024), 1e6 or 2^20"
 
 
@@ -37,6 +39,15 @@ def parse_count(value: object) -> int:
     return count
 
 
+def grouped_number(parts: Sequence[object], round_ones_too: bool = False) -> str | None:
+    """The first run of parts that looks like one number with commas in it: 1,024 or, if round ones count, 65,536."""
+    for match in _GROUPED.finditer(",".join(str(part).strip() for part in parts)):
+        digits = match[0].rstrip("KMGTikmgt").replace(",", "")
+        if ",0" in match[0] or (round_ones_too and int(digits).bit_count() == 1):
+            return match[0]
+    return None
+
+
 def parse_shape(value: object) -> Shape:
     if isinstance(value, list | tuple):
         parts = list(value)
@@ -50,6 +61,9 @@ def parse_shape(value: object) -> Shape:
             parts = re.split("[xX\N{MULTIPLICATION SIGN}]", text)
     if not parts:
         raise ValueError(f"is empty; {_SPELLINGS}")
+    dotted = (str(part) for part in parts if re.fullmatch(r"\d{1,3}\.000", str(part)))
+    if grouped := grouped_number(parts) or next(dotted, None):
+        raise ValueError(f"if {grouped} is meant as {re.sub('[,.]', '', grouped)}, write that; or else drop its zeros")
     return tuple(parse_count(part) for part in parts)
 
 

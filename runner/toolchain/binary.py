@@ -16,7 +16,8 @@ from runner.toolchain.traits import Traits, may_sync_grid, traits_of
 MANIFEST = "manifest.json"
 _PROBE_TARGET = re.compile(r"\b(runner_(?:entry|symbol)_\d+) = (?:generic\()?([\w$]+)")
 _USAGE = re.compile(
-    r"Function properties for (\S+)\n.*?(\d+) bytes spill stores.*\n.*Used (\d+) registers(?:.*?(\d+) bytes smem)?"
+    r"Function properties for (\S+)\n.*?(\d+) bytes spill stores.*\n.*Used (\d+) registers"
+    r"(?:, used (\d+) barriers)?(?:.*?(\d+) bytes smem)?"
 )
 _REPORT_LINE = re.compile(r"ptxas info|\s+\d+ bytes stack frame|Remark: The warnings|\s*$")
 
@@ -35,6 +36,7 @@ class Usage:
     registers: int
     shared_bytes: int
     spilled_bytes: int
+    barriers: int = 1
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,10 @@ def write_manifest(
         "entries": described,
         "symbols": {name: linked_as.get(probe, probe) for name, probe in probes.items()},
         "warnings": "\n".join(line for line in compiler_output.splitlines() if not _REPORT_LINE.match(line)),
-        "usage": {name: (int(registers), int(shared or 0), int(spilled)) for name, spilled, registers, shared in usage},
+        "usage": {
+            name: (int(registers), int(shared or 0), int(spilled), int(barriers or 1))
+            for name, spilled, registers, barriers, shared in usage
+        },
         "may_sync_grid": may_sync_grid(ptx),
     }
     path.with_name(MANIFEST).write_text(json.dumps(manifest))

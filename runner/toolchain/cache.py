@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import tempfile
 import time
@@ -12,8 +13,10 @@ from pathlib import Path
 
 import platformdirs
 
+from runner.files import eviction
 from runner.files.digests import digest, file_digest
 from runner.spec.errors import ConfigError
+from runner.spec.units import parse_count
 from runner.toolchain.pool import POLL_S, stop_if_unwanted
 
 # Compiles into the folder that it is given, and returns the files that the compiler read.
@@ -21,7 +24,10 @@ Compile = Callable[[Path], Sequence[Path]]
 
 # The files that a compile read, with their digests. Each entry has one, and its home has the latest entry's.
 _INDEX = "read.json"
-_LAYOUT = "5"
+# A digest of an entry's other files.
+_SEAL = "seal"
+_LAYOUT = "6"
+_USUAL_LIMIT = "4G"
 _SYSTEM_HEADERS = (Path("/usr/include"), Path("/usr/lib"))
 _COMPILER_ENVIRONMENT = ("CPATH", "CPLUS_INCLUDE_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
 
@@ -31,30 +37,61 @@ def cache_folder() -> Path:
     return Path(chosen).absolute() if chosen else platformdirs.user_cache_path("kernel-experiment-runner")
 
 
+def _limit_bytes() -> int:
+    written = os.environ.get("RUNNER_CACHE_LIMIT") or _USUAL_LIMIT
+    try:
+        return parse_count(written.strip().upper().removesuffix("B"))
+    except ValueError:
+        raise ConfigError(f"RUNNER_CACHE_LIMIT={written}: write a number of bytes, such as 500M or 4G") from None
+
+
 def cached(recipe: Sequence[str], compile_into: Compile) -> tuple[Path, float]:
     """The folder of products and the seconds spent compiling: 0 if the recipe and all that it read are as before."""
-    home = cache_folder() / digest([_LAYOUT, *recipe, *(os.environ.get(name, "") for name in _COMPILER_ENVIRONMENT)])
+    # Machines of two kinds may share a home folder, and have their compilers at one path.
+    setting = [_LAYOUT, platform.machine(), *(os.environ.get(name, "") for name in _COMPILER_ENVIRONMENT)]
+    limit, home = _limit_bytes(), cache_folder() / digest([*setting, *recipe])
+    eviction.use(home)
     if entry := _current(home):
         return entry, 0.0
-    from filelock import FileLock, Timeout
-
     try:
-        home.mkdir(parents=True, exist_ok=True)
-        # Whoever else wants the same binary waits for it instead of compiling it too.
-        while True:
-            stop_if_unwanted()
-            with suppress(Timeout), FileLock(home / "lock", timeout=POLL_S):
-                return (entry, 0.0) if (entry := _current(home)) else _compiled(home, compile_into)
+        entry, seconds = _compiled_once(home, compile_into)
     except OSError as error:
         raise ConfigError(f"cannot use the compile cache ({error}): set RUNNER_CACHE_DIR to another folder") from None
+    eviction.note_growth(home, limit, _INDEX)
+    return entry, seconds
+
+
+def _compiled_once(home: Path, compile_into: Compile) -> tuple[Path, float]:
+    """Whoever else wants the same binary waits for it instead of compiling it too."""
+    from filelock import FileLock, Timeout
+
+    if home.is_file():
+        home.unlink(missing_ok=True)
+    home.mkdir(parents=True, exist_ok=True)
+    while True:
+        stop_if_unwanted()
+        with suppress(Timeout), FileLock(home / "lock", timeout=POLL_S):
+            return (entry, 0.0) if (entry := _current(home)) else _compiled(home, compile_into)
 
 
 def _current(home: Path) -> Path | None:
     try:
         entry = home / digest(map(file_digest, files_read(home)))
-    except (OSError, ValueError):
+    except (OSError, ValueError, AttributeError):
         return None
-    return entry if entry.is_dir() else None
+    return entry if _is_intact(entry) else None
+
+
+def _seal_of(entry: Path) -> bytes:
+    files = (file for file in sorted(entry.iterdir()) if file.name != _SEAL and not file.name.startswith("."))
+    return digest(part for file in files for part in (file.name, file_digest(file))).encode()
+
+
+def _is_intact(entry: Path) -> bool:
+    try:
+        return (entry / _SEAL).read_bytes() == _seal_of(entry)
+    except OSError:
+        return False
 
 
 def _compiled(home: Path, compile_into: Compile) -> tuple[Path, float]:
@@ -68,7 +105,10 @@ def _compiled(home: Path, compile_into: Compile) -> tuple[Path, float]:
         digests |= {str(path): Path(scratch).name for path in read if started <= path.stat().st_mtime <= time.time()}
         for folder in (products, Path(scratch)):
             (folder / _INDEX).write_text(json.dumps(digests))
-        if not (entry := home / digest(digests.values())).is_dir():
+        (products / _SEAL).write_bytes(_seal_of(products))
+        if not _is_intact(entry := home / digest(digests.values())):
+            with suppress(FileNotFoundError):
+                entry.rename(Path(scratch, "damaged"))
             products.rename(entry)
         Path(scratch, _INDEX).replace(home / _INDEX)
     return entry, finished - started
