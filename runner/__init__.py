@@ -8,6 +8,8 @@ if TYPE_CHECKING:
 
 __all__ = ["CheckFailed", "ConfigError", "bench", "check", "load", "run", "sweep", "tune"]
 
+# pyarrow needs it, and it cannot be imported by a thread that has outlived the main one.
+import_module("concurrent.futures.thread")
 # The first import of the package sweep/ binds its name here, where it would hide the function. Later ones do not.
 import_module("runner.sweep")
 del globals()["sweep"]

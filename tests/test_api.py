@@ -98,3 +98,36 @@ def test_an_idle_worker_dies_with_its_parent(project):
     [worker] = parent.children()
     parent.kill()
     assert wait_until(lambda: is_gone(worker))
+
+
+FROM_A_THREAD = """
+import os, sys, threading, runner
+
+def run():
+    print(runner.run(kernel="k", backend="emulator").status[0], flush=True)
+
+def after_main():
+    threading.main_thread().join()
+    run()
+
+def in_a_thread():
+    (thread := threading.Thread(target=run)).start()
+    thread.join()
+
+if sys.argv[1] == "unjoined":
+    threading.Thread(target=after_main).start()
+else:
+    in_a_thread()
+    if not os.fork():
+        in_a_thread()
+        os._exit(0)
+    os.wait()
+    in_a_thread()
+"""
+
+
+@pytest.mark.parametrize(("how", "runs"), [("unjoined", 1), ("forked", 3)])
+def test_from_a_thread(project, how, runs):
+    project.kernel()
+    out, err = project.spawn("-c", FROM_A_THREAD, how).communicate(timeout=120)
+    assert out.split() == ["ok"] * runs, err

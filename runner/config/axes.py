@@ -12,11 +12,12 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, Override, QuotedString, RangeSweep
 from hydra.errors import HydraException
 
+from runner.config.syntax.complaints import in_plain_words
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.language.brackets import split_outside_brackets
 from runner.spec.language.values import is_path
-from runner.spec.settings import PARAM_PREFIX
-from runner.spec.units import parse_count, parse_integer
+from runner.spec.settings import FIELD_PREFIX, PARAM_PREFIX, key_named
+from runner.spec.units import grouped_number, parse_count, parse_integer
 
 MAX_POINTS = 100_000
 
@@ -48,6 +49,8 @@ def values_of(key: str, written: object, options: Options) -> list[Any]:
         parts: Sequence[Any] = split_outside_brackets(written)
     else:
         parts = written if isinstance(written, list) else [written]
+    if not (isinstance(written, list) and all(isinstance(part, int) for part in parts)):
+        check_commas(key, parts)
     values: list[Any] = []
     for part in parts:
         if not is_function(part):
@@ -58,12 +61,23 @@ def values_of(key: str, written: object, options: Options) -> list[Any]:
         except ConfigError:
             raise
         except (HydraException, ValueError, ArithmeticError, RecursionError) as error:
-            raise ConfigError(f"{key}={abbreviated(part)}: {str(error).splitlines()[0]}") from None
+            raise ConfigError(f"{key}={abbreviated(part)}: {in_plain_words(error)}") from None
         if len(values) > MAX_POINTS:
             raise too_many_points(len(values))
     if not values:
         raise ConfigError(f"{key}={abbreviated(written)} gives no values")
     return values
+
+
+def check_commas(key: str, parts: Sequence[Any]) -> None:
+    """A comma separates values, but may have been meant to group digits."""
+    if key.startswith(FIELD_PREFIX) or key_named(key).is_free_text:
+        return
+    if grouped := grouped_number(parts, round_ones_too=key == "size"):
+        several = ",".join(f"'{part.lstrip('0') or 0}'" for part in grouped.split(","))
+        raise ConfigError(
+            f'{key}={grouped}: is that one number, or several? Write {grouped.replace(",", "")}, or "{key}={several}"'
+        )
 
 
 def parse_with_hydra(text: str) -> Override:

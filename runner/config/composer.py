@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,10 @@ from runner.config.folders import BY_PATH, Folders, is_yaml, root_of
 from runner.config.hydra_private import Loader
 from runner.config.kernel_files import KernelFiles
 from runner.config.source import KERNEL_AS_WRITTEN
+from runner.config.syntax.complaints import in_plain_words
+from runner.config.syntax.hydra_values import HydraValues
+from runner.config.syntax.interpolation import resolving
+from runner.config.syntax.yaml_files import read_yaml
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.kernel import Kernel
 from runner.spec.settings import GROUPS, KEYS
@@ -27,6 +32,7 @@ class Composed:
     keys: dict[str, Any]
     about: str
     sweep: object
+    is_empty: bool = False
 
 
 def flattened(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -48,30 +54,33 @@ class Composer:
         self._config_dirs = config_dirs
         self.folders = Folders(config_dirs, kernel_file)
         self.loader = Loader(self.folders.confs)
+        self.hydra = HydraValues(partial(self.loader.compose_hydra, ()), (), is_multirun=False)
 
     def serving(self, kernel: str) -> tuple["Composer", str]:
         """The composer that finds a kernel, and Hydra's name for it there."""
         if not is_yaml(kernel):
             return self, kernel
-        return Composer(self._config_dirs, Path(kernel).expanduser().absolute()), BY_PATH
+        composer = Composer(self._config_dirs, Path(kernel).expanduser().absolute())
+        composer.hydra = self.hydra
+        return composer, BY_PATH
 
     @contextmanager
     def explained(self, culprit: object) -> Iterator[None]:
         """Hydra's errors, in one line."""
         try:
-            yield
+            with resolving(culprit, self.hydra.value):
+                yield
         except MissingConfigException as error:
             missing = str(error.missing_cfg_file)
             if missing.partition("/")[0] in ("kernel", "family", "experiment"):
                 self.folders.locate(missing)
             raise ConfigError(f"{culprit}: {' '.join(str(error).partition('Config search path')[0].split())}") from None
         except RecursionError:
-            raise ConfigError(f"{culprit}: it refers to itself, through defaults or ${{...}}") from None
+            raise ConfigError(f"{culprit}: it refers to itself, by defaults or ${{...}}, or is too deep") from None
         except ConfigError:
             raise
         except (HydraException, OmegaConfBaseException, ValueError, TypeError, AssertionError) as error:
-            lines = str(error).strip().splitlines() or ["its defaults list is malformed"]
-            raise ConfigError(f"{culprit}: {lines[0]}") from None
+            raise ConfigError(f"{culprit}: {in_plain_words(error) or 'its defaults list is malformed'}") from None
 
     def experiment(self, name: str | None) -> Composed:
         """The defaults, with an experiment's file over them."""
@@ -80,9 +89,14 @@ class Composer:
         with self.explained(self.folders.locate(f"experiment/{name}")[1]):
             composed = self.loader.compose_job([choice("experiment", name)])
         tree: Any = OmegaConf.to_container(composed.config)
+        # An experiment is a sweep in either mode.
+        if isinstance(tree.get("hydra"), dict) and list(tree["hydra"]) == ["mode"]:
+            del tree["hydra"]
+        written = read_yaml(self.folders.locate(f"experiment/{name}")[1])
+        is_empty = all(value in (None, {}, []) for key, value in written.items() if key != "about")
         tree |= {"kernel": tree.pop(KERNEL_AS_WRITTEN, composed.kernel), "experiment": name}
         about, sweep = tree.pop("about", None), tree.pop("sweep", None)
-        return Composed(flattened(tree), str(about or ""), sweep)
+        return Composed(flattened(tree), str(about or ""), sweep, is_empty)
 
     def kernel(self, name: str, overrides: Sequence[str] = ()) -> Kernel:
         """`overrides` are of its own fields, in Hydra's syntax."""

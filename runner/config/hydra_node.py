@@ -11,6 +11,7 @@ from runner.config.hydra_private import hydra_node_alone
 from runner.spec.errors import ConfigError
 
 _SLURM = "submitit_slurm"
+_HEEDED = ("hydra/launcher", "hydra.launcher", "hydra.mode=")
 
 
 def compose(composer: Composer, overrides: Sequence[str]) -> DictConfig:
@@ -50,7 +51,7 @@ def slurm_options(composer: Composer, overrides: Sequence[str]) -> dict[str, Any
 
 
 def notices(overrides: Sequence[str]) -> list[str]:
-    idle = [word for word in overrides if not word.lstrip("+~").startswith(("hydra/launcher", "hydra.launcher"))]
+    idle = [word for word in overrides if not word.lstrip("+~").startswith(_HEEDED)]
     reason = "Hydra writes no files here, and output= names the results folder"
     return [f"{' '.join(idle)} has no effect: {reason}"] if idle else []
 

@@ -8,6 +8,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
 from runner.config import axes
+from runner.config.syntax.complaints import in_plain_words
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.language.brackets import split_outside_brackets
 from runner.spec.settings import FIELD_PREFIX
@@ -51,8 +52,8 @@ def _values(key: str, text: str) -> list[Any]:
         override = axes.parse_with_hydra(text)
         parts = override.sweep_string_iterator() if override.is_sweep_override() else [text]
         return [axes.parse_with_hydra(part).value() for part in parts]
-    except HydraException as error:
-        reason = str(error).splitlines()[0]
+    except (HydraException, RecursionError) as error:
+        reason = in_plain_words(error)
         raise ConfigError(f"{key}={abbreviated(text)}: {reason}; put an expression in quotes") from None
 
 

@@ -1,5 +1,6 @@
 """What the command line or a Python call sets, before any file is read."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +14,8 @@ from runner.spec.kernel import Kernel
 from runner.spec.language.brackets import split_outside_brackets
 from runner.spec.settings import GROUPS, key_named
 
+_MODE = re.compile(r"^\+*hydra\.mode=((multi)?run)$", re.IGNORECASE)
+
 
 @dataclass
 class Overrides:
@@ -23,12 +26,17 @@ class Overrides:
     # For Hydra's own config, in its syntax.
     hydra: list[str] = field(default_factory=list)
     config_dirs: Sequence[str] = ()
+    # As they were given, for ${hydra:...}.
+    words: Sequence[str] = ()
+    is_multirun: bool = False
     # By name, what makes each kernel that is in no file, given its overrides.
     inline: Mapping[str, Callable[[Sequence[str]], Kernel]] = field(default_factory=dict)
 
     @classmethod
     def from_words(cls, words: Sequence[str], multirun: bool, config_dirs: Sequence[str] = ()) -> "Overrides":
-        overrides = cls(config_dirs=config_dirs)
+        words = [_MODE.sub(lambda mode: f"hydra.mode={mode[1].upper()}", word) for word in words]
+        multirun |= "hydra.mode=MULTIRUN" in words
+        overrides = cls(config_dirs=config_dirs, words=words, is_multirun=multirun)
         sweeping = multirun or any(word.lstrip("+").startswith("experiment=") for word in words)
         for word in words:
             key, equals, text = word.lstrip("+~").partition("=")
@@ -58,7 +66,7 @@ class Overrides:
 
     @classmethod
     def from_arguments(cls, arguments: Mapping[str, Any], sweeping: bool) -> "Overrides":
-        overrides = cls()
+        overrides = cls(is_multirun=sweeping)
         for key, value in flattened(arguments).items():
             if kernel_fields.is_field(key):
                 plain = _plain(value)
@@ -79,6 +87,7 @@ def _axis(key: str, text: str, sweeping: bool) -> list[Any] | str:
     if key_named(key).is_free_text and not sweeping:
         return [axes.unquoted(text)]
     if not sweeping and len(split_outside_brackets(text)) > 1:
+        axes.check_commas(key, split_outside_brackets(text))
         shape = f", or write a shape as {abbreviated(text).replace(',', 'x')}" if key_named(key).is_shape else ""
         raise ConfigError(f"{key}={abbreviated(text)} has several values: add -m to sweep over them{shape}")
     return text

@@ -9,7 +9,8 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from runner.config import folders
-from runner.config.yaml_files import read_yaml
+from runner.config.syntax.complaints import in_plain_words
+from runner.config.syntax.yaml_files import read_yaml
 from runner.spec.errors import ConfigError
 from runner.spec.language.values import is_path
 from runner.spec.settings import FIELD_PREFIX, KEYS, nested
@@ -53,8 +54,8 @@ class RunnerSource(ConfigSource):
             fields = _adapted(group, path, fields)
         try:
             config = OmegaConf.create(fields)
-        except OmegaConfBaseException as error:
-            raise ConfigError(f"{path}: {str(error).splitlines()[0]} (write \\${{ for a literal ${{)") from None
+        except (OmegaConfBaseException, RecursionError) as error:
+            raise ConfigError(f"{path}: {in_plain_words(error)} (write \\${{ for a literal ${{)") from None
         return ConfigResult(self.provider, self.full_path(), config, {"package": _PACKAGE_OF_GROUP.get(group)})
 
 

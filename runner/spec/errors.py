@@ -86,8 +86,9 @@ class TimedOut(PointFailure):
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The tail of a message about an unknown word: its nearest match, or else the choices."""
     choices = sorted(set(known))
-    if close := get_close_matches(word, choices, n=1):
-        return f"did you mean '{close[0]}'?"
+    folded = {each.casefold(): each for each in choices}
+    if close := get_close_matches(word.casefold(), folded, n=1):
+        return f"did you mean '{folded[close[0]]}'?"
     return f"choose from {', '.join(choices)}" if choices else "there are none"
 
 

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from runner.spec.dtypes import DTYPE_NAMES
 from runner.spec.errors import ConfigError
 from runner.spec.language import snippets
-from runner.spec.language.names import ANY_DIMS, BUILT_IN_NAMES, NameCheck
+from runner.spec.language.names import ANY_DIMS, BUILT_IN_NAMES, YIELDING_NAMES, NameCheck, check_no_cycle
 from runner.spec.language.values import ParamValue, is_path
 from runner.spec.plan import Function, Supply
 from runner.spec.schema import BufferSpec, parse_kernel_spec
@@ -133,13 +133,14 @@ class Kernel:
                 if name in owners:
                     raise ConfigError(f"{field}: '{name}' is already {owners[name]}")
                 owners[name] = f"a name under {field}"
-        return frozenset({*DTYPE_NAMES, *owners} - set(spec.buffers))
+        return frozenset({*DTYPE_NAMES, *YIELDING_NAMES, *owners} - set(spec.buffers))
 
     def _check_fields(self, names: NameCheck) -> None:
         spec = self.spec
         for field, named in (("let", spec.let), ("defines", spec.defines)):
             for name, expression in named.items():
                 names.use(f"{field}.{name}", expression)
+        check_no_cycle(spec.let)
         names.use("require", *spec.require)
         names.use("bytes", spec.bytes)
         names.use("flops", spec.flops)

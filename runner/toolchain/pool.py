@@ -2,26 +2,58 @@
 
 import subprocess
 import threading
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import partial
 from time import monotonic
+from typing import Any, TypeVar
 
 import psutil
+
+T = TypeVar("T")
 
 POLL_S = 0.1
 _closed: ContextVar[threading.Event | None] = ContextVar("closed", default=None)
 
 
-class CompilePool(ThreadPoolExecutor):
+class CompilePool:
+    """Not a ThreadPoolExecutor, which takes no work once the main thread has ended."""
+
     def __init__(self, threads: int) -> None:
-        self._closed = threading.Event()
-        super().__init__(threads, initializer=_closed.set, initargs=(self._closed,))
+        self._closed, self._lock, self._unstarted = threading.Event(), threading.Lock(), threads
+        self._waiting: deque[tuple[Future[Any], Callable[[], Any]]] = deque()
+
+    def submit(self, work: Callable[..., T], *arguments: object) -> Future[T]:
+        future: Future[T] = Future()
+        with self._lock:
+            self._waiting.append((future, partial(work, *arguments)))
+            if self._unstarted:
+                self._unstarted -= 1
+                threading.Thread(target=self._work, daemon=False).start()
+        return future
+
+    def _work(self) -> None:
+        _closed.set(self._closed)
+        while True:
+            with self._lock:
+                if not self._waiting:
+                    self._unstarted += 1
+                    return
+                future, work = self._waiting.popleft()
+            if self._closed.is_set():
+                future.cancel()
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(work())
+                except BaseException as error:
+                    future.set_exception(error)
 
     def close(self) -> None:
         """Drops the compiles that wait, and stops those under way."""
         self._closed.set()
-        self.shutdown(wait=False, cancel_futures=True)
 
 
 def stop_if_unwanted() -> None:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-NBYTES = 16
+NBYTES = 256
 _AT, _SECONDS = range(2)
 
 
@@ -14,7 +14,8 @@ class Deadline:
     """`file` is the descriptor of one that has NBYTES."""
 
     def __init__(self, file: int) -> None:
-        self._slots = memoryview(mmap.mmap(file, NBYTES)).cast("d")
+        shared = memoryview(mmap.mmap(file, NBYTES))
+        self._slots, self._culprit = shared[:16].cast("d"), shared[16:]
 
     def set(self, seconds: float) -> None:
         self._slots[_SECONDS] = seconds
@@ -29,6 +30,24 @@ class Deadline:
         self.set(seconds)
         yield
         self.lift()
+
+    @contextmanager
+    def blaming(self, culprit: str) -> Iterator[None]:
+        """For the user's Python, which may be called while a pass is watched. That one's seconds then start anew."""
+        outer = self._slots[_SECONDS] if self._slots[_AT] < math.inf else None
+        self._culprit[:] = culprit.encode(errors="replace")[: len(self._culprit)].ljust(len(self._culprit), b"\0")
+        try:
+            yield
+        finally:
+            self._culprit[0] = 0
+            self.lift()
+            if outer:
+                self.set(outer)
+
+    @property
+    def culprit(self) -> str:
+        """Empty for a pass."""
+        return bytes(self._culprit).partition(b"\0")[0].decode(errors="replace")
 
     @property
     def overrun(self) -> float | None:

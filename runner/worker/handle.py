@@ -105,11 +105,17 @@ class WorkerHandle:
         while not self._process.connection.poll(_POLL_S):
             if seconds := self._process.deadline.overrun:
                 remedy = "if it only needs longer, raise timeout="
-                return Outcome.of(TimedOut(f"still running after {seconds:g} s; {remedy}"))
+                running = f"{self._process.deadline.culprit} still running".lstrip()
+                return Outcome.of(TimedOut(f"{running} after {seconds:g} s; {remedy}"))
         message: Outcome | ConfigError = self._process.connection.recv()
         if isinstance(message, ConfigError):
             raise message
         return message
+
+    def make_way(self) -> None:
+        """For a worker under a tool, where the GPU takes one process at a time. The next job starts this one again."""
+        if self.device.is_exclusive:
+            self._process.kill()
 
     def finish(self) -> None:
         """Lets the worker end by itself, so that a wrapper can write its report."""
@@ -123,7 +129,8 @@ class WorkerHandle:
             if self._closed:
                 return
             self._closed = True
-            if self._wrapper:
+            # Nobody else could open an exclusive GPU until this one is gone.
+            if self._wrapper or (self._device and self._device.is_exclusive):
                 self._process.kill()
             elif self._is_kept and self._device and not self._is_busy and self._comes_to_rest():
                 backends = {self._asked_for, self._backend, *["auto"] * self._device.is_gpu}

@@ -7,18 +7,21 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 
 import psutil
 
+from runner.files.locale import in_the_c_locale
 from runner.worker import deadline
 
 _MODULE = "runner.worker"
 _EXIT_LIMIT_S = 60
 _SMALL_BYTES = 2**31
+_LOOK_EVERY_S = 1
 
 
 class WorkerProcess:
@@ -34,7 +37,8 @@ class WorkerProcess:
             self._process = subprocess.Popen(
                 [*wrapper, sys.executable, "-m", _MODULE],
                 stdin=theirs.fileno(),
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                env=(in_the_c_locale() if wrapper else os.environ)
+                | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
                 start_new_session=True,
             )
             self.connection = Connection(ours.detach())
@@ -80,8 +84,6 @@ class WorkerProcess:
 
 
 _started_early: list[WorkerProcess] = []
-# Linux ends a worker with the thread that started it, not the process. This thread lasts; a pool's do not.
-_starter = ThreadPoolExecutor(1)
 
 
 @contextmanager
@@ -100,4 +102,17 @@ def start(wrapper: Sequence[str] = ()) -> WorkerProcess:
         return _started_early.pop()
     if threading.current_thread() is threading.main_thread():
         return WorkerProcess(wrapper)
-    return _starter.submit(WorkerProcess, wrapper).result()
+    started: Future[WorkerProcess] = Future()
+    threading.Thread(target=_start_and_stay, args=(wrapper, started), daemon=True).start()
+    return started.result()
+
+
+def _start_and_stay(wrapper: Sequence[str], started: Future[WorkerProcess]) -> None:
+    """Linux ends a worker with the thread that started it, not the process."""
+    try:
+        started.set_result(worker := WorkerProcess(wrapper))
+    except Exception as error:
+        started.set_exception(error)
+        return
+    while worker.is_running:
+        time.sleep(_LOOK_EVERY_S)

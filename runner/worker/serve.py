@@ -49,6 +49,7 @@ def _measured(job: Job, backend: Backend, workspace: Workspace, sweep: Connectio
     plan, settings, code = job.plan, job.plan.settings, code_of(job.plan)
     timeout = settings.timeout * (WATCHED_SLOWDOWN if settings.sanitize or job.for_a_tool else 1)
     rig = Rig(backend, workspace, WorkerTimeouts(deadline, (job.trial and job.trial.pass_limit) or timeout), Reads())
+    code.watch = WorkerTimeouts(deadline, settings.timeout).watch_function
     if job.for_a_tool and settings.sanitize:
         # Or all of PyTorch's tensors would be one allocation to the sanitizer.
         os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"

@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 from runner.config.composer import Composer, flattened
 from runner.config.folders import BUILT_IN_CONF, names_in
 from runner.config.source import primary_config
-from runner.config.yaml_files import read_yaml
+from runner.config.syntax.yaml_files import read_yaml
 from tests.support import ROOT
 
 

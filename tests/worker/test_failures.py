@@ -169,3 +169,17 @@ def test_a_reference_that_kills_the_worker(project):
     project.kernel(python="import os\ndef reference(x, bug): bug == 1 and os.abort(); return 2 * x")
     row = project.broken()
     assert row.status == "crashed" and "SIGABRT" in row.message
+
+
+@pytest.mark.parametrize(
+    ("python", "fields", "culprit"),
+    [
+        ("def reference(x, n):\n    while n == 1: pass\n    return 2 * x", {}, "k.py:reference"),
+        ("def reference(x): return 2 * x\ndef cpu(x, n):\n    while n == 1: pass", {"cpu": "k.py:cpu"}, "k.py:cpu"),
+    ],
+)
+def test_python_that_never_returns_is_named_and_the_sweep_goes_on(project, script, python, fields, culprit):
+    project.kernel(python=python, **fields)
+    endless, twin = project.sweep(size=[1, 2], timeout=0.5)
+    assert (endless.status, twin.status) == ("timeout", "ok")
+    assert f"{culprit} still running after 5 s" in endless.message

@@ -9,13 +9,13 @@ from runner.analysis import checks
 from runner.analysis.wording import counted
 from runner.cli import terminal
 from runner.cli.json_rows import WriteRow, json_rows
-from runner.cli.parser import Parser
+from runner.cli.parser import Parser, split_key
 from runner.cli.progress import new_bar
 from runner.cli.terminal import status_style, text
 from runner.config.overrides import Overrides
 from runner.config.request import build_request
 from runner.spec.points import Request
-from runner.studies.budget import split_budget
+from runner.studies.budget import parse_budget
 from runner.studies.check.faults import Fault
 from runner.studies.check.study import DEFAULT_BUDGET_S, Begun, Report, check
 from runner.studies.check.trials import Result, Tried
@@ -37,7 +37,8 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_config_dir()
     parser.add_json()
     options = parser.parse_intermixed_args(arguments)
-    budget, words = split_budget(options.words, DEFAULT_BUDGET_S)
+    seconds, words = split_key(options.words, "budget", DEFAULT_BUDGET_S)
+    budget = parse_budget(seconds)
     request = build_request(Overrides.from_words(words, multirun=True, config_dirs=options.config_dir))
     with json_rows(options.json) as write_row:
         return _check(request, budget, write_row)

@@ -5,7 +5,7 @@ import math
 import operator
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -154,6 +154,20 @@ def names_in(expression: Expression) -> frozenset[str]:
     nodes = list(ast.walk(parse(expression)))
     called = {node.func for node in nodes if isinstance(node, ast.Call)}
     return frozenset(node.id for node in nodes if isinstance(node, ast.Name) and node not in called)
+
+
+def names_always_needed(expression: Expression) -> frozenset[str]:
+    """Not those that an `if`, an `and` or an `or` may pass over."""
+
+    def needed(node: ast.AST) -> Iterator[str]:
+        if isinstance(node, ast.Name):
+            yield node.id
+        elif isinstance(node, ast.IfExp | ast.BoolOp):
+            yield from needed(node.test if isinstance(node, ast.IfExp) else node.values[0])
+        else:
+            yield from (name for child in ast.iter_child_nodes(node) for name in needed(child))
+
+    return names_in(expression).intersection(needed(parse(expression)) if isinstance(expression, str) else ())
 
 
 def evaluate(expression: Expression, lookup: Lookup) -> Value:

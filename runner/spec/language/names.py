@@ -1,6 +1,7 @@
 """Checks that a kernel's expressions use only names that it has, and notes which of a run's keys they depend on."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
 
 from runner.spec.dtypes import DTYPE_NAMES
 from runner.spec.errors import ConfigError, suggestion
@@ -11,10 +12,21 @@ from runner.spec.language.expressions import Expression, ExpressionError
 BLOCK_NAMES = frozenset({"block", "block_x", "block_y", "block_z"})
 GRID_NAMES = frozenset({"grid", "grid_x", "grid_y", "grid_z"})
 BUILT_IN_NAMES = BLOCK_NAMES | GRID_NAMES | {"size", "dtype", "itemsize", "sm_count", "cc", "true", "false"}
+# Kernels that are older than these may have taken the names for something else, and keep them.
+YIELDING_NAMES = frozenset({"fast_fp64"})
 ANY_DIMS = ("nz", "ny", "nx")
 
 # The names that a step has of its own, such as a repeat's `i`.
 Local = frozenset[str]
+
+
+def check_no_cycle(let: Mapping[str, Expression]) -> None:
+    """One that depends on a condition is found at the point where that holds."""
+    try:
+        TopologicalSorter({name: expressions.names_always_needed(each) for name, each in let.items()}).prepare()
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        raise ConfigError(f"let.{cycle[0]}: it is defined in terms of itself ({' -> '.join(cycle)})") from None
 
 
 class NameCheck:

@@ -1,6 +1,6 @@
 """The values of an expression's names at one point."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from runner.spec.dtypes import DTYPE_NAMES
 from runner.spec.language import expressions
@@ -11,6 +11,10 @@ from runner.spec.units import Shape, padded
 def launch_names(name: str, shape: Shape) -> dict[str, Value]:
     x, y, z = padded(shape)
     return {name: x * y * z, f"{name}_x": x, f"{name}_y": y, f"{name}_z": z}
+
+
+class Cycle(ExpressionError):
+    pass
 
 
 class Scope:
@@ -36,7 +40,7 @@ class Scope:
     def lookup(self, name: str) -> Value:
         if name not in self._values and name in self._deferred:
             if name in self._computing:
-                raise ExpressionError(name, "is defined in terms of itself")
+                raise Cycle(name, "is defined in terms of itself")
             self._computing.add(name)
             try:
                 self._values[name] = self._deferred[name]()
@@ -51,14 +55,15 @@ class Scope:
             raise ExpressionError(name, "has no value here")
         return constants[name]
 
-    def computable(self) -> dict[str, Value]:
+    def computable(self, never_cyclic: Collection[str] = ()) -> dict[str, Value]:
         """Every name that has a value. One that has none is an error only for whoever asks for it."""
         values = dict(self._values)
         for name in self._deferred:
             try:
                 values[name] = self.lookup(name)
-            except ExpressionError:
-                continue
+            except ExpressionError as error:
+                if isinstance(error, Cycle) and name in never_cyclic:
+                    raise
         return values
 
     def value(self, expression: Expression) -> Value:

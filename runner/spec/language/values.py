@@ -84,6 +84,14 @@ def parse_index(value: object) -> int:
     return number
 
 
+def parse_device(value: object) -> int:
+    """Also as PyTorch writes it."""
+    named = re.fullmatch(r"(?:cuda|gpu)(?::?(\d+))?", str(value).strip().lower())
+    if str(value).strip().lower() == "cpu":
+        raise ValueError("the CPU is chosen with backend=emulator")
+    return parse_index(named[1] or 0 if named else value)
+
+
 def parse_repeats(value: object) -> int:
     if (count := parse_count(value)) > MAX_SAMPLES:
         raise ValueError(f"is over the limit of {MAX_SAMPLES:,}")

@@ -44,6 +44,8 @@ def _point_names(kernel: Kernel, settings: Settings, device: Device) -> dict[str
 
 def scope_of(kernel: Kernel, settings: Settings, device: Device) -> Scope:
     scope = Scope(_point_names(kernel, settings, device))
+    if "fast_fp64" in kernel.known:
+        scope.defer("fast_fp64", lambda: device.has_fast_fp64)
     for name, expression in kernel.spec.let.items():
         scope.defer(name, partial(scope.value, expression))
 
