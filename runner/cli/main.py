@@ -69,6 +69,7 @@ def _parser() -> Parser:
         metavar="TOPIC",
         help="Hydra's account of the composition",
     )
+    add("-sc", "--shell-completion", metavar="install=SHELL", help="print a script for bash or zsh to eval")
     add("--hydra-help", action="help", help=argparse.SUPPRESS)
     add("--version", action="store_true", help="show the version")
     return parser
@@ -87,7 +88,12 @@ def _dispatch(arguments: Sequence[str]) -> int:
     if arguments and arguments[0] in COMMANDS:
         code: int = import_module(f"runner.cli.commands.{arguments[0].replace('-', '_')}").main(arguments[1:])
         return code
-    options = _parser().parse_intermixed_args(arguments)
+    options = (parser := _parser()).parse_intermixed_args(arguments)
+    if options.shell_completion:
+        from runner.cli.completion.shells import answer
+
+        print(answer(options.shell_completion, COMMANDS, parser.long_flags), end="")
+        return 0
     if options.version:
         print(_version())
         return 0

@@ -1,0 +1,1 @@
+"""Tab completion, through Hydra's flag: `-sc install=SHELL` prints a script that asks `-sc query=SHELL`."""
