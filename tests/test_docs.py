@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import textwrap
 
 import pandas as pd
@@ -14,7 +15,7 @@ from runner.config.folders import BUILT_IN_CONF, names_in
 from runner.results.schema import SCHEMA
 from runner.spec.schema import BufferSpec, KernelSpec
 from runner.spec.settings import KEYS
-from tests.support import ROOT, needs, points
+from tests.support import ROOT, needs, points, store_rows, stored_row
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -90,13 +91,25 @@ def test_the_python_page(anywhere):
 def test_the_pandas_recipes(monkeypatch):
     monkeypatch.chdir(ROOT)
     names = {}
-    for recipe in blocks("analysis", "python"):
+    for recipe in blocks("analysis", "python")[:-1]:
         exec(recipe, names)
     # Both are at the memory's limit, so either may lead.
     assert set(names["bandwidth"].loc[2**27].nlargest(2).index) == {"sum", "sum_cub"}
     assert {"sort_8", "histogram", "gemm"} <= set(names["fastest"].kernel)
     assert names["steps"].time_ms.idxmax() == "scatter"
     assert (names["spread"][0.05] <= names["spread"][0.95]).all() and len(names["spread"]) >= 15
+
+
+@needs("polars", "duckdb")
+def test_polars_and_duckdb_read_every_row_and_column(project):
+    shutil.copytree(ROOT / "tests/promises/release_1/store", "outputs")
+    for params in ({"param_a": 1}, {"param_a": "word", "param_b": 2.5}, {"param_b": 1}):
+        store_rows("outputs", [stored_row(**params)])
+    names, rows = {}, runner.load()
+    exec(blocks("analysis", "python")[-1], names)
+    for table in (names["in_polars"].to_arrow(), names["in_duckdb"].pl().to_arrow()):
+        assert (len(table), set(table.column_names)) == (len(rows), set(rows.columns))
+        assert set(table["param_a"].to_pylist()) == {None, "1", "word"}
 
 
 @pytest.mark.parametrize(
