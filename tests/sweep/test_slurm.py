@@ -126,7 +126,7 @@ def test_a_requeued_task_stores_no_row_twice(project):
                 while not glob.glob("outputs/2*.parquet"):
                     time.sleep(0.05)
                 open("preempted", "w").close()
-                os.kill(os.getppid(), signal.SIGUSR2)
+                os.kill(int(os.environ["SLURM_TASK_PID"]), signal.SIGUSR2)
                 time.sleep(600)
             return 2 * x
     """
@@ -145,7 +145,14 @@ def test_a_task_that_is_killed_is_reported(project, monkeypatch):
     array = pytest.importorskip("runner.sweep.slurm")
     monkeypatch.setattr(array, "_ASK_SLURM_EVERY_S", 0)
     monkeypatch.setattr(array, "_LATE_FILES_S", 0)
-    project.kernel(python="import os\ndef reference(x, n):\n    n == 2 and os.kill(os.getppid(), 9)\n    return 2 * x")
+    killed_at_size_2 = """
+        import os, signal
+        def reference(x, n):
+            if n == 2:
+                os.kill(int(os.environ["SLURM_TASK_PID"]), signal.SIGKILL)
+            return 2 * x
+    """
+    project.kernel(python=killed_at_size_2)
     printed = project.cli(*ON_SLURM, "size=1,2", "points_per_task=1")
     assert printed.code == 1 and "_1 was cancelled or killed" in printed.err
     assert "1 of 2 points did not run" in printed.out
