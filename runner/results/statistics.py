@@ -25,6 +25,11 @@ class Estimate:
     high: float
     tick: float = 0.0
 
+    @classmethod
+    def of_readings(cls, median: float, low: float, high: float, tick: float) -> "Estimate":
+        """A timer's commonest reading is the tick nearest to the truth, and so up to half a tick from it."""
+        return cls(median, max(low - tick / 2, low / 2), high + tick / 2, tick)
+
     @property
     def relative_error(self) -> float:
         """Half the interval's width, as a share of the median."""
@@ -40,8 +45,7 @@ def estimate(samples: Sequence[float], group_medians: Sequence[float] | None = N
     """The median with its 95% interval, from order statistics: timings are skewed, so no shape is assumed.
 
     Below six samples no interval reaches 95%, and the whole range is given. Samples that were taken in
-    groups are not independent, so the interval then also spans that of the groups' medians. A timer's
-    commonest reading is the tick nearest to the truth, and so up to half a tick from it.
+    groups are not independent, so the interval then also spans that of the groups' medians.
     """
     ordered = sorted(samples)
     outside = _samples_outside(len(ordered))
@@ -49,7 +53,7 @@ def estimate(samples: Sequence[float], group_medians: Sequence[float] | None = N
     if group_medians:
         groups = estimate(group_medians)
         low, high = min(low, groups.low), max(high, groups.high)
-    return Estimate(statistics.median(ordered), max(low - tick / 2, low / 2), high + tick / 2, tick)
+    return Estimate.of_readings(statistics.median(ordered), low, high, tick)
 
 
 def tick_of(readings: Sequence[float]) -> float:

@@ -16,7 +16,7 @@ _SHORT_BELOW_MS = 0.01
 def cautions(row: Row, device: Device, unheld: str | None) -> Iterator[Caution]:
     tick, places = row.get("tick_ms") or 0, row.get("placements_ms") or [row["time_ms"]]
     time = estimate(row["samples_ms"], tick=tick)
-    if not Estimate(time.median, min(places) - tick / 2, max(places) + tick / 2, tick).is_known_to(_PLACEMENT_ABOVE):
+    if not Estimate.of_readings(time.median, min(places), max(places), tick).is_known_to(_PLACEMENT_ABOVE):
         yield Caution(
             Concern.PLACEMENT,
             f"{min(places):.4g} to {max(places):.4g} ms over {len(places)} places in memory, which the driver chooses; "

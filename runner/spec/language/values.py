@@ -86,9 +86,9 @@ def parse_index(value: object) -> int:
 
 def parse_device(value: object) -> int:
     """Also as PyTorch writes it."""
-    named = re.fullmatch(r"(?:cuda|gpu)(?::?(\d+))?", str(value).strip().lower())
-    if str(value).strip().lower() == "cpu":
+    if (word := str(value).strip().lower()) == "cpu":
         raise ValueError("the CPU is chosen with backend=emulator")
+    named = re.fullmatch(r"(?:cuda|gpu)(?::?(\d+))?", word)
     return parse_index(named[1] or 0 if named else value)
 
 
