@@ -17,7 +17,7 @@ class Failure(IntEnum):
 
 
 class SharedVariable(ctypes.Structure):
-    _fields_ = (("name", c_char_p), ("bytes", c_uint64))
+    _fields_ = (("name", c_char_p), ("address", c_uint64), ("bytes", c_uint64))
 
 
 class Launch(ctypes.Structure):

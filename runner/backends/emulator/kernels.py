@@ -96,10 +96,7 @@ class LoadedModule:
         parameters = b"".join(
             each.ljust(end - start, b"\0") for each, start, end in zip(arguments, offsets, offsets[1:], strict=False)
         )
-        shared = [
-            (b"dynamic shared memory", geometry.shared),
-            *((f"shared {name}".encode(), size) for name, size in tables.shared),
-        ]
+        shared = [(name.encode(), address, size or geometry.shared) for name, address, size in tables.shared]
         launch = interface.Launch(
             ctypes.cast(self._libraries[kernel][ENTRY], ctypes.c_void_p),
             parameters,

@@ -1,7 +1,7 @@
 """Every form of instruction that the emulator translates and whose results a GPU fixes, as a snippet of PTX.
 
 Among the operands, a type stands for a register that operands.py fills, and =type for a result. `G` and `S` are 32
-bytes of global and of shared memory for each thread, and `W` is the first `S` of its warp.
+bytes of global and of shared memory for each thread, `W` is the first `S` of its warp, and `BASE` that of the block.
 """
 
 from itertools import product
@@ -294,7 +294,50 @@ def wmma():
         yield "; ".join(steps)
 
 
+def wgmma():
+    """Both factors are cut from the same 8 KB. A descriptor is a start, two offsets, a swizzle and its phase."""
+
+    def described(name, start, leading, stride, swizzle, phase=0):
+        mode = {0: 0, 128: 1, 64: 2, 32: 3}[swizzle]
+        bits = start // 16 | leading // 16 << 16 | stride // 16 << 32 | phase << 49 | mode << 62
+        address = f"cvt.u64.u32 {name}, BASE; and.b64 {name}, {name}, 0x3ffff; shr.u64 {name}, {name}, 4"
+        return f".reg .b64 {name}; {address}; add.u64 {name}, {name}, {bits:#x}"
+
+    def form(kinds, total, n, a, b, options, adds=1, limit=""):
+        (bits, factor, _), (sum_bits, addend, result) = FACTORS[kinds[0]], SUMS[total]
+        sums = [f"d{at}" for at in range(held(16 * n, sum_bits))]
+        operands = ["{" + ", ".join(sums) + "}", "da" if a else registers(factor, 4), "db", "adds", *options.split()]
+        types = ".".join([total, *kinds])
+        steps = [
+            f".reg .b32 d<{len(sums)}>; .reg .pred adds; setp.ne.b32 adds, {adds}, 0",
+            *each(f"st.shared.v4.b32 [S<o>], {registers(factor, 4)}", o="_ +16"),
+            "fence.proxy.async; bar.sync 0",
+            *(described(name, *fields) for name, fields in (("da", a), ("db", b)) if fields),
+            *(f"mov.b32 {name}, {addend}" for name in sums),
+            "wgmma.fence.sync.aligned",
+            f"wgmma.mma_async.sync.aligned.m64n{n}k{256 // bits}{limit}.{types} {', '.join(operands)}",
+            "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0",
+            *(f"mov.b32 {result}, {name}" for name in sums),
+        ]
+        return "; ".join(steps)
+
+    halves, plain = ("f16", "f16"), (0, 128, 256, 0)
+    for line in (32, 64, 128):
+        along, down = (line - 32, 16, 8 * line, line), (0, 16 * line, 8 * line, line)
+        yield form(halves, "f32", 16, along, (2048, 16, 16 * line, line), "1 1 0 0")
+        yield form(("bf16", "bf16"), "f32", 8, down, along, "-1 1 1 0")
+        yield form(halves, "f16", line, None, (2048, 16 * line, 8 * line, line), "1 -1 1", adds=0)
+    yield form(halves, "f32", 24, plain, (4112, 1024, 128, 0), "-1 -1 0 0")
+    yield form(halves, "f32", 16, (16, 128, 512, 0), (4096, 1024, 128, 0), "1 1 1 1")
+    for phase in (0, 3):
+        yield form(halves, "f32", 16, None, (3 * 128, 16, 1024, 128, phase), "1 1 0")
+    for kinds, total in [(("tf32", "tf32"), "f32"), (("e4m3", "e5m2"), "f32"), (("e5m2", "e4m3"), "f16")]:
+        yield from (form(kinds, total, 8, a, (4096, 16, 1024, 128), "1 -1") for a in (plain, None))
+    yield form(("s8", "u8"), "s32", 8, plain, plain, "")
+    yield form(("u8", "s8"), "s32", 8, None, plain, "", limit=".satfinite")
+
+
 GROUPS = {
     group.__name__: list(dict.fromkeys(group()))
-    for group in (integers, bits, comparisons, floats, approximations, conversions, memory, warps, mma, wmma)
+    for group in (integers, bits, comparisons, floats, approximations, conversions, memory, warps, mma, wmma, wgmma)
 }

@@ -38,7 +38,7 @@ def allowed_error(form, kind):
     """None if the form is exact."""
     if ".approx" in form or ".full" in form:
         return next(error for start, error in APPROXIMATIONS.items() if re.match(start, form))
-    if not (product := re.search(r"mma\.sync\S*k(\d+)", form)) or kind in ("s32", "f64"):
+    if not (product := re.search(r"mma(?:_async)?\.sync\S*k(\d+)", form)) or kind in ("s32", "f64"):
         return None
     # Every term is below 1, and each may lose the last of the bits that the sum is kept in. With factors of 8 bits
     # those are 14, not 24.

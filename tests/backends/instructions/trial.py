@@ -19,13 +19,13 @@ PLACEHOLDER = re.compile(rf"(?<![.\w%])(=?)({'|'.join(WIDTHS)})\b")
 FORMS_IN_A_KERNEL = 40
 KERNEL = """
 extern "C" __global__ void forms_{index}(const unsigned long long* x, unsigned long long* y, ulonglong2* scratch) {{
-  __shared__ __align__(128) uint4 own[2 * {threads}];
+  __shared__ __align__(1024) uint4 own[2 * {threads}];
   const unsigned t = threadIdx.x, shared = __cvta_generic_to_shared(own);
 {statements}
 }}"""
 STATEMENT = (
     '  asm volatile("{{ {ptx} }}" :: "l"(x + t), "l"(y + t), "l"(scratch + 2 * t), "r"(shared + 32 * t), '
-    '"r"(shared + t / 32 * 1024) : "memory");\n  __syncthreads();'
+    '"r"(shared + t / 32 * 1024), "r"(shared) : "memory");\n  __syncthreads();'
 )
 
 
@@ -56,7 +56,7 @@ def snippet(form, first_input, first_result):
         return name
 
     body = PLACEHOLDER.sub(register, form.replace("%", "%%")).replace("[G", "[%2").replace("[S", "[%3")
-    return "; ".join([*before, body.replace("[W", "[%4"), *after]) + ";"
+    return "; ".join([*before, body.replace("[W", "[%4").replace("BASE", "%5"), *after]) + ";"
 
 
 def run_forms(forms, folder, backend, seed=""):

@@ -6,16 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runner.backends.emulator.ptx.body import Body, Instruction, Line, Local, Scope
-from runner.backends.emulator.ptx.declarations import Untranslated, Variable, readable
+from runner.backends.emulator.ptx.declarations import Untranslated, Variable
 from runner.backends.emulator.ptx.flow import Flow, stores_after_barriers
 from runner.backends.emulator.ptx.module import Function, PtxModule
 from runner.backends.emulator.ptx.operands import Op, register_type
+from runner.backends.emulator.ptx.shared_layout import SharedLayout
 from runner.backends.emulator.ptx.table import translator_of
 from runner.toolchain.traits import may_sync_grid
 
 ENTRY = "emu_kernel"
-# The last of the slots that a shared address has room for.
-_MOST_SHARED_VARIABLES = 255
 
 # The shared memory that the driver sets aside from Ampere on. Tiles of several warps meet there.
 _RESERVED = Variable("%reserved_smem_offset_1", "shared", "b8", 1024, 16, "", None)
@@ -29,8 +28,8 @@ class Tables:
     places: list[str]
     # The module's variables whose addresses it is given.
     variables: list[str]
-    # By slot, the name and the bytes. Slot 0 is the dynamic shared memory, and is not listed.
-    shared: list[tuple[str, int]]
+    # By slot, the name, the address and the bytes. Slot 0 is the dynamic shared memory, whose bytes are given as 0.
+    shared: list[tuple[str, int, int]]
     # Sites, in pairs.
     stores_after_barriers: list[int]
 
@@ -47,7 +46,7 @@ class _Kernel:
         self.sites: dict[Line | None, int] = {}
         self.pairs: list[int] = []
         self._variables: dict[str, int] = {}
-        self._shared: dict[tuple[str, Variable], int] = {}
+        self._shared = SharedLayout()
         self._reached: list[Function] = []
         self._pointed_at: dict[str, None] = {}
 
@@ -58,8 +57,10 @@ class _Kernel:
         cases = (
             f"case {self.module.function_addresses[name]}: return {self.callee(name)};" for name in self._pointed_at
         )
+        shared = self._shared.slots(is_described=any("arithmetic_wgmma" in each for each in definitions))
         lines = [
             '#include "arithmetic.h"',
+            *(f"#define SHARED_{slot} {address}ull" for slot, (_, address, _) in enumerate(shared)),
             "typedef void Function(Site, void**);",
             "static const u64* variables;",
             *(f"static Function f{index};" for index in range(1, len(self._reached))),
@@ -68,7 +69,6 @@ class _Kernel:
             *definitions,
         ]
         places = [f"{self.module.files[line[0]]}:{line[1]}" if line else "an unknown line" for line in self.sites]
-        shared = [(readable(variable.name), variable.nbytes) for _, variable in self._shared]
         return "\n".join(lines) + "\n", Tables(places, list(self._variables), shared, self.pairs)
 
     def site(self, line: Line | None) -> int:
@@ -84,10 +84,7 @@ class _Kernel:
         return f"f{self._reached.index(function)}"
 
     def shared_address(self, owner: str, variable: Variable) -> str:
-        if len(self._shared) == _MOST_SHARED_VARIABLES:
-            raise Untranslated(f"room for over {_MOST_SHARED_VARIABLES} shared variables")
-        slot = self._shared.setdefault((owner, variable), len(self._shared) + 1) if variable.nbytes else 0
-        return f"(u64)SHARED_ADDRESS({slot})"
+        return f"SHARED_{self._shared.slot_of(owner, variable)}"
 
     def address_of(self, name: str) -> str:
         if name == _RESERVED.name:

@@ -24,6 +24,14 @@ typedef struct {
   u64* words;
 } Fragment;
 
+// A factor of a warpgroup's product. `is_turned` says that k goes down its rows in shared memory.
+typedef struct {
+  u32 format;
+  s32 sign;
+  u32 is_turned;
+  u64 descriptor;
+} Factor;
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -43,6 +51,11 @@ void arithmetic_mma(Site site, Fragment* a, Fragment* b, Fragment* c, Fragment* 
 void arithmetic_move_fragment(u32 access, Fragment* fragment, u64 address, u32 stride, u32 is_by_rows);
 void arithmetic_move_8x8(u32 access, u64* words, u32 count, u64 row_address, u32 transposes);
 u32 arithmetic_transpose_8x8(Site site, u32 word);
+
+// `held` is A if that is in registers, and otherwise null. The product replaces the sum, unless it `adds`.
+void arithmetic_wgmma(Site site, Fragment* held, Factor* a, Factor* b, Fragment* sum, u32 adds, u32 saturates);
+void arithmetic_wgmma_commit(Site site);
+void arithmetic_wgmma_wait(Site site, u32 pending_groups);
 
 // `texel` gets four channels. `coordinates` are the bits of floats, or for a fetch those of an index.
 void arithmetic_texture(Site site, u64 handle, u32 rank, const u32* coordinates, u32 fetches, u32* texel);

@@ -37,9 +37,8 @@ enum {
 };
 
 // A shared address is a block's rank in the cluster plus 1 (0 is the own block), a variable's slot, and an offset.
-// Each variable starts well inside its slot, so that no stray index reaches another.
-enum { SLOT_SHIFT = 18, RANK_SHIFT = 26, SLOT_MARGIN = 1 << 14 };
-#define SHARED_ADDRESS(slot) (((u32)(slot) << SLOT_SHIFT) + SLOT_MARGIN)
+// shared_layout.py says where in its slot each variable starts.
+enum { SLOT_SHIFT = 18, RANK_SHIFT = 26 };
 #define SHARED_WINDOW 0x070000000000ull
 
 // Each is followed by its y and z.

@@ -1,4 +1,4 @@
-"""Tensor cores: mma, wmma, and the loads and stores that feed them."""
+"""Tensor cores: mma, wmma, wgmma, and the loads and stores that feed them."""
 
 import re
 from collections.abc import Callable
@@ -66,6 +66,35 @@ def _wmma(op: Op) -> str:
     return fragment + move + (_results(op, f"{name}_words", _bits(kind)) if loads else "")
 
 
+def _wgmma(op: Op) -> str:
+    action = op.need("mma_async fence commit_group wait_group")
+    if action == "mma_async":
+        return _warpgroup_product(op)
+    op.need("sync"), op.need("aligned")
+    if action == "wait_group":
+        return f"arithmetic_wgmma_wait({op.site}, {op.read(0, 'u32')});"
+    return f"arithmetic_wgmma_commit({op.site});" if action == "commit_group" else ""
+
+
+def _warpgroup_product(op: Op) -> str:
+    """Each warp computes its own 16 rows."""
+    (_, n, k), saturates = _shape(op), int(bool(op.take("satfinite")))
+    total, *kinds = (op.need(_FORMATS) for _ in "dab")
+    is_a_held = op.operands[1][0] == "{"
+    options = [op.read(at, "s32") for at in range(4, len(op.operands))]
+    signs, turns = options[:2] or ["1", "1"], ["0", "0", *options[2:]][-2:]
+    descriptors = ["0" if is_a_held else op.read(1, "u64"), op.read(2, "u64")]
+    factors = (
+        f"Factor {name}_factor = {{{kind.upper()}, {sign}, {turn}, {descriptor}}};"
+        for name, kind, sign, turn, descriptor in zip("ab", kinds, signs, turns, descriptors, strict=True)
+    )
+    held = _fragment(op, "a", 1, kinds[0], (16, n, k), False) if is_a_held else ""
+    flags = f"{op.read(3, 'pred')}, {saturates}"
+    product = f"arithmetic_wgmma({op.site}, {'&a' if held else 0}, &a_factor, &b_factor, &d, {flags});"
+    sums = _fragment(op, "d", 0, total, (16, n, k), False)
+    return "".join(factors) + held + sums + product + _results(op, "d_words", "b32")
+
+
 def _move_8x8(op: Op) -> str:
     op.need("sync"), op.need("aligned"), op.need("m8n8"), op.need("b16")
     transposes, loads = int(bool(op.take("trans"))), op.name == "ldmatrix"
@@ -77,4 +106,9 @@ def _move_8x8(op: Op) -> str:
     return _words(op, "words", int(not loads), "b32", loads) + move + (_results(op, "words", "b32") if loads else "")
 
 
-TABLE: dict[str, Callable[[Op], str]] = {"mma": _mma, "wmma": _wmma, "ldmatrix stmatrix movmatrix": _move_8x8}
+TABLE: dict[str, Callable[[Op], str]] = {
+    "mma": _mma,
+    "wmma": _wmma,
+    "wgmma": _wgmma,
+    "ldmatrix stmatrix movmatrix": _move_8x8,
+}

@@ -110,6 +110,13 @@ Place locate(u64 address, u64 bytes, u32 access) { return found(address, bytes, 
 
 EMU_EXPORT u32 emu_space_of(u64 address) { return is_shared(address) ? SHARED : is_local(address) ? LOCAL : GLOBAL; }
 
+EMU_EXPORT u32 emu_slot_at(u32 offset) {
+  for (u32 slot = 1; slot < launch->shared_count; ++slot) {
+    if (offset - launch->shared[slot].address % (1 << SLOT_SHIFT) < launch->shared[slot].bytes) return slot;
+  }
+  return 0;
+}
+
 EMU_EXPORT void* emu_read(u64 address, u32 access) {
   const Place place = aligned(address, access);
   if (access & POLLS) poll(place, access);

@@ -78,6 +78,20 @@ EMU_EXPORT void emu_wait_for_copies(u32 pending_groups) {
   land(due, WRITE);
 }
 
+EMU_EXPORT void emu_read_until_waited(Site site, u32 address) {
+  if (watching) block->reads[thread->rank / WARP].add({address, warp().read_group, site});
+}
+
+EMU_EXPORT void emu_commit_reads() { ++warp().read_group; }
+
+EMU_EXPORT void emu_wait_for_reads(u32 pending_groups) {
+  List<PendingRead>& reads = block->reads[thread->rank / WARP];
+  size_t due = 0;
+  for (; due < reads.count && warp().read_group - reads.items[due].group > pending_groups; ++due)
+    source_bytes(reads.items[due].site, SHARED_WINDOW + reads.items[due].address, 16);
+  if (due) reads.remove(0, due);
+}
+
 EMU_EXPORT void emu_copy_bulk(Site site, u64 target, u64 source, u32 bytes) {
   check_alignment(site, target | source | bytes, 16);
   if (!source) fail(Failure::crashed, site, "illegal memory access: copies from a null pointer");

@@ -52,7 +52,7 @@ enum class Failure : int { none, wrong, crashed, unsupported };
 
 struct SharedVariable {
   const char* name;
-  u64 bytes;
+  u64 address, bytes;
 };
 
 struct Launch {
@@ -96,6 +96,11 @@ struct PendingCopy {
   u8 data[16];
 };
 
+struct PendingRead {
+  u32 address, group;
+  Site site;
+};
+
 struct Thread;
 // Gives each of the lanes that have met its `result`.
 using Combine = void (*)(Thread* lanes, u32 members);
@@ -121,6 +126,7 @@ struct Warp {
   u32 alive, ready, meeting, converging, yielded, awaiting_cluster;
   // It knows its own lanes' accesses before `met`, and the whole cluster's before `heard`.
   Time met, heard;
+  u32 read_group;
 };
 
 struct Barrier {
@@ -154,6 +160,8 @@ struct Block {
   u32 ended_thread;
   Site ended_after;
   List<Mbarrier> mbarriers;
+  // By warp.
+  List<PendingRead> reads[WARP];
 };
 
 // Without clusters, each block is one.
@@ -248,6 +256,12 @@ void copy_bytes(Site site, u64 target, u64 source, u32 bytes);
 
 // For arithmetic/, cudart/ and Python.
 EMU_EXPORT void emu_meet_whole_warp(Site site, emu::Combine combine, void* operands);
+// Of the shared variable that has this offset in its slot.
+EMU_EXPORT u32 emu_slot_at(u32 offset);
+// For 16 bytes of shared memory that a warp's asynchronous product has begun to read.
+EMU_EXPORT void emu_read_until_waited(Site site, u32 address);
+EMU_EXPORT void emu_commit_reads();
+EMU_EXPORT void emu_wait_for_reads(u32 pending_groups);
 EMU_EXPORT u64 emu_allocate(const char* name, u64 bytes, emu::Owner owner, bool is_mapped);
 EMU_EXPORT bool emu_release(u64 address, emu::Owner owner);
 EMU_EXPORT u8* emu_host_bytes(u64 address, u64 bytes, bool is_written);

@@ -49,8 +49,8 @@ Cluster* make_cluster() {
     each.shared = zeroed<Region>(launch->shared_count);
     for (u32 slot = 0; slot < launch->shared_count; ++slot) {
       const SharedVariable& variable = launch->shared[slot];
-      each.shared[slot] = {SHARED_ADDRESS(slot), variable.bytes, zeroed<u8>(variable.bytes),
-                           variable.name,        Owner::block,   true};
+      each.shared[slot] = {variable.address, variable.bytes, zeroed<u8>(variable.bytes),
+                           variable.name,    Owner::block,   true};
     }
   }
   return cluster;
@@ -62,6 +62,7 @@ void free_clusters() {
     for (Block* each = cluster->blocks; each < cluster->blocks + made_size; ++each) {
       for (u32 at = 0; at < made_threads; ++at) free(each->threads[at].copies.items);
       for (u32 slot = 0; slot < made_shared; ++slot) drop_cells(each->shared[slot]), free(each->shared[slot].host);
+      for (const List<PendingRead>& reads : each->reads) free(reads.items);
       free(each->threads), free(each->shared), free(each->mbarriers.items);
     }
     free(cluster->blocks), free(cluster);
@@ -77,7 +78,7 @@ void start_block(Block& each, const u32* corner) {
   each.alive = block_threads, each.ended_after = NO_SITE, each.met = 0, each.mbarriers.count = 0;
   for (u32 warp = 0; warp < warp_count; ++warp) {
     const u32 rest = block_threads - warp * WARP, lanes = rest < WARP ? (1u << rest) - 1 : ~0u;
-    each.warps[warp] = {lanes};
+    each.warps[warp] = {lanes}, each.reads[warp].count = 0;
     wake(each, warp, lanes);
   }
   for (Region* region = each.shared; region < each.shared + launch->shared_count; ++region) {
