@@ -127,7 +127,8 @@ class Kernel:
         numbers = [
             name for name in (self.supply.numbers if self.supply else ()) if name not in (*(spec.dims or ()), "size")
         ]
-        declared = {"dims": dims, "params": spec.params, "let": spec.let, "inputs": numbers, "buffers": spec.buffers}
+        declared: dict[str, Iterable[str]] = {"dims": dims, "params": spec.params, "let": spec.let}
+        declared |= {"choose": spec.chosen_names, "inputs": numbers, "buffers": spec.buffers}
         for field, names in declared.items():
             for name in names:
                 if name in owners:
@@ -141,6 +142,10 @@ class Kernel:
             for name, expression in named.items():
                 names.use(f"{field}.{name}", expression)
         check_no_cycle(spec.let)
+        for name, table in spec.choose.items():
+            names.use(f"choose.{name}.least", table.least)
+            for row, cells in table.among.items():
+                names.use(f"choose.{name}.among.{row}", *cells.values())
         names.use("require", *spec.require)
         names.use("bytes", spec.bytes)
         names.use("flops", spec.flops)

@@ -91,7 +91,7 @@ def _quoted_format(value: object) -> object:
     return repr(value) if value in (TF32, FLOAT8) else value
 
 
-def _word_as(word: str, meaning: object) -> Callable[[object], object]:
+def _word_as(word: str | None, meaning: object) -> Callable[[object], object]:
     return lambda value: meaning if value == word else value
 
 
@@ -159,6 +159,24 @@ class BufferSpec(_Fields):
         return self
 
 
+class ChoiceSpec(_Fields):
+    """A table of named rows. Each has a value for every column, and may have a condition."""
+
+    among: Annotated[dict[str, Annotated[dict[Name, Expr], BeforeValidator(_word_as(None, {}))]], Field(min_length=1)]
+    least: Expr | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for cells in self.among.values() for name in cells if name != "when"))
+
+    @model_validator(mode="after")
+    def _rows_are_whole(self) -> Self:
+        for row, cells in self.among.items():
+            if missing := [name for name in self.columns if name not in cells]:
+                raise ValueError(f"the row {row} lacks {', '.join(missing)}, which another row has")
+        return self
+
+
 class KernelSpec(_Fields):
     about: str = ""
     family: str | None = None
@@ -178,6 +196,7 @@ class KernelSpec(_Fields):
     default: DefaultSpec = Field(default_factory=DefaultSpec)
     params: dict[Name, Annotated[ParamValue, PlainValidator(parse_param)]] = {}
     let: dict[Name, Expr] = {}
+    choose: dict[Name, ChoiceSpec] = {}
     defines: dict[Name, Expr] = {}
     require: Annotated[dict[str, str], BeforeValidator(_with_reasons)] = {}
     inputs: FunctionName | None = None
@@ -195,6 +214,14 @@ class KernelSpec(_Fields):
     bytes: Expr | None = None
     flops: Expr | None = None
     computes_in: Annotated[Expr, BeforeValidator(_quoted_format)] | None = None
+
+    @property
+    def chosen_names(self) -> list[str]:
+        return [name for table, choice in self.choose.items() for name in (table, *choice.columns)]
+
+    @property
+    def computed_names(self) -> list[str]:
+        return [*self.let, *self.chosen_names]
 
 
 def parse_kernel_spec(fields: object) -> KernelSpec:

@@ -114,7 +114,7 @@ def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
         check=kernel.functions.get("check"),
         cpu=kernel.functions.get("cpu"),
         tolerance=plan_tolerance(spec.tolerance, scope),
-        names=scope.computable(kernel.spec.let),
+        names=scope.computable(spec.computed_names),
         bytes=None if spec.bytes is None else scope.number(spec.bytes),
         flops=None if spec.flops is None else scope.number(spec.flops),
         computes_in=_computes_in(spec.computes_in, list(buffers.values()), scope),

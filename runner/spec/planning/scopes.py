@@ -1,6 +1,7 @@
 """The names of expressions, with their values at one point."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 from runner.spec.dtypes import DTYPE_NAMES
@@ -10,6 +11,7 @@ from runner.spec.language.expressions import ExpressionError, Value
 from runner.spec.language.names import ANY_DIMS, GRID_NAMES
 from runner.spec.language.scope import Scope, launch_names
 from runner.spec.language.values import ParamValue, PathText, is_path
+from runner.spec.schema import ChoiceSpec
 from runner.spec.settings import Settings
 from runner.spec.steps.base import first_grid
 from runner.spec.units import Shape
@@ -43,7 +45,38 @@ def _point_names(kernel: Kernel, settings: Settings, device: Device) -> dict[str
 
 
 def scope_of(kernel: Kernel, settings: Settings, device: Device) -> Scope:
+    def chosen_row(name: str) -> Value:
+        def supposing(row: str) -> Scope:
+            return _scope(kernel, settings, device, lambda table: row if table == name else scope.lookup(table))
+
+        return _best_row(name, kernel.spec.choose[name], supposing)
+
+    scope = _scope(kernel, settings, device, chosen_row)
+    return scope
+
+
+def _best_row(name: str, table: ChoiceSpec, supposing: Callable[[str], Scope]) -> str:
+    costs = {}
+    for row, cells in table.among.items():
+        if (scope := supposing(row)).value(cells.get("when", True)):
+            if table.least is None:
+                return row
+            costs[row] = scope.number(table.least)
+    if not costs:
+        raise ExpressionError(f"choose.{name}", "has no row whose condition holds")
+    return min(costs, key=costs.__getitem__)
+
+
+def _scope(kernel: Kernel, settings: Settings, device: Device, row_of: Callable[[str], Value]) -> Scope:
     scope = Scope(_point_names(kernel, settings, device))
+
+    def cell(table: str, column: str) -> Value:
+        return scope.value(kernel.spec.choose[table].among[str(scope.lookup(table))][column])
+
+    for name, table in kernel.spec.choose.items():
+        scope.defer(name, partial(row_of, name))
+        for column in table.columns:
+            scope.defer(column, partial(cell, name, column))
     if "fast_fp64" in kernel.known:
         scope.defer("fast_fp64", lambda: device.has_fast_fp64)
     for name, expression in kernel.spec.let.items():

@@ -36,7 +36,7 @@ def _of_arguments(kernel: Kernel, settings: Settings, supply: Supply) -> Setting
     """The size and the dtype are the largest argument's, unless they were asked for."""
     dtype, shape = max(supply.arrays.values(), key=lambda array: math.prod(array[1]))
     size = settings.size or fallback_size(kernel.spec.dims)
-    if not {*size_names(kernel, size), *kernel.spec.let} & set(supply.asked):
+    if not {*size_names(kernel, size), *kernel.spec.computed_names} & set(supply.asked):
         if settings.size:
             raise Invalid("size= would change nothing, as inputs asks for none of size, shape, n or the dims")
         size = shape if len(kernel.spec.dims or shape) == len(shape) else size
