@@ -223,6 +223,20 @@ def test_a_kernel_that_hangs_at_some_sizes_is_found(project):
     assert shrunk(failed, "status", "size") == [("timeout", 3)]
 
 
+@pytest.mark.parametrize(("quick", "hangs"), [("1x32", True), ("64x1", False)])
+def test_a_slow_point_hangs_only_beside_a_quick_one_of_its_shape(project, monkeypatch, quick, hangs):
+    monkeypatch.setattr("runner.studies.check.trials._SHARE_FOR_A_PASS", 0)
+    monkeypatch.setattr("runner.studies.check.trials._LEAST_PASS_LIMIT_S", 6)
+    source = f"""__global__ void k(const float* x, float* y, int n, int cols) {{ {INDEX}
+        while (cols == 64 && *(volatile float*)x >= 0); if (i < n) y[i] = 2 * x[i]; }}"""
+    project.kernel(source, dims=["rows", "cols"], step={"args": ["x", "y", "size", "cols"]})
+    keys = {"size": ["2x2", quick, "1x64"], "block": 64, "init": "uniform", "seed": 0, "sanitize": False}
+    if hangs:
+        assert shrunk(failing(project, **keys), "status", "size") == [("timeout", 64)]
+    else:
+        assert "timeout" in set(check(project, **keys).status)
+
+
 def test_a_kernel_that_hangs_at_every_size_is_found(project, monkeypatch):
     monkeypatch.setattr("runner.studies.check.trials._SHARE_FOR_A_PASS", 0)
     monkeypatch.setattr("runner.studies.check.trials._PATIENCE_WITH_THE_SMALLEST", 1)

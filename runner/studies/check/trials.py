@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import zip_longest
 
 from runner.backends.host import usable_cores
 from runner.measure.messages import Trial
@@ -48,6 +49,11 @@ class Tried:
     @property
     def timed_out(self) -> bool:
         return bool(self.row["status"] == Status.TIMEOUT)
+
+    def is_about_as_large_as(self, other: "Tried") -> bool:
+        """In each dim too: a long, thin shape may fill its tiles with padding, and so cost far more than its work."""
+        extents = zip_longest(self.point.size or (), other.point.size or (), fillvalue=1)
+        return all(_MARGIN * own >= theirs for own, theirs in [(self.work, other.work), *extents])
 
     @property
     def was_refused(self) -> bool:
@@ -189,7 +195,7 @@ class Trials:
         if tried.timed_out and limit:
             # It hangs, rather than merely takes long, if a point of about its size was far quicker.
             passed = (each for each in self.tried.values() if each.result is Result.PASSED)
-            hangs = any(_MARGIN * each.work >= tried.work and _MARGIN * each.seconds < limit for each in passed)
+            hangs = any(each.is_about_as_large_as(tried) and _MARGIN * each.seconds < limit for each in passed)
             return Result.FAILED if hangs else Result.PASSED_OVER
         if status in FAILED and (not tried.was_refused or self._was_asked_for(tried.point)):
             return Result.FAILED
