@@ -1,5 +1,5 @@
 defaults: [family: gemm]
-about: cuBLAS's gemm, without TF32
+about: cuBLAS's gemm, without TF32, and summing 16-bit types in float32
 baseline: true
 source: gemm/gemm_cublas.cu
 link: [cublas]

@@ -1,4 +1,5 @@
-// Copies from global to shared memory that pass through no register. Before Ampere they are plain copies.
+// Copies from global to shared memory that pass through no register. Before Ampere, or under 4 bytes, they are
+// plain copies.
 #pragma once
 
 #include "pack.cuh"
@@ -8,7 +9,9 @@ template <class T>
 __device__ void copy_async(T* to, const T* from, bool inside = true) {
 #if __CUDA_ARCH__ >= 800
   const unsigned address = __cvta_generic_to_shared(to), bytes = inside ? sizeof(T) : 0;
-  if constexpr (sizeof(T) == 16) {
+  if constexpr (sizeof(T) < 4) {
+    *to = inside ? *from : T{};
+  } else if constexpr (sizeof(T) == 16) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(bytes));
   } else {
     asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(from), "n"(sizeof(T)), "r"(bytes));

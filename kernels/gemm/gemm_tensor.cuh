@@ -8,8 +8,8 @@
 #include <type_traits>
 
 #include "../common/tiles.cuh"
-#include "../common/warp.cuh"
 #include "swizzled_tile.cuh"
+#include "warp_tile.cuh"
 
 constexpr int MMA_M = 8, MMA_N = 16, MMA_K = 8;
 
@@ -48,20 +48,22 @@ __device__ void write_pair(double2 sums, T* to, int cols) {
 // How many threads an SM's registers can hold, if each warp owns so many elements of C.
 constexpr int resident_threads(int elements) { return elements <= 512 ? 512 : elements <= 1024 ? 384 : 256; }
 
-// Each row of the grid takes `span` of k, and writes a C of its own.
-template <class T, class Out, int TILE_M, int TILE_N, int TILE_K, int WARP_M, int WARP_N, int STAGES, bool PACKED,
-          int THREADS = TILE_M / WARP_M * TILE_N / WARP_N * WARP,
-          int BLOCKS_PER_SM = resident_threads(WARP_M * WARP_N) / THREADS>
+// Each row of the grid takes `span` of k, and writes a C of its own. One that STANDS_BY follows gemm_split.
+template <class T, class Out, int TILE_M, int TILE_N, int TILE_K, int STAGES, bool PACKED, bool STANDS_BY,
+          class Own = WarpTile<TILE_M, TILE_N>, int THREADS = Own::THREADS,
+          int BLOCKS_PER_SM = resident_threads(Own::M * Own::N) / THREADS>
 __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
-    gemm_tensor(const T* __restrict__ a, const T* __restrict__ b, Out* __restrict__ c, int m, int n, int k, int span) {
-  constexpr int DOWN = WARP_M / MMA_M, ACROSS = WARP_N / MMA_N, STEPS = TILE_K / MMA_K;
+    gemm_tensor(const T* __restrict__ a, const T* __restrict__ b, Out* __restrict__ c, int m, int n, int k, int span,
+                const int* is_done) {
+  if (STANDS_BY && *is_done) return;
+  constexpr int DOWN = Own::M / MMA_M, ACROSS = Own::N / MMA_N, STEPS = TILE_K / MMA_K;
   static_assert(DOWN * ACROSS > 1, "nvcc 13.0 lets a lone accumulator go round the loop before it is ready");
   extern __shared__ __align__(LINE_BYTES) uint4 lines[];
   auto* stages = reinterpret_cast<Stage<T, TILE_M, TILE_N, TILE_K>*>(lines);
 
   const Corner corner = tile_corner<TILE_M, TILE_N>(n);
   const int rows = m - corner.row, cols = n - corner.col, g = lane_id() / 4, t = lane_id() % 4;
-  const int warp_row = warp_id() / (TILE_N / WARP_N) * WARP_M, warp_col = warp_id() % (TILE_N / WARP_N) * WARP_N;
+  const int warp_row = Own::row(), warp_col = Own::col();
   const int skipped = blockIdx.y * span, own_k = min(span, k - skipped);
   a += corner.row * k + skipped;
   b += size_t(skipped) * n + corner.col;

@@ -5,7 +5,9 @@ from numpy.typing import NDArray
 
 
 def cpu(a: NDArray[Any], b: NDArray[Any]) -> Any:
-    return a @ b
+    # NumPy has no BLAS for 16-bit types, and would take minutes over a large product.
+    wide = np.float32 if a.itemsize < 4 else a.dtype
+    return a.astype(wide, copy=False) @ b.astype(wide, copy=False)
 
 
 def reference(a: NDArray[Any], b: NDArray[Any]) -> Any:

@@ -1,8 +1,8 @@
-"""gemm's choice of tile, and each path on the tensor cores, which the emulator lacks."""
+"""gemm's choice of unit and tile, and each of its paths but the split."""
 
 import pytest
 
-from tests.support import plans
+from tests.support import assert_ok, plans
 
 # Each size has rows of whole packs, and its twin does not.
 CASES = {
@@ -46,3 +46,42 @@ def test_lopsided_tiles_and_the_shortest_pipeline(on_gpu, dtype):
     params = {"tile_m": [32, 256], "tile_n": [32, 64], "tile_k": [8, 16], "stages": 2, "shrink": False}
     rows = on_gpu.sweep(kernel="gemm", dtype=dtype, size=["300x140x52", "301x139x51"], params=params)
     assert [row.status for row in rows] == ["ok"] * 16
+
+
+@pytest.mark.parametrize(
+    ("words", "kernels"),
+    [
+        ("size=4096", ["split", "gemm_split", "gemm_tensor"]),
+        ("size=4096 kernel=gemm_rounds_once", ["gemm_tensor"]),
+        ("size=4096 params.stages=4", ["gemm_tensor"]),
+        ("size=4096 params.tensor_cores=false", ["gemm"]),
+        ("size=4096x4096x256", ["gemm_tensor"]),
+        ("size=8192x64x1024", ["gemm_tensor"]),
+        ("size=3000 dtype=f64", ["gemm_tensor", "crumbs"]),
+        ("size=4096 dtype=bf16", ["gemm_wgmma"]),
+        ("size=4095 dtype=bf16", ["gemm_mma"]),
+        ("size=4096 dtype=f16 params.tile_n=64", ["gemm_mma"]),
+    ],
+)
+def test_the_way_follows_the_dtype_the_size_and_the_params(words, kernels):
+    [plan] = plans("kernel=gemm", *words.split())
+    assert [step.name for step in plan.steps] == kernels
+
+
+def test_whole_waves_and_the_crumbs_after_them(anywhere):
+    size = "260x250x200" if anywhere.backend == "emulator" else "1550x1400x520"
+    row = anywhere.run(kernel="gemm", dtype="f64", size=size, **{"kernel.choose.tile.least": "tile != 'waves'"})
+    assert_ok(row)
+    assert [step["name"] for step in row.steps] == ["gemm_tensor", "crumbs"]
+
+
+@pytest.mark.parametrize("width", ["wide", "square"])
+def test_wgmma_goes_round_its_ring_and_on_to_further_tiles(anywhere, width):
+    sizes = ["520x264x456", "2100x8x8", "1x520x72", *(["4360x2824x200"] if anywhere.backend == "cuda" else [])]
+    only = {"kernel.choose.wgmma_tile.least": f"wgmma_tile != '{width}'"}
+    assert_ok(*anywhere.sweep(kernel="gemm", dtype=["f16", "bf16"], size=sizes, init="normal", sanitize=True, **only))
+
+
+def test_mma_takes_other_tiles(anywhere):
+    params = {"tile_m": [32, 256], "tile_n": 64, "tile_k": [16, 64], "stages": 2}
+    assert_ok(*anywhere.sweep(kernel="gemm", dtype="f16", size=["300x136x152", "301x139x51"], params=params))
