@@ -9,10 +9,10 @@ constexpr unsigned ALL_LANES = 0xffffffffu;
 __device__ inline int lane_id() { return threadIdx.x % WARP; }
 __device__ inline int warp_id() { return threadIdx.x / WARP; }
 
-// Every lane gets the total.
-template <class T>
+// Each LANES neighbours all get their total.
+template <class T, int LANES = WARP>
 __device__ T warp_sum(T value) {
-  for (int distance = WARP / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(ALL_LANES, value, distance);
+  for (int distance = LANES / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(ALL_LANES, value, distance);
   return value;
 }
 

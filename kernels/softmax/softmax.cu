@@ -1,81 +1,118 @@
-// A row belongs to `lanes` threads, in one warp or several. They hold LOADS runs of WIDTH values each, so a row that
-// fits is read once. A longer one is summed a stretch at a time, and all but the last stretch are read again.
-#include <float.h>
+// A row stays in registers between its one read and its one write, and each value's exponential is taken once.
+//
+// A short row belongs to a few lanes or warps, and a long one to a team of blocks. Only what outgrows the registers of
+// the whole GPU is read again.
+#include <math.h>
 
-#include "../common/warp.cuh"
+#include "../common/pack.cuh"
+#include "partial.cuh"
 
-template <class T, int WIDTH>
-struct alignas(WIDTH * sizeof(T)) Run {
-  T at[WIDTH];
-};
-
-// The sum of exp(value - most). `most` stays finite, so that masked values give terms of 0 and not NaN.
-struct Partial {
-  float most = -FLT_MAX, total = 0;
-};
-
-__device__ Partial across_the_warp(Partial own) {
-  float most = own.most;
-  for (int distance = WARP / 2; distance > 0; distance /= 2) {
-    most = fmaxf(most, __shfl_xor_sync(ALL_LANES, most, distance));
-  }
-  return {most, warp_sum(own.total * __expf(own.most - most))};
-}
-
-__device__ Partial across_warps(Partial own, int warps) {
-  __shared__ float mosts[WARP], totals[WARP];
-  own = across_the_warp(own);
-  if (lane_id() == 0) mosts[warp_id()] = own.most, totals[warp_id()] = own.total;
-  __syncthreads();
-  const int other = warp_id() / warps * warps + lane_id();
-  return across_the_warp(lane_id() < warps ? Partial{mosts[other], totals[other]} : Partial{});
-}
-
-template <class T, int WIDTH, int LOADS>
-__global__ void __launch_bounds__(1024) softmax(const T* __restrict__ x, T* __restrict__ y, size_t rows, int cols,
-                                                int lanes) {
-  const size_t row = size_t(blockIdx.x) * (blockDim.x / lanes) + threadIdx.x / lanes;
-  const auto* in = reinterpret_cast<const Run<T, WIDTH>*>(x + row * cols);
-  auto* out = reinterpret_cast<Run<T, WIDTH>*>(y + row * cols);
-  const int runs = row < rows ? cols / WIDTH : 0, stretch = lanes * LOADS;
-
-  Run<T, WIDTH> held[LOADS] = {};
-  const auto load = [&](int first) {
-#pragma unroll
-    for (int k = 0; k < LOADS; ++k) {
-      if (first + k * lanes < runs) held[k] = in[first + k * lanes];
-    }
-  };
-  const auto for_each_held = [&](int first, auto act) {
-#pragma unroll
-    for (int k = 0; k < LOADS; ++k) {
-      if (first + k * lanes >= runs) continue;
-#pragma unroll
-      for (int i = 0; i < WIDTH; ++i) act(held[k].at[i]);
-    }
-  };
-
+// A thread's LOADS packs of a row, LANES packs apart. Unless rows are ALIGNED, one may start and end inside a pack.
+template <class T, int LOADS, int LANES, bool ALIGNED>
+struct Share {
+  static constexpr int SIZE = Pack<T>::SIZE, STEP = LANES * SIZE;
+  // Where its first pack is in the matrix, and where the row starts and ends, counted from there.
+  size_t place;
+  int start, end;
+  float terms[LOADS][SIZE];
   Partial sum;
-  int first = threadIdx.x % lanes;
-  for (;; first += stretch) {
-    load(first);
-    float most = sum.most;
-    for_each_held(first, [&](T value) { most = fmaxf(most, float(value)); });
-    sum = {most, sum.total * __expf(sum.most - most)};
-    for_each_held(first, [&](T value) { sum.total += __expf(float(value) - most); });
-    if (runs - first <= stretch) break;
-  }
-  sum = lanes == WARP ? across_the_warp(sum) : across_warps(sum, lanes / WARP);
 
-  const float scale = 1 / sum.total;
-  for (;;) {
-    for_each_held(first, [&](T& value) { value = T(__expf(float(value) - sum.most) * scale); });
+  __device__ Share(size_t row, int cols, int pack) {
+    start = (ALIGNED ? 0 : row * cols % SIZE) - pack * SIZE, end = start + cols;
+    place = row * cols - start;
+  }
+
+  __device__ bool has_all(int at) const { return (ALIGNED || at >= start) && at + SIZE <= end; }
+  __device__ bool has(int at) const { return !ALIGNED && at >= start && at < end; }
+
+  __device__ void prefetch(const T* x) const {
 #pragma unroll
     for (int k = 0; k < LOADS; ++k) {
-      if (first + k * lanes < runs) out[first + k * lanes] = held[k];
+      if (has_all(k * STEP)) asm volatile("prefetch.global.L2 [%0];" ::"l"(x + place + k * STEP));
     }
+  }
+
+  __device__ void read(const T* __restrict__ x) {
+    Pack<T> held[LOADS];
+#pragma unroll
+    for (int k = 0; k < LOADS; ++k) {
+#pragma unroll
+      for (T& value : held[k].at) value = T(-INFINITY);
+      if (has_all(k * STEP)) held[k] = *as_packs(x + place + k * STEP);
+    }
+#pragma unroll
+    for (int k = 0; k < LOADS; ++k) {
+#pragma unroll
+      for (int i = 0; i < SIZE; ++i) terms[k][i] = held[k].at[i];
+      if (has_all(k * STEP) || k * STEP >= end) continue;
+#pragma unroll
+      for (int i = 0; i < SIZE; ++i) {
+        if (has(k * STEP + i)) terms[k][i] = x[place + k * STEP + i];
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < LOADS * SIZE; ++i) sum.most = fmaxf(sum.most, terms[i / SIZE][i % SIZE]);
+#pragma unroll
+    for (int i = 0; i < LOADS * SIZE; ++i) {
+      float& term = terms[i / SIZE][i % SIZE];
+      sum.total += term = quick_exp(term - sum.most);
+    }
+  }
+
+  __device__ void write(T* __restrict__ y, Partial of_row) const {
+    const float scale = __fdividef(quick_exp(sum.most - of_row.most), of_row.total);
+#pragma unroll
+    for (int k = 0; k < LOADS; ++k) {
+      Pack<T> pack;
+#pragma unroll
+      for (int i = 0; i < SIZE; ++i) pack.at[i] = T(terms[k][i] * scale);
+      if (has_all(k * STEP)) {
+        *as_packs(y + place + k * STEP) = pack;
+      } else if (k * STEP < end) {
+#pragma unroll
+        for (int i = 0; i < SIZE; ++i) {
+          if (has(k * STEP + i)) y[place + k * STEP + i] = pack.at[i];
+        }
+      }
+    }
+  }
+};
+
+template <class T, int LOADS, int LANES, bool ALIGNED>
+__global__ void __launch_bounds__(1024) softmax(const T* __restrict__ x, T* __restrict__ y, size_t rows, int cols) {
+  const size_t row = size_t(blockIdx.x) * (blockDim.x / LANES) + threadIdx.x / LANES;
+  Share<T, LOADS, LANES, ALIGNED> share(row, row < rows ? cols : 0, threadIdx.x % LANES);
+  share.read(x);
+  share.write(y, across_threads<LANES>(share.sum));
+}
+
+// The launch is cooperative, so the blocks of a team can wait for each other. Each takes `stretches` of every row.
+template <class T, int LOADS, int LANES, bool ALIGNED>
+__global__ void __launch_bounds__(LANES, 2)
+    softmax_in_teams(const T* __restrict__ x, T* __restrict__ y, unsigned long long* posts, size_t rows, int cols,
+                     int members, int stretches) {
+  const int member = blockIdx.x % members, teams = gridDim.x / members;
+  const auto share_of = [&](size_t row, int stretch) {
+    return Share<T, LOADS, LANES, ALIGNED>(row, cols, (stretch * members + member) * LANES * LOADS + threadIdx.x);
+  };
+  for (size_t row = blockIdx.x / members; row < rows; row += teams) {
+    Partial sum;
+    for (int stretch = 1; stretch < stretches; ++stretch) {
+      auto passing = share_of(row, stretch);
+      passing.read(x);
+      sum = sum + passing.sum;
+    }
+    auto kept = share_of(row, 0);
+    kept.read(x);
+    // The next row is on its way while the team waits.
+    if (row + teams < rows) share_of(row + teams, 0).prefetch(x);
+    sum = across_blocks(across_threads<LANES>(sum + kept.sum), posts + row * members, member, members);
+    kept.write(y, sum);
     // Backwards, as what was read last is likeliest to be in L2 still.
-    if ((first -= stretch) < 0) break;
-    load(first);
+    for (int stretch = stretches - 1; stretch > 0; --stretch) {
+      auto again = share_of(row, stretch);
+      again.read(x);
+      again.write(y, sum);
+    }
   }
 }
