@@ -20,8 +20,9 @@ from runner.spec.settings import GENERATORS
 from runner.toolchain.nvcc import compile_build
 from tests.support import H100, plans
 
-# tests/python/ has the others.
-KERNELS = sorted(set(names_in(BUILT_IN_CONF, "kernel")) - {"softmax_torch", "softmax_triton"})
+# tests/python/ has the first three, and test_fft.py those that take only powers of two.
+ELSEWHERE = {"softmax_torch", "softmax_triton", "gemm_triton", "fft_radix2", "fft_stockham", "fft", "rfft"}
+KERNELS = sorted(set(names_in(BUILT_IN_CONF, "kernel")) - ELSEWHERE)
 LIBRARIES = {"cublas": "cuBLAS", "cufft": "cuFFT"}
 EDGE_SIZES = [1, 2, 31, 33, 1023, 1025]
 # A product of 1,025 cubed takes the emulator many seconds, so there each dim is long in turn.
@@ -89,6 +90,7 @@ def test_every_dtype_size_and_block(anywhere, name):
 def test_every_init(anywhere, family):
     keys = {"dtype": spec_of(family).dtypes, "size": SMALL_AND_ODD[rank_of(family)], "init": GENERATORS}
     rows = anywhere.sweep(kernel=family_of(family), stream=True, **keys)
+    rows = [row for row in rows if row.dtype in spec_of(row.kernel).dtypes]
     # An atol that suits values near 1 would pass zeros for tiny ones.
     assert_all_pass([row for row in rows if (row.init, row.status) != ("tiny", "unverified")], anywhere.backend)
 
@@ -132,7 +134,7 @@ def test_each_compiles_cleanly_and_passes_as_turing_and_as_hopper(project, name,
 
 
 @pytest.mark.parametrize("cc", [75, 80, 86, 90, 100, 120])
-@pytest.mark.parametrize("words", ["kernel=gemm", "kernel=softmax dtype=float16"])
+@pytest.mark.parametrize("words", ["kernel=gemm", "kernel=gemm dtype=float16", "kernel=softmax dtype=float16"])
 def test_those_that_fill_their_registers_do_not_spill(words, cc):
     [plan] = plans(*words.split(), device=(device := replace(H100, **limits_of(cc))))
     assert {usage.spilled_bytes for usage in compile_build(plan.build, device.target).cubin.usage.values()} == {0}
@@ -148,8 +150,9 @@ def test_the_comparer_compiles_for_each_float_type(dtype):
     assert b"compare_with_wide" in compile_instruments(Target(75), dtype).read_bytes()
 
 
-def test_softmax_of_rows_that_outgrow_the_registers(anywhere):
-    rows = anywhere.sweep(kernel="softmax", size=["3x8200", "2x20011"], dtype=["f32", "bf16"], init=["normal", "large"])
+def test_softmax_of_rows_that_outgrow_a_block_or_the_gpu(anywhere):
+    sizes = ["9x8200", "5x20011", "2x200003" if anywhere.backend == "emulator" else "2x5000003"]
+    rows = anywhere.sweep(kernel="softmax", size=sizes, dtype=["f32", "bf16"], init=["normal", "large"])
     assert_all_pass(rows, anywhere.backend)
 
 

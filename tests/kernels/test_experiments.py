@@ -20,7 +20,7 @@ def test_every_point_is_admitted_on_a_gpu(name):
 def test_experiment_finishes_on_the_emulator(project, name):
     printed = project.cli(f"experiment={name}", "backend=emulator")
     rows = runner.load()
-    assert printed.code == (2 if name == "fft" else 0)
+    assert printed.code == 0
     assert "emulator size" in printed.err
     assert set(rows.experiment) == {name}
     libraries = rows.kernel.str.contains("_cublas|_cufft")

@@ -52,6 +52,28 @@ def test_gemm_that_waits_for_too_few_copies_is_wrong(project):
     assert row.status == "wrong" and "before waiting for the asynchronous copy" in row.message
 
 
+@pytest.mark.parametrize(
+    ("right", "wrong", "words"),
+    [
+        ("pipeline.release(2)", "pipeline.release(2); if (false) {}", None),
+        ("wait_for_products<1>()", "wait_for_products<2>()", "wgmma.cuh"),
+    ],
+    ids=["its twin", "a slice that is released while it is read"],
+)
+def test_wgmma_holds_its_factors_until_it_is_waited_for(project, right, wrong, words):
+    mutate(project, "gemm/hopper/gemm_wgmma.cuh", right, wrong)
+    row = project.run(kernel="gemm", dtype="f16", size="8x8x1024")
+    assert row.status == ("wrong" if words else "ok") and (words or "") in (row.message or ""), row.message
+
+
+@pytest.mark.parametrize("name", ["fft", "rfft"])
+def test_a_pass_that_does_not_wait_for_its_chunk_is_wrong(project, name):
+    """test_fft.py has the twin."""
+    mutate(project, "fft/passes/launches.cuh", "arrived < Leader::TILES;", "false;")
+    row = project.run(kernel=name, size="32x32x64", params={"lag_bytes": 32768})
+    assert row.status == "wrong" and "race" in row.message, row.message
+
+
 def test_pairs_stay_stable_when_atomics_are_served_in_another_order(anywhere):
     mutate(
         anywhere,
