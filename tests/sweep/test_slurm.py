@@ -1,6 +1,7 @@
 """Against a real Slurm of one node, which runs from a scratch folder and talks to itself on loopback."""
 
 import os
+import pwd
 import signal
 import socket
 import subprocess
@@ -21,7 +22,8 @@ SlurmctldHost={host}(127.0.0.1)
 SlurmctldPort={ports[0]}
 SlurmdPort={ports[1]}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
-SlurmUser=root
+SlurmUser={user}
+SlurmdUser={user}
 AuthInfo=socket={home}/munge.socket
 StateSaveLocation={home}/state
 SlurmdSpoolDir={home}/spool
@@ -60,8 +62,8 @@ def cluster():
         environment = running.enter_context(pytest.MonkeyPatch.context())
         environment.setenv("SLURM_CONF", str(home / "slurm.conf"))
         environment.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
-        host = socket.gethostname().partition(".")[0]
-        (home / "slurm.conf").write_text(CONF.format(host=host, home=home, ports=free_ports()))
+        host, user = socket.gethostname().partition(".")[0], pwd.getpwuid(os.geteuid()).pw_name
+        (home / "slurm.conf").write_text(CONF.format(host=host, user=user, home=home, ports=free_ports()))
         (home / "munge.key").write_bytes(os.urandom(64))
         (home / "munge.key").chmod(0o600)
 
