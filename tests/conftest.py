@@ -22,8 +22,6 @@ def pytest_collection_modifyitems(items):
         "browser": not find_browser(),
     }
     for item in items:
-        if os.geteuid() == 0 and item.get_closest_marker("slurm"):
-            item.add_marker(pytest.mark.skip(reason="as root, Slurm's daemons could signal any process of the machine"))
         for need, is_missing in missing.items():
             if is_missing and item.get_closest_marker(need):
                 item.add_marker(pytest.mark.skip(reason=f"this machine has no {need}"))

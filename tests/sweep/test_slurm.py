@@ -14,7 +14,10 @@ import pytest
 
 from tests.support import INDEX, ROOT, SIGNATURE, find_program, wait_until
 
-pytestmark = pytest.mark.slurm
+pytestmark = [
+    pytest.mark.slurm,
+    pytest.mark.skipif(os.geteuid() == 0, reason="as root, Slurm's daemons could signal any process of the machine"),
+]
 
 CONF = """\
 ClusterName=test
