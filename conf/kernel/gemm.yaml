@@ -6,6 +6,8 @@ computes_in: float16 if splits else dtype
 # With shrink, the tile is the largest that may be used; without, the only one.
 params: {tile_m: 128, tile_n: 128, tile_k: 32, stages: 3, tensor_cores: true, shrink: true}
 
+# `by_wgmma` and `splits` say whether Hopper's own kernels run, with a `wgmma_tile`. Otherwise, and after a split that
+# was refused, a tiled kernel does: on the first `unit` that applies, with the `tile` whose estimated time is least.
 choose:
   # What a tiled kernel multiplies with. It holds `slices` of A and B, each as deep along k as `room` allows.
   unit:
@@ -19,7 +21,7 @@ choose:
         when: tensor_cores and cc == 90 and fast_fp64
         slices: stages if cut_m == 1 else stages + 1
         # Thinner slices let more blocks share an SM. The smallest tiles wait on latency instead.
-        deepest: max(tile_k // 2, 8) if cut_m > 1 and height > 32 else tile_k
+        deepest: max(tile_k // 2, 8) if cut_m > 1 and height > 32 and not starves else tile_k
         room: 227K
       cores:
         slices: 2
@@ -67,6 +69,8 @@ let:
   crumbs: ceil_div(m - rows, 32) * ceil_div(n, 32)
   span: k if cut_m == 1 or k < 1024 or tiles >= 0.75 * sm_count else ceil_div(k, 32 * min(2 * sm_count // tiles, k // 256)) * 32
   spans: ceil_div(k, span)
+  # A thin product is bound by memory, and one block on an SM keeps few loads in flight.
+  starves: min(m, n) <= 8 * itemsize and tiles * spans <= sm_count
 
   # For wgmma: as few blocks as take no more turns, and the planes' rows in whole lines of 128 bytes.
   pairs: ceil_div(m, 256) * ceil_div(n, wgmma_width)
