@@ -31,7 +31,7 @@ __global__ void narrow(const C* in, RealOf<C>* out, unsigned size) {
 }
 
 template <class C, size_t N>
-constexpr bool FITS_A_BLOCK = N <= tuning_for(sizeof(C)).longest_row;
+constexpr bool FITS_A_BLOCK = N <= largest_tile(sizeof(C));
 
 constexpr unsigned BLOCK = 256;
 constexpr unsigned blocks_for(size_t threads) { return (threads - 1) / BLOCK + 1; }
