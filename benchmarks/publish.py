@@ -41,12 +41,13 @@ def _table(rows: pd.DataFrame, matches: list[speed.Match]) -> list[str]:
 def generated() -> str:
     rows = pd.read_parquet(RESULTS / "speed.parquet")
     first = rows[rows.dtype == "float32"].iloc[0]
-    lost = [each for each in speed.MATCHES if each.rival_row(rows).baseline and round(each.ratio(rows), 2) < 1]
+    matches = [each for each in speed.MATCHES if each.is_in(rows)]
+    lost = [each for each in matches if each.rival_row(rows).baseline and round(each.ratio(rows), 2) < 1]
     lines = [
         f"Hardware: {first.device}, driver {first.driver}, {first.compiler}.",
         f"Its peaks are {first.peak_gbps:,.0f} GB/s and {first.peak_gflops:,.0f} GFLOP/s in float32.",
         "",
-        *_table(rows, speed.MATCHES),
+        *_table(rows, matches),
         "",
         "The vendor still wins at:" if lost else "The vendor wins none of these.",
         "",

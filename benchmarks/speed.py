@@ -36,16 +36,26 @@ class Match:
     def rival_title(self) -> str:
         return f"`{self.rival}`" + (f" of {self.rival_size}" if self.rival_size else "")
 
-    def own_row(self, rows: pd.DataFrame) -> Any:
-        same_data = (rows["shape"] == format_shape(parse_shape(self.size))) & (rows.init == self.init)
-        [index] = rows.index[same_data & (rows.kernel == self.kernel) & (rows["dtype"] == self.dtype)]
-        assert rows.status[index] == "ok"
-        return rows.loc[index]
-
-    def rival_row(self, rows: pd.DataFrame) -> Any:
+    @property
+    def _as_rival(self) -> "Match":
         # Any four-byte type copies as fast as another.
         dtype = "float32" if self.rival == "copy" else self.dtype
-        return replace(self, kernel=self.rival, size=self.rival_size or self.size, dtype=dtype).own_row(rows)
+        return replace(self, kernel=self.rival, size=self.rival_size or self.size, dtype=dtype)
+
+    def _own(self, rows: pd.DataFrame) -> pd.DataFrame:
+        same_data = (rows["shape"] == format_shape(parse_shape(self.size))) & (rows.init == self.init)
+        return rows[same_data & (rows.kernel == self.kernel) & (rows["dtype"] == self.dtype)]
+
+    def is_in(self, rows: pd.DataFrame) -> bool:
+        return not (self._own(rows).empty or self._as_rival._own(rows).empty)
+
+    def own_row(self, rows: pd.DataFrame) -> Any:
+        [(_, row)] = self._own(rows).iterrows()
+        assert row.status == "ok"
+        return row
+
+    def rival_row(self, rows: pd.DataFrame) -> Any:
+        return self._as_rival.own_row(rows)
 
     def ratio(self, rows: pd.DataFrame) -> float:
         return float(self.rival_row(rows).time_ms / self.own_row(rows).time_ms)
@@ -67,9 +77,29 @@ MATCHES = [
     Match("add_scalar", "128M", "int32", "copy", 0.97),
     Match("transpose", "8192x8192", "float32", "copy", 0.93, rival_size="64M"),
     Match("transpose", "8191x8193", "float32", "copy", 0.80, rival_size="64M"),
-    Match("gemm", "4096x4096x4096", "float32", "gemm_cublas", 0.90),
-    Match("gemm", "1024x2048x512", "float32", "gemm_cublas", 0.85),
+    *(Match("gemm", "4096x4096x4096", "float32", "gemm_cublas", 3.0, init) for init in ("uniform", "normal")),
+    *(Match("gemm", "1024x2048x512", "float32", "gemm_cublas", 1.6, init) for init in ("uniform", "normal")),
+    Match("gemm_rounds_once", "4096x4096x4096", "float32", "gemm_cublas", 0.90),
+    Match("gemm_rounds_once", "1024x2048x512", "float32", "gemm_cublas", 0.85),
     Match("gemm", "4096x4096x4096", "float64", "gemm_cublas", 0.70),
+    *(
+        Match("gemm", size, dtype, "gemm_cublas", 0.97, "normal")
+        for size in ("4096x4096x4096", "8192x8192x8192")
+        for dtype in ("bfloat16", "float16")
+    ),
+    *(Match("gemm", "4096x4096x4096", dtype, "gemm_triton", init="normal") for dtype in ("float32", "bfloat16")),
+    *(
+        Match("fft", size, "complex64", "fft_cufft", bar)
+        for size, bar in {"16M": 1.2, "4096x4096": 1.1, "256x256x256": 1.2, "64K": 0.9, "1M": 0.9}.items()
+    ),
+    *(Match("fft", size, "complex128", "fft_cufft", 0.9) for size in ("64K", "1M", "16M")),
+    *(Match("rfft", size, "float32", "rfft_cufft", 0.9) for size in ("16M", "4096x4096", "256x256x256")),
+    *(
+        Match("softmax", size, "bfloat16", rival, least)
+        for size, bar in {"128Kx1K": 1.2, "16Kx8K": 2.5, "1Kx128K": 1.7}.items()
+        for rival, least in (("softmax_torch", bar), ("softmax_triton", 1.0))
+    ),
+    *(Match("transpose", f"{side}x{side}", "float32", "transpose_big_block", 1.0) for side in (1024, 1500, 2048)),
     *(Match(kernel, size, "uint8", f"{kernel}_cub") for kernel in ("sort_8", "sort_8_pairs") for size in ("1M", "1G")),
     Match("sort_8_pairs", "128M", "uint8", "sort_8_pairs_cub", init="skewed"),
     Match("histogram", "1M", "uint8", "histogram_cub"),
