@@ -18,8 +18,7 @@ def main() -> int:
     for kernel, size in POINTS.items():
         rows = pd.concat(run(f"kernel={kernel}", size, "stream=true", "energy=true").rows for _ in range(PROCESSES))
         mj = 1e3 * rows.energy_j
-        what = f"{kernel}, {mj.median():.1f} mJ a pass ({mj.median() / rows.time_ms.median():.0f} W)"
-        bars.at_most(f"{what}: the spread", 100 * (mj.max() / mj.min() - 1), 5, "%")
+        bars.at_most(f"{kernel}, {mj.median():.1f} mJ a pass: the spread", 100 * (mj.max() / mj.min() - 1), 5, "%")
     return bars.exit_code
 
 
