@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Only a GPU has a use for PyCUDA, cuBLAS and cuFFT.
 GPU := $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo yes)
-EXTRAS := dev,slurm,tune$(GPU:yes=,libraries)
+# The benchmarks also time kernels in PyTorch and Triton.
+PEERS := $(if $(filter bench results,$(MAKECMDGOALS)),$(GPU:yes=,python-tests))
+EXTRAS := dev,slurm,tune$(GPU:yes=,libraries)$(PEERS)
 INSTALLED := .venv/installed-$(EXTRAS)
 
 .PHONY: run test lint bench results install
