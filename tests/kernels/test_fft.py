@@ -38,6 +38,11 @@ def test_a_row_of_three_passes(anywhere):
 
 
 @pytest.mark.parametrize("name", PRECISIONS)
+def test_larger_tiles_that_save_a_fourth_pass(anywhere, name):
+    assert_ok(*anywhere.sweep(kernel=name, dtype=PRECISIONS[name], size=["2048x8x8", "2x2x16K"], sanitize=True))
+
+
+@pytest.mark.parametrize("name", PRECISIONS)
 def test_other_radices(anywhere, name):
     assert_ok(*anywhere.sweep(kernel=name, size="64x512", params={"values": [2, 8, 32]}))
 
