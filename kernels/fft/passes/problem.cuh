@@ -19,7 +19,7 @@ constexpr Tuning tuning_for(size_t value_bytes, size_t size, size_t longest_colu
   return {THREAD_VALUES, least_threads, run_bytes, tile * value_bytes, tile, std::min(longest_column, tile), LAG_BYTES};
 }
 
-// Longer columns make each pass slower. Twice the length pays if it saves a fourth pass, and four times if it saves two.
+// Longer columns make each pass slower. Twice the length pays if it saves a fourth pass; four times must save two.
 constexpr Plan best_plan(Kind kind, size_t value_bytes, size_t nz, size_t ny, size_t nx) {
   constexpr bool HAS_ROOM = CC == 80 || (CC >= 90 && CC < 120);
   const auto with = [&](size_t times) {
@@ -27,7 +27,7 @@ constexpr Plan best_plan(Kind kind, size_t value_bytes, size_t nz, size_t ny, si
   };
   const int passes = with(1).count;
   if (!HAS_ROOM || passes <= 3) return with(1);
-  return with(with(2).count < passes ? 2 : with(4).count < passes - 1 ? 4 : 1);
+  return with(with(4).count < passes - 1 ? 4 : with(2).count < passes ? 2 : 1);
 }
 
 template <class C, Kind KIND, size_t NZ, size_t NY, size_t NX>
