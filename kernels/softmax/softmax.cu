@@ -32,13 +32,20 @@ struct Share {
     }
   }
 
+  // FOR_THE_LAST_TIME lets L2 drop these lines before those that were prefetched.
+  template <bool FOR_THE_LAST_TIME = false>
   __device__ void read(const T* __restrict__ x) {
     Pack<T> held[LOADS];
 #pragma unroll
     for (int k = 0; k < LOADS; ++k) {
 #pragma unroll
       for (T& value : held[k].at) value = T(-INFINITY);
-      if (has_all(k * STEP)) held[k] = *as_packs(x + place + k * STEP);
+      if (!has_all(k * STEP)) continue;
+      if constexpr (FOR_THE_LAST_TIME) {
+        *reinterpret_cast<uint4*>(held + k) = __ldcs(reinterpret_cast<const uint4*>(x + place + k * STEP));
+      } else {
+        held[k] = *as_packs(x + place + k * STEP);
+      }
     }
 #pragma unroll
     for (int k = 0; k < LOADS; ++k) {
@@ -103,7 +110,7 @@ __global__ void __launch_bounds__(LANES, 2)
       sum = sum + passing.sum;
     }
     auto kept = share_of(row, 0);
-    kept.read(x);
+    kept.template read<true>(x);
     // The next row is on its way while the team waits.
     if (row + teams < rows) share_of(row + teams, 0).prefetch(x);
     sum = across_blocks(across_threads<LANES>(sum + kept.sum), posts + row * members, member, members);
