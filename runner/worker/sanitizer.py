@@ -14,6 +14,9 @@ from runner.worker.handle import WorkerHandle
 _TOOLS = {"memcheck": ["--padding", "256", "--report-api-errors", "no"], "racecheck": [], "synccheck": []}
 _SUMMARY = re.compile(r"(?:ERROR|RACECHECK) SUMMARY: (\d+)")
 _FINDING_LINES = 8
+# A tool guesses how many mbarriers a block has, and counts a guess that was too low as the kernel's error.
+_TOO_MANY_BARRIERS = "overflow of tracked cuda::barrier"
+_MORE_BARRIERS = ("--num-cuda-barriers", "256")
 
 
 def require_sanitizer() -> Path:
@@ -26,18 +29,27 @@ def sanitize(job: Job, device_index: int, one_at_a_time: bool = False) -> Outcom
     """None if every tool is content. Their workers start side by side, where the GPU allows that."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as running:
 
-        def start(tool: str) -> WorkerHandle:
-            wrapper = [str(require_sanitizer()), "--tool", tool, *_TOOLS[tool], "--print-limit", "2"]
+        def start(tool: str, *options: str) -> WorkerHandle:
+            wrapper = [str(require_sanitizer()), "--tool", tool, *_TOOLS[tool], *options, "--print-limit", "2"]
             wrapper += ["--show-backtrace", "no", "--log-file", f"{folder}/{tool}"]
             return running.enter_context(WorkerHandle("cuda", device_index, wrapper))
 
-        workers = map(start, _TOOLS)
-        for tool, worker in zip(_TOOLS, workers if one_at_a_time else list(workers), strict=True):
+        def log_of(tool: str) -> str:
+            return Path(folder, tool).read_text(errors="replace")
+
+        def run(tool: str, worker: WorkerHandle) -> Outcome | None:
             outcome = worker.run(replace(job, for_a_tool=True))
             if outcome.status is Status.TIMEOUT:
                 return outcome
             worker.finish()
-            if finding := judge(tool, Path(folder, tool).read_text(errors="replace"), outcome):
+            return judge(tool, log_of(tool), outcome)
+
+        workers = map(start, _TOOLS)
+        for tool, worker in zip(_TOOLS, workers if one_at_a_time else list(workers), strict=True):
+            finding = run(tool, worker)
+            if finding and finding.status is Status.ERROR and _TOO_MANY_BARRIERS in log_of(tool):
+                finding = run(tool, start(tool, *_MORE_BARRIERS))
+            if finding:
                 return finding
     return None
 
@@ -46,7 +58,7 @@ def judge(tool: str, log: str, outcome: Outcome) -> Outcome | None:
     lines = [line.removeprefix("=========").strip() for line in log.splitlines()]
     report = "\n".join([line for line in lines if line and line != "COMPUTE-SANITIZER"][:_FINDING_LINES])
     summary = _SUMMARY.search(log)
-    if summary is None or "not supported" in log:
+    if summary is None or "not supported" in log or _TOO_MANY_BARRIERS in log:
         return Outcome.of(Invalid(f"compute-sanitizer's {tool} could not check this point: {report}"))
     if int(summary[1]):
         return Outcome.of(Wrong(Reported(tool, report)))

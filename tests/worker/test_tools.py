@@ -22,6 +22,7 @@ PLAYER = """\
 tool=ncu
 while [ "${1#--}" != "$1" ]; do
     case $1 in --tool) tool=$2 ;; --log-file) log=$2 ;; --metrics) metrics=$2 ;; --csv) shift; continue ;; esac
+    if [ "$1" = --num-cuda-barriers ] && [ -e played/roomy ]; then cp played/roomy "played/$tool"; fi
     shift 2
 done
 echo "$tool $LC_ALL" >> played/started
@@ -73,6 +74,17 @@ def test_a_sanitizers_finding_is_wrong_in_its_own_words(play, tool, words):
     [finding] = outcome.findings
     assert outcome.status is Status.WRONG and isinstance(finding, Reported)
     assert finding.heading == tool and words in finding.text and "=====" not in finding.text
+
+
+@pytest.mark.parametrize(
+    ("with_more", "status"), [("synccheck.log", None), ("synccheck-fault.log", Status.WRONG), (None, Status.ERROR)]
+)
+def test_a_tool_that_tracks_too_few_barriers_is_given_more(project, play, with_more, status):
+    play(synccheck="Warning: Detected overflow of tracked cuda::barrier structures.\nERROR SUMMARY: 1 error")
+    if with_more:
+        project.write("played/roomy", (RECORDED / with_more).read_text())
+    outcome = sanitized()
+    assert (outcome and outcome.status) is status
 
 
 def test_a_log_that_is_cut_short_is_no_pass(play):
