@@ -11,7 +11,7 @@ require:
   block == next_pow2(block) >= 128: the block must divide a segment
 buffers:
   within_group: {role: scratch, shape: [segments, 256], dtype: uint32}
-  by_group: {role: scratch, shape: [256, groups], dtype: uint32}
+  by_group: {role: scratch, shape: [groups, 256], dtype: uint32}
   totals: {role: scratch, shape: [256], dtype: uint32}
 steps:
   - name: count

@@ -1,4 +1,4 @@
-// Hopper's copies between a tensor and shared memory, and the barriers that count their bytes.
+// Hopper's copies between global and shared memory, and the barriers that count their bytes.
 #pragma once
 
 #include <cuda.h>
@@ -11,6 +11,10 @@ struct Mbarrier {
 
   __device__ void expect_threads(int count) {
     asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(count) : "memory");
+  }
+
+  __device__ void arrive() {
+    asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
   }
 
   __device__ void arrive_and_expect(int bytes) {
@@ -42,6 +46,12 @@ __device__ inline void share_barriers() {
 
 __device__ inline void prefetch_map(const CUtensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+// Whole pieces of 16 bytes.
+__device__ inline void load_bytes(void* to, const void* from, int bytes, Mbarrier& arrival) {
+  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+               ::"r"(shared_address(to)), "l"(from), "r"(bytes), "r"(shared_address(&arrival)) : "memory");
 }
 
 // The tensor is a stack of matrices. The box goes to `to` in each of the cluster's first BLOCKS blocks, or for 1 in

@@ -32,13 +32,13 @@ __global__ void count_segments(const unsigned char* __restrict__ keys, unsigned*
     if (threadIdx.x < length % 16) atomicAdd(&counts[own[length - 1 - threadIdx.x]], 1u);
     __syncthreads();
   }
-  for (int bin = threadIdx.x; bin < BINS; bin += blockDim.x) group_counts[bin * gridDim.x + blockIdx.x] = counts[bin];
+  for (int bin = threadIdx.x; bin < BINS; bin += blockDim.x) group_counts[blockIdx.x * BINS + bin] = counts[bin];
 }
 
 // A block takes one bin and a thread one group, so there are at most 1024 groups.
 __global__ void scan_groups(unsigned* __restrict__ group_counts, unsigned* __restrict__ totals, int groups) {
   __shared__ unsigned warp_totals[WARP];
-  unsigned* own = group_counts + blockIdx.x * groups + threadIdx.x;
+  unsigned* own = group_counts + threadIdx.x * BINS + blockIdx.x;
   const unsigned count = threadIdx.x < groups ? *own : 0, within_warp = warp_inclusive_scan(count);
   if (lane_id() == WARP - 1) warp_totals[warp_id()] = within_warp;
   __syncthreads();
@@ -50,13 +50,13 @@ __global__ void scan_groups(unsigned* __restrict__ group_counts, unsigned* __res
 // Gives each bin's place in the output for this block's segment. The whole block calls it.
 __device__ void find_places(const unsigned* __restrict__ within_group, const unsigned* __restrict__ before_group,
                             const unsigned* __restrict__ totals, int group_size, unsigned (&places)[BINS]) {
-  const unsigned groups = (gridDim.x + group_size - 1) / group_size, group = blockIdx.x / group_size;
+  const unsigned group = blockIdx.x / group_size;
   for (int bin = threadIdx.x; bin < BINS; bin += blockDim.x) places[bin] = totals[bin];
   __syncthreads();
   if (warp_id() == 0) warp_exclusive_scan<BINS>(places);
   __syncthreads();
   for (int bin = threadIdx.x; bin < BINS; bin += blockDim.x) {
-    places[bin] += before_group[bin * groups + group] + within_group[size_t(blockIdx.x) * BINS + bin];
+    places[bin] += before_group[group * BINS + bin] + within_group[size_t(blockIdx.x) * BINS + bin];
   }
   __syncthreads();
 }

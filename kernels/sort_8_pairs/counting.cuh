@@ -4,7 +4,7 @@
 #include "../histogram/lane_counters.cuh"
 #include "../sort_8/segments.cuh"
 
-// A thread owns a bin.
+// A thread owns a bin. Each segment's counts include its own keys, so that a difference gives those alone.
 __global__ void __launch_bounds__(BINS)
     count_segments_by_lane(const unsigned char* __restrict__ keys, unsigned* __restrict__ within_group,
                            unsigned* __restrict__ group_counts, int group_size, size_t n) {
@@ -25,7 +25,6 @@ __global__ void __launch_bounds__(BINS)
 
   unsigned count = 0;
   for (size_t start = first; start < end; start += SEGMENT) {
-    within_group[start / SEGMENT * BINS + threadIdx.x] = count;
     __syncthreads();
 #pragma unroll
     for (int load = 0; load < LOADS; ++load) {
@@ -35,7 +34,7 @@ __global__ void __launch_bounds__(BINS)
     }
     if (start + SEGMENT >= n && threadIdx.x < n % sizeof(uint4)) counters.add(keys[n - 1 - threadIdx.x]);
     __syncthreads();
-    count = counters.total<unsigned>(threadIdx.x);
+    within_group[start / SEGMENT * BINS + threadIdx.x] = count = counters.total<unsigned>(threadIdx.x);
   }
-  group_counts[threadIdx.x * gridDim.x + blockIdx.x] = count;
+  group_counts[blockIdx.x * BINS + threadIdx.x] = count;
 }

@@ -159,3 +159,10 @@ def test_softmax_of_rows_that_outgrow_a_block_or_the_gpu(anywhere):
 def test_sort_8_at_awkward_sizes_with_every_init(anywhere):
     rows = anywhere.sweep(kernel="sort_8", size=[1, 255, 8193, 1000003], init=GENERATORS)
     assert [row.status for row in rows] == ["ok"] * 4 * len(GENERATORS)
+
+
+def test_pairs_in_long_segments_with_every_init(anywhere):
+    size = 330_003 if anywhere.backend == "emulator" else 11_000_003
+    rows = anywhere.sweep(kernel="sort_8_pairs", size=size, init=GENERATORS)
+    assert_all_pass(rows, anywhere.backend)
+    assert rows[0].steps[-1]["shared_bytes"] > 2**17

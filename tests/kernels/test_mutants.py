@@ -14,13 +14,7 @@ MUTANTS = {
     "tail": ("sum", "sum/reduce.cuh", "thread < n % SIZE ?", "thread + 1 < n % SIZE ?", DIFFER),
     "last slice": ("gemm", "gemm/gemm_tensor.cuh", "left > 0;", "left >= TILE_K;", DIFFER),
     "fragment": ("gemm", "gemm/gemm_tensor.cuh", "{%8, %9}", "{%9, %8}", DIFFER),
-    "place": (
-        "sort_8_pairs",
-        "sort_8_pairs/sort_8_pairs.cu",
-        "earlier - here;",
-        "earlier - here + (key == 7);",
-        "race",
-    ),
+    "place": ("sort_8_pairs", "sort_8_pairs/segment.cuh", "= place - first;", "= place - first + (key == 7);", "race"),
 }
 
 
@@ -81,4 +75,4 @@ def test_pairs_stay_stable_when_atomics_are_served_in_another_order(anywhere):
         "seen + count_lower(lanes)",
         "seen + __popc(lanes) - 1 - count_lower(lanes)",
     )
-    assert anywhere.run(kernel="sort_8_pairs", size=50_021, init="skewed").status == "ok"
+    assert anywhere.run(kernel="sort_8_pairs", size=150_021, init="skewed").status == "ok"
