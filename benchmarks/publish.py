@@ -29,9 +29,9 @@ def _store(name: str, table: pa.Table) -> None:
         pq.write_table(schema.conform(each, columns), RESULTS / f"{stem}.parquet", compression="zstd")
 
 
-def _table(rows: pd.DataFrame, matches: list[speed.Match]) -> list[str]:
+def _table(rows: pd.DataFrame) -> list[str]:
     lines = ["| Kernel | ms | Share of its floor | Against | Its ms | Ratio |", "|---|--:|--:|---|--:|--:|"]
-    for match in matches:
+    for match in speed.MATCHES:
         own, ratio = match.own_row(rows), match.ratio(rows)
         cells = [match.title, figure(own.time_ms, 4), f"{own.peak_fraction:.0%}", match.rival_title]
         lines.append(f"| {' | '.join(cells)} | {figure(match.rival_row(rows).time_ms, 4)} | {ratio:.2f}x |")
@@ -41,17 +41,16 @@ def _table(rows: pd.DataFrame, matches: list[speed.Match]) -> list[str]:
 def generated() -> str:
     rows = pd.read_parquet(RESULTS / "speed.parquet")
     first = rows[rows.dtype == "float32"].iloc[0]
-    matches = [each for each in speed.MATCHES if each.is_in(rows)]
-    lost = [each for each in matches if each.rival_row(rows).baseline and round(each.ratio(rows), 2) < 1]
+    lost = [each for each in speed.MATCHES if each.rival != "copy" and round(each.ratio(rows), 2) < 1]
     lines = [
         f"Hardware: {first.device}, driver {first.driver}, {first.compiler}.",
         f"Its peaks are {first.peak_gbps:,.0f} GB/s and {first.peak_gflops:,.0f} GFLOP/s in float32.",
         "",
-        *_table(rows, matches),
+        *_table(rows),
         "",
-        "The vendor still wins at:" if lost else "The vendor wins none of these.",
+        "A rival still wins at:" if lost else "No rival wins any of these.",
         "",
-        *(f"- {match.title} ({match.ratio(rows):.2f}x)" for match in lost),
+        *(f"- {match.title}, against {match.rival_title} ({match.ratio(rows):.2f}x)" for match in lost),
     ]
     return "\n".join(lines) + "\n"
 

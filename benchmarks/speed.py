@@ -36,26 +36,16 @@ class Match:
     def rival_title(self) -> str:
         return f"`{self.rival}`" + (f" of {self.rival_size}" if self.rival_size else "")
 
-    @property
-    def _as_rival(self) -> "Match":
-        # Any four-byte type copies as fast as another.
-        dtype = "float32" if self.rival == "copy" else self.dtype
-        return replace(self, kernel=self.rival, size=self.rival_size or self.size, dtype=dtype)
-
-    def _own(self, rows: pd.DataFrame) -> pd.DataFrame:
-        same_data = (rows["shape"] == format_shape(parse_shape(self.size))) & (rows.init == self.init)
-        return rows[same_data & (rows.kernel == self.kernel) & (rows["dtype"] == self.dtype)]
-
-    def is_in(self, rows: pd.DataFrame) -> bool:
-        return not (self._own(rows).empty or self._as_rival._own(rows).empty)
-
     def own_row(self, rows: pd.DataFrame) -> Any:
-        [(_, row)] = self._own(rows).iterrows()
+        same_data = (rows["shape"] == format_shape(parse_shape(self.size))) & (rows.init == self.init)
+        [(_, row)] = rows[same_data & (rows.kernel == self.kernel) & (rows["dtype"] == self.dtype)].iterrows()
         assert row.status == "ok"
         return row
 
     def rival_row(self, rows: pd.DataFrame) -> Any:
-        return self._as_rival.own_row(rows)
+        # Any four-byte type copies as fast as another.
+        dtype = "float32" if self.rival == "copy" else self.dtype
+        return replace(self, kernel=self.rival, size=self.rival_size or self.size, dtype=dtype).own_row(rows)
 
     def ratio(self, rows: pd.DataFrame) -> float:
         return float(self.rival_row(rows).time_ms / self.own_row(rows).time_ms)
@@ -63,7 +53,7 @@ class Match:
 
 MATCHES = [
     Match("sort_8", "128M", "uint8", "sort_8_cub", 4.2),
-    Match("sort_8_pairs", "128M", "uint8", "sort_8_pairs_cub", 1.15),
+    Match("sort_8_pairs", "128M", "uint8", "sort_8_pairs_cub", 1.6),
     Match("histogram", "128M", "uint8", "histogram_cub", 1.35),
     Match("histogram", "128M", "uint8", "histogram_cub", 1.0, "zeros"),
     Match("histogram", "128M", "uint8", "histogram_cub", 1.0, "skewed"),
@@ -92,10 +82,11 @@ MATCHES = [
         Match("fft", size, "complex64", "fft_cufft", bar)
         for size, bar in {"16M": 1.2, "4096x4096": 1.1, "256x256x256": 1.2, "64K": 0.9, "1M": 0.9}.items()
     ),
+    *(Match("fft", size, "complex64", "fft_cufft", 0.9) for size in ("4M", "2048x2048", "1024x16K", "2048x2048x4")),
     *(Match("fft", size, "complex128", "fft_cufft", 0.9) for size in ("64K", "1M", "16M")),
     *(Match("rfft", size, "float32", "rfft_cufft", 0.9) for size in ("16M", "4096x4096", "256x256x256")),
     *(
-        Match("softmax", size, "bfloat16", rival, least)
+        Match("softmax", size, "bfloat16", rival, least, "normal")
         for size, bar in {"128Kx1K": 1.2, "16Kx8K": 2.5, "1Kx128K": 1.7}.items()
         for rival, least in (("softmax_torch", bar), ("softmax_triton", 1.0))
     ),

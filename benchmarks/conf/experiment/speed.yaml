@@ -31,3 +31,4 @@ sweep:
     size: [256x256x256, 1000x1000x1000, 1001x1001x1001, 3000x3000x3000, 128x128x4096, 8192x64x1024]
     dtype: [float32, float64]
   - {kernel: [gemm, gemm_cublas], size: 1024x2048x512, dtype: float64}
+  - {kernel: [fft, fft_cufft], size: [4M, 2048x2048, 1024x16K, 2048x2048x4], dtype: complex64}
