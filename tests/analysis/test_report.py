@@ -132,6 +132,20 @@ def test_users_text_stays_text_in_every_format(project):
     assert as_json(project)[0]["tag"] == HOSTILE
 
 
+def test_csv_gives_each_item_of_a_list_a_line(project):
+    lists = {"warnings": ["a", "b"], "depends_on": ["=k.cu", "k.py"], "placements_ms": [1.5, 2.0]}
+    store_rows("outputs", [stored_row(**lists), stored_row(kernel="with_none")])
+    full, bare = csv.DictReader(io.StringIO(project.cli("report", "--no-page", "--format", "csv").out))
+    assert [full[name] for name in lists] == ["a\nb", "'=k.cu\nk.py", "1.5\n2.0"]
+    assert [bare[name] for name in lists] == [""] * 3
+
+
+def test_csv_holds_every_row_of_a_real_store(project):
+    store = ROOT / "benchmarks/results"
+    printed = project.cli("report", str(store), "--all", "--no-page", "--format", "csv")
+    assert set(pd.read_csv(io.StringIO(printed.out)).point_id) == set(runner.load(store).point_id)
+
+
 def test_dips_are_low_against_both_sides(project):
     def row(side):
         rate = (1.5 if side < 1500 else 1) * (0.7 if side == 1808 else 1)

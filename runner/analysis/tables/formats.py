@@ -10,11 +10,13 @@ import pyarrow.csv
 
 from runner.analysis.tables.table import Table
 from runner.analysis.wording import printable
+from runner.results.schema import SCHEMA
 
 # Nothing in this is markup, a link or a mention; an underscore within a word is none either.
 _PLAIN = re.compile(r"(?!.*www\.)(?:[^\W_]|(?<=[^\W_])_(?=[^\W_])|[ .,;%±/+()=-]|:(?= ))*", re.IGNORECASE)
 _BLOCK_START = re.compile(r"[-+=](\s|$|[-+=])|\d+[.)](\s|$)")
 _FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
+_LISTS = [column.name for column in SCHEMA if pa.types.is_list(column.type)]
 
 
 def markdown_text(text: str) -> str:
@@ -54,7 +56,9 @@ def _inert(text: str) -> str:
 
 
 def to_csv(frame: pd.DataFrame) -> str:
-    flat = _flat(frame).assign(warnings=frame.warnings.map("\n".join, na_action="ignore"))
+    flat = _flat(frame)
+    for column in flat.columns.intersection(_LISTS):
+        flat[column] = flat[column].map(lambda items: "\n".join(map(str, items)), na_action="ignore")
     texts = [name for name in flat if pd.api.types.infer_dtype(flat[name]) == "string"]
     for name in texts:
         flat[name] = flat[name].map({text: _inert(text) for text in flat[name].dropna().unique()})
