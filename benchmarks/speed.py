@@ -38,9 +38,9 @@ class Match:
 
     def own_row(self, rows: pd.DataFrame) -> Any:
         same_data = (rows["shape"] == format_shape(parse_shape(self.size))) & (rows.init == self.init)
-        [(_, row)] = rows[same_data & (rows.kernel == self.kernel) & (rows["dtype"] == self.dtype)].iterrows()
-        assert row.status == "ok"
-        return row
+        [index] = rows.index[same_data & (rows.kernel == self.kernel) & (rows["dtype"] == self.dtype)]
+        assert rows.status[index] == "ok"
+        return rows.loc[index]
 
     def rival_row(self, rows: pd.DataFrame) -> Any:
         # Any four-byte type copies as fast as another.

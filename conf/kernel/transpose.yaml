@@ -5,6 +5,7 @@ default: {block: 512}
 params: {tile: 64, length: 64, align_bytes: 64}
 let:
   # Left at these defaults, a small matrix takes 32x32 tiles, which share it more evenly among the SMs.
+  # Its rows go to the grid's y, which stops at 65,535.
   is_small: size * itemsize < 28M and rows <= 1M and block == 512 and tile == length == align_bytes == 64
   # Rows of whole 32-byte sectors need no shifting.
   align: 1 if rows * itemsize % 32 == 0 else (32 if is_small else align_bytes) // itemsize

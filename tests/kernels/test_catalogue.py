@@ -134,7 +134,9 @@ def test_each_compiles_cleanly_and_passes_as_turing_and_as_hopper(project, name,
 
 
 @pytest.mark.parametrize("cc", [75, 80, 86, 90, 100, 120])
-@pytest.mark.parametrize("words", ["kernel=gemm", "kernel=gemm dtype=float16", "kernel=softmax dtype=float16"])
+@pytest.mark.parametrize(
+    "words", ["kernel=gemm", "kernel=gemm dtype=float16", "kernel=softmax dtype=float16", "kernel=sort_8_pairs"]
+)
 def test_those_that_fill_their_registers_do_not_spill(words, cc):
     [plan] = plans(*words.split(), device=(device := replace(H100, **limits_of(cc))))
     assert {usage.spilled_bytes for usage in compile_build(plan.build, device.target).cubin.usage.values()} == {0}
