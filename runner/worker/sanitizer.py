@@ -11,12 +11,12 @@ from runner.spec.errors import PASSED, ConfigError, Invalid, Reported, Status, W
 from runner.toolchain.toolkits import find_cuda_tool
 from runner.worker.handle import WorkerHandle
 
-_TOOLS = {"memcheck": ["--padding", "256", "--report-api-errors", "no"], "racecheck": [], "synccheck": []}
+# Left to guess how many mbarriers a block has, a tool may guess too few, and then blames the kernel or hangs.
+_BARRIERS = ["--num-cuda-barriers", "256"]
+_TOOLS = {"memcheck": ["--padding", "256", "--report-api-errors", "no"], "racecheck": _BARRIERS, "synccheck": _BARRIERS}
 _SUMMARY = re.compile(r"(?:ERROR|RACECHECK) SUMMARY: (\d+)")
 _FINDING_LINES = 8
-# A tool guesses how many mbarriers a block has, and counts a guess that was too low as the kernel's error.
 _TOO_MANY_BARRIERS = "overflow of tracked cuda::barrier"
-_MORE_BARRIERS = ("--num-cuda-barriers", "256")
 
 
 def require_sanitizer() -> Path:
@@ -29,27 +29,18 @@ def sanitize(job: Job, device_index: int, one_at_a_time: bool = False) -> Outcom
     """None if every tool is content. Their workers start side by side, where the GPU allows that."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as running:
 
-        def start(tool: str, *options: str) -> WorkerHandle:
-            wrapper = [str(require_sanitizer()), "--tool", tool, *_TOOLS[tool], *options, "--print-limit", "2"]
+        def start(tool: str) -> WorkerHandle:
+            wrapper = [str(require_sanitizer()), "--tool", tool, *_TOOLS[tool], "--print-limit", "2"]
             wrapper += ["--show-backtrace", "no", "--log-file", f"{folder}/{tool}"]
             return running.enter_context(WorkerHandle("cuda", device_index, wrapper))
 
-        def log_of(tool: str) -> str:
-            return Path(folder, tool).read_text(errors="replace")
-
-        def run(tool: str, worker: WorkerHandle) -> Outcome | None:
+        workers = map(start, _TOOLS)
+        for tool, worker in zip(_TOOLS, workers if one_at_a_time else list(workers), strict=True):
             outcome = worker.run(replace(job, for_a_tool=True))
             if outcome.status is Status.TIMEOUT:
                 return outcome
             worker.finish()
-            return judge(tool, log_of(tool), outcome)
-
-        workers = map(start, _TOOLS)
-        for tool, worker in zip(_TOOLS, workers if one_at_a_time else list(workers), strict=True):
-            finding = run(tool, worker)
-            if finding and finding.status is Status.ERROR and _TOO_MANY_BARRIERS in log_of(tool):
-                finding = run(tool, start(tool, *_MORE_BARRIERS))
-            if finding:
+            if finding := judge(tool, Path(folder, tool).read_text(errors="replace"), outcome):
                 return finding
     return None
 

@@ -117,6 +117,11 @@ def test_our_kernels_pass_the_sanitizers(anywhere, family):
     assert_all_pass(rows, anywhere.backend)
 
 
+def test_the_sanitizers_follow_an_mbarrier_for_each_of_32_warps(anywhere):
+    rows = anywhere.sweep(kernel="sort_8_pairs", size=50_021, block=1024, sanitize=True)
+    assert_all_pass(rows, anywhere.backend)
+
+
 @pytest.mark.parametrize("name", ["add_scalar", "sum", "sum_shuffle", "map_sum", "histogram", "histogram_popc"])
 def test_any_grid_covers_the_size(anywhere, name):
     rows = anywhere.sweep(kernel=name, size=50_021, grid=[1, 3, 132])

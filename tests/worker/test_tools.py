@@ -22,7 +22,6 @@ PLAYER = """\
 tool=ncu
 while [ "${1#--}" != "$1" ]; do
     case $1 in --tool) tool=$2 ;; --log-file) log=$2 ;; --metrics) metrics=$2 ;; --csv) shift; continue ;; esac
-    if [ "$1" = --num-cuda-barriers ] && [ -e played/roomy ]; then cp played/roomy "played/$tool"; fi
     shift 2
 done
 echo "$tool $LC_ALL" >> played/started
@@ -76,15 +75,9 @@ def test_a_sanitizers_finding_is_wrong_in_its_own_words(play, tool, words):
     assert finding.heading == tool and words in finding.text and "=====" not in finding.text
 
 
-@pytest.mark.parametrize(
-    ("with_more", "status"), [("synccheck.log", None), ("synccheck-fault.log", Status.WRONG), (None, Status.ERROR)]
-)
-def test_a_tool_that_tracks_too_few_barriers_is_given_more(project, play, with_more, status):
+def test_more_barriers_than_a_tool_tracks_are_not_the_kernels_fault(play):
     play(synccheck="Warning: Detected overflow of tracked cuda::barrier structures.\nERROR SUMMARY: 1 error")
-    if with_more:
-        project.write("played/roomy", (RECORDED / with_more).read_text())
-    outcome = sanitized()
-    assert (outcome and outcome.status) is status
+    assert sanitized().status is Status.ERROR
 
 
 def test_a_log_that_is_cut_short_is_no_pass(play):
