@@ -3,8 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from runner.spec.errors import ConfigError
+from runner.spec.hardware.systems import require_system
+
 if TYPE_CHECKING:
-    from runner.api import CheckFailed, ConfigError, bench, check, load, run, sweep, tune
+    from runner.api import CheckFailed, bench, check, load, run, sweep, tune
 
 __all__ = ["CheckFailed", "ConfigError", "bench", "check", "load", "run", "sweep", "tune"]
 
@@ -19,6 +22,7 @@ def __getattr__(name: str) -> Any:
     # On first use, so that the worker and the command line do not pay for what they do not import.
     if name not in __all__:
         raise AttributeError(f"module 'runner' has no attribute '{name}'")
+    require_system(only_reads=True)
     from runner import api
 
     return getattr(api, name)

@@ -5,18 +5,20 @@ import os
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
+from functools import cache
 from typing import Any
 
 import pandas as pd
 
 from runner.analysis import checks
 from runner.config.request import build_request
+from runner.files.paths import typed_path
 from runner.inline.bench import Code, bench_keys
 from runner.inline.kernels import overrides_of
 from runner.results import schema, store
 from runner.results.row import Row
 from runner.spec.errors import ConfigError
+from runner.spec.hardware.systems import require_system
 from runner.spec.points import Request
 from runner.studies import tune as tuning
 from runner.studies.budget import parse_budget
@@ -24,7 +26,7 @@ from runner.studies.check import study as checking
 from runner.studies.contest import PLACING_COLUMNS, Standings
 from runner.studies.objective import TIME, parse_objective
 from runner.sweep.events import Notice, Stored
-from runner.sweep.execution import execute
+from runner.sweep.execution import NO_GPU, execute
 
 __all__ = ["CheckFailed", "ConfigError", "bench", "check", "load", "run", "sweep", "tune"]
 
@@ -96,17 +98,25 @@ def check(budget: float = checking.DEFAULT_BUDGET_S, **keys: Any) -> pd.DataFram
 
 
 def _request(keys: dict[str, Any], sweeping: bool) -> Request:
+    require_system(only_reads=False)
     return replace(build_request(overrides_of(keys, sweeping)), keeps_workers=True)
 
 
 def _log_notice(event: object) -> None:
-    if isinstance(event, Notice):
+    if event == NO_GPU:
+        _log_once(NO_GPU.text)
+    elif isinstance(event, Notice):
         _log.warning(event.text)
+
+
+@cache
+def _log_once(text: str) -> None:
+    _log.warning(text)
 
 
 def load(path: str | os.PathLike[str] = "outputs") -> pd.DataFrame:
     """Reads a results folder, or one of its files. A damaged file is named in a warning and passed over."""
-    frame: pd.DataFrame = store.read(Path(path).expanduser()).to_pandas()
+    frame: pd.DataFrame = store.read(typed_path(path)).to_pandas()
     return frame
 
 

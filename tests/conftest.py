@@ -1,13 +1,16 @@
 import json
 import os
+import shutil
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from runner.backends.cuda.driver import count_gpus
+from runner.files.digests import digest
 from runner.worker import idle
 from tests import forked_worker
-from tests.support import SLURM_PROGRAMS, Project, find_browser, find_program
+from tests.support import KEPT, SLURM_PROGRAMS, Project, find_browser, find_program
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -28,16 +31,25 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def compile_cache(tmp_path_factory, worker_id):
-    """One cache for all of xdist's processes, and not the user's own."""
-    base = tmp_path_factory.getbasetemp()
-    common = base if worker_id == "master" else base.parent
-    os.environ.setdefault("RUNNER_CACHE_DIR", str(common / "compiled"))
-    os.environ["TEST_SOURCES"] = str(common / "sources")
+def compile_cache(tmp_path_factory):
+    """One cache for all of xdist's processes and for later runs, and not the user's own."""
+    KEPT.mkdir(mode=0o700, exist_ok=True)
+    os.environ.setdefault("RUNNER_CACHE_DIR", str(KEPT / "compiled"))
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(KEPT / "inductor"))
     # No test judges speed, so xdist's processes need not take turns on the GPU.
-    os.environ["RUNNER_LOCK_DIR"] = str(base)
+    os.environ["RUNNER_LOCK_DIR"] = str(tmp_path_factory.getbasetemp())
     # The cores are busy already, and each worker's BLAS threads would spin on them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.fixture
+def tmp_path(request):
+    """Empty, and at the same path in every run of this test, since a source's path is part of the cache's key."""
+    folder = KEPT / "projects" / digest([request.node.nodeid])[:12]
+    with FileLock(folder.with_suffix(".lock")):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        yield folder
 
 
 @pytest.fixture(autouse=True)

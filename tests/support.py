@@ -1,11 +1,13 @@
 """A user's working directory, and the ways of running the product in it."""
 
 import importlib.util
+import itertools
 import os
 import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 import uuid
@@ -30,6 +32,8 @@ from runner.spec.planning.planner import plan
 from runner.spec.points import resolve_points
 
 ROOT = Path(__file__).resolve().parent.parent
+# It outlasts a run of the tests, so that the next one compiles only what has changed.
+KEPT = Path(tempfile.gettempdir()).resolve() / f"runner-tests-{os.geteuid()}"
 H100 = Device(
     "cuda", "H100", 90, 132, 80 * 2**30, 78 * 2**30, 120 * 2**30, 227 * 1024, 228 * 1024, 2048, 32, 65536,
     l2_bytes=50 * 2**20, sm_clock_mhz=1980, memory_clock_mhz=2619, bus_bits=5120,
@@ -45,7 +49,7 @@ class Shared(str):
     """A source that several tests use. It is kept in one file, so that it is compiled once."""
 
     def file(self):
-        folder = Path(os.environ["TEST_SOURCES"], digest([self]))
+        folder = KEPT / "sources" / digest([self])
         if not (folder / "k.cu").exists():
             folder.mkdir(parents=True, exist_ok=True)
             (partial := folder / uuid.uuid4().hex).write_text(self)
@@ -111,6 +115,13 @@ class Project:
         frame = runner.sweep(**{"kernel": "k", "backend": self.backend, "timing.samples": 3, **keys})
         return list(frame.astype(object).where(frame.notna(), None).itertuples(index=False))
 
+    def each(self, points, **keys):
+        """The rows of a list of points, each a dict of keys. Those that differ only in their size share a sweep."""
+        sizes = {}
+        for point in points:
+            sizes.setdefault(tuple(each for each in point.items() if each[0] != "size"), []).append(point["size"])
+        return [row for others, own in sizes.items() for row in self.sweep(**keys, **dict(others), size=own)]
+
     def run(self, **keys):
         [row] = self.sweep(**keys)
         return row
@@ -142,6 +153,18 @@ class Project:
                 **options,
             },
         )
+
+
+def pairwise(**axes):
+    """Few points, among which each value of an axis meets each value of every other."""
+    points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+    pairs = [set(itertools.combinations(point.items(), 2)) for point in points]
+    left, chosen = set().union(*pairs), []
+    while left:
+        best = max(range(len(points)), key=lambda at: len(pairs[at] & left))
+        chosen.append(points[best])
+        left -= pairs[best]
+    return chosen
 
 
 def request(*words):

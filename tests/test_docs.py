@@ -17,7 +17,7 @@ from runner.spec.schema import BufferSpec, KernelSpec
 from runner.spec.settings import KEYS
 from tests.support import ROOT, needs, points, store_rows, stored_row
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def page(name):

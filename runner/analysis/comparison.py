@@ -7,7 +7,7 @@ from enum import StrEnum
 import pyarrow as pa
 
 from runner.analysis import wording
-from runner.analysis.selection import latest_of_each
+from runner.analysis.selection import identities, identity_columns, latest_of_each
 from runner.analysis.tables.table import Table
 from runner.results import store
 from runner.results.row import Row
@@ -95,10 +95,10 @@ def _cells(pair: Pair, with_device: bool) -> list[str]:
 
 
 def compare(before: pa.Table, after: pa.Table, threshold: Threshold) -> Comparison:
-    first, second = (
-        {row["point_id"]: row for row in store.rows_of(latest_of_each(table, ["point_id"]))}
-        for table in (before, after)
-    )
+    before, after = latest_of_each(before), latest_of_each(after)
+    rows = wording.labelled([*store.rows_of(before), *store.rows_of(after)])
+    points = list(zip(identities(identity_columns(before, after)), rows, strict=True))
+    first, second = dict(points[: len(before)]), dict(points[len(before) :])
     both = [(row, second[point]) for point, row in first.items() if point in second]
     # Bonferroni's rule: many pairs are many chances to be unlucky.
     level = _FALSE_ALARMS / max(sum(bool(old["time_ms"] and new["time_ms"]) for old, new in both), 1)

@@ -24,7 +24,7 @@ _NEVER_SHOWN = {
     *("host", "driver", "compiler", "source_hash", "git_commit", "command", "device_index", "other_processes"),
     *("h2d_ms", "d2h_ms", "setup_ms", "compile_s", "cpu_ms", "baseline_ms", "speedup_end_to_end", "max_abs_err"),
     *("bytes", "peak_gbps", "peak_gflops", "sm_clock_mhz", "power_w", "temperature_c", "throttled"),
-    *("sanitized", "depends_on", "placements_ms", "tick_ms"),
+    *("sanitized", "depends_on", "defined_in", "build_hash", "placements_ms", "tick_ms"),
 }
 
 
@@ -111,16 +111,40 @@ def _matches(table: pa.Table, column: str, text: str) -> Any:
     raise ValueError("this column cannot be filtered on here; pandas can")
 
 
-def latest_of_each(table: pa.Table, keys: Sequence[str]) -> pa.Table:
-    """The last row for each value of `keys`, in the order in which they were measured."""
-    ordered = table.select([*keys, "timestamp"]).to_pandas().sort_values("timestamp", kind="stable")
-    return table.take(ordered.drop_duplicates(list(keys), keep="last").index.to_numpy())
+def identities(rows: pd.DataFrame) -> "pd.Series[str]":
+    """What tells points apart: the id, which has only the kernel's name, and where that kernel is defined.
+
+    A row that does not say where, as those before 0.3 do not, joins the point's other rows if they agree.
+    """
+    places = rows.groupby("point_id").defined_in
+    only_place = places.transform("first").where(places.transform("nunique") == 1)
+    return rows.point_id + " " + rows.defined_in.fillna(only_place).fillna("")
+
+
+def identity_columns(*tables: pa.Table) -> pd.DataFrame:
+    """Those that `identities` needs, of the tables one after another."""
+    rows: pd.DataFrame = pa.concat_tables(each.select(["point_id", "defined_in"]) for each in tables).to_pandas()
+    return rows
+
+
+def latest_of_each(table: pa.Table, *keys: str) -> pa.Table:
+    """The last row for each point and each value of `keys`, in the order in which they were measured."""
+    rows = table.select([*keys, "timestamp"]).to_pandas().assign(point=identities(identity_columns(table)))
+    ordered = rows.sort_values("timestamp", kind="stable")
+    return table.take(ordered.drop_duplicates(["point", *keys], keep="last").index.to_numpy())
 
 
 def without_latest_of(later: pa.Table, file: pa.Table) -> pa.Table:
     """A file of a store gains the rows of later runs, which must not be paired with themselves."""
-    is_later = pc.field("run_id").isin(latest_of_each(later, ["point_id"])["run_id"])
+    is_later = pc.field("run_id").isin(latest_of_each(later)["run_id"])
     return file.filter(~(is_later & pc.field("point_id").isin(file.filter(~is_later)["point_id"])))
+
+
+def with_labels(frame: pd.DataFrame) -> pd.DataFrame:
+    """For showing: kernels that share a name say where each is defined."""
+    kernels = list(zip(frame.kernel, frame.defined_in.fillna(""), strict=True))
+    labels = wording.kernel_labels(kernels)
+    return frame.assign(kernel=[labels[kernel] for kernel in kernels])
 
 
 def with_baselines(selected: pa.Table, stored: pa.Table) -> pd.DataFrame:

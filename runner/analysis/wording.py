@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -46,6 +48,20 @@ def counted(count: int, noun: str) -> str:
 
 def percentage(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 else "<1%"
+
+
+def kernel_labels(kernels: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
+    """By a kernel's name and where it is defined. The place is shown only if another kernel has that name."""
+    distinct = set(kernels)
+    counts = Counter(name for name, place in distinct if place)
+    return {(name, place): f"{name} ({place})" if place and counts[name] > 1 else name for name, place in distinct}
+
+
+def labelled(rows: Sequence[Row]) -> list[Row]:
+    """With those labels in place of the names."""
+    kernels = [(row["kernel"], row.get("defined_in") or "") for row in rows]
+    labels = kernel_labels(kernels)
+    return [row | {"kernel": labels[kernel]} for row, kernel in zip(rows, kernels, strict=True)]
 
 
 def point(row: Row) -> str:

@@ -51,7 +51,7 @@ def compile_occupancy(device: Device) -> None:
 
 
 def compile_for(device: Device, build: Build) -> Binary:
-    if not (build.kernels or build.calls or build.symbols):
+    if build.is_empty:
         return Binary(None, None, "", 0.0, device.cc, Path())
     if device.is_gpu:
         return compile_build(build, device.target)

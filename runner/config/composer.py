@@ -20,6 +20,7 @@ from runner.config.syntax.complaints import in_plain_words
 from runner.config.syntax.hydra_values import HydraValues
 from runner.config.syntax.interpolation import resolving
 from runner.config.syntax.yaml_files import read_yaml
+from runner.files.paths import seen_from_here
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.kernel import Kernel
 from runner.spec.settings import GROUPS, KEYS
@@ -105,7 +106,8 @@ class Composer:
         culprit = f"{path}, with {abbreviated(' '.join(overrides), 200)}" if overrides else path
         fields, folders = composer.kernel_fields(served_as, overrides, culprit)
         try:
-            return Kernel(path.stem if served_as == BY_PATH else name, fields, path.parent, KernelFiles(folders))
+            name = path.stem if served_as == BY_PATH else name
+            return Kernel(name, fields, path.parent, KernelFiles(folders), seen_from_here(path), path)
         except ConfigError as error:
             raise ConfigError(f"{culprit}: {error}") from None
 

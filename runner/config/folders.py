@@ -1,12 +1,12 @@
 """Where config files are looked for: the user's folders first, then the built-in one."""
 
-import os
 import re
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from runner.files.paths import BUILT_IN
+from runner.files.paths import BUILT_IN, typed_path
 from runner.spec.errors import ConfigError, abbreviated, suggestion
 from runner.spec.language.values import parse_file_stem
 
@@ -17,7 +17,15 @@ BY_PATH = "_by_path_"
 
 
 def is_yaml(name: str) -> bool:
-    return name.endswith(_SUFFIXES)
+    return name.lower().endswith(_SUFFIXES)
+
+
+def _files_named(path: Path) -> list[Path]:
+    """`path` may lack its suffix, which may be in any case."""
+    if not path.parent.is_dir():
+        return []
+    alike = (each for each in path.parent.iterdir() if each.name.startswith(path.name) and is_yaml(each.name))
+    return sorted(each for each in alike if path.name in (each.name, each.stem) and each.is_file())
 
 
 def root_of(conf: Path) -> Path:
@@ -45,10 +53,9 @@ def find_file(conf: Path, config_path: str) -> Path | None:
         return None
     if name == BY_PATH:
         return conf if conf.is_file() else None
-    names = [name] if name.endswith(_SUFFIXES) else [name + suffix for suffix in _SUFFIXES]
     try:
         for folder in _group_folders(conf, group):
-            found = [folder / each for each in names if (folder / each).is_file() and folder / each != conf]
+            found = [each for each in _files_named(folder / name) if each != conf]
             if len(found) > 1:
                 raise ConfigError(f"both {found[0]} and {found[1].name} exist: remove one")
             if found:
@@ -60,15 +67,15 @@ def find_file(conf: Path, config_path: str) -> Path | None:
 
 def names_in(conf: Path, group: str) -> list[str]:
     files = (path for folder in _group_folders(conf, group) for path in folder.iterdir())
-    return [path.stem for path in files if path.suffix in _SUFFIXES and not path.name.startswith(".")]
+    return [path.stem for path in files if is_yaml(path.name) and not path.name.startswith(".")]
 
 
 class Folders:
     def __init__(self, extra: Sequence[str] = (), kernel_file: Path | None = None) -> None:
         for folder in extra:
-            if not Path(folder).is_dir():
+            if not typed_path(folder).is_dir():
                 raise ConfigError(f"--config-dir {folder}: there is no such folder")
-        own = [Path(folder).resolve() for folder in (*extra, "conf")]
+        own = [typed_path(folder).resolve() for folder in (*extra, "conf")]
         self.confs = list(dict.fromkeys([*filter(None, [kernel_file]), *own, BUILT_IN_CONF]))
 
     def kernel_named(self, written: str) -> str:
@@ -81,9 +88,9 @@ class Folders:
         homes = [conf for conf in self.confs if find_file(conf, f"kernel/{name}") and written[0] not in "./~"]
         if homes and (name == written or (homes[0] != BUILT_IN_CONF and "/" not in written)):
             return name
-        files = [written] if is_yaml(written) else [written + suffix for suffix in _SUFFIXES]
-        if found := next((file for file in files if os.path.isfile(os.path.expanduser(file))), None):  # noqa: PTH111, PTH113
-            return found
+        with suppress(OSError):
+            for file in _files_named(typed_path(written)):
+                return written if is_yaml(written) else written + file.suffix
         if "/" in written and not homes:
             raise ConfigError(
                 f"there is no kernel '{abbreviated(written, 200)}': no such file, here or in conf/kernel/"

@@ -9,6 +9,7 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from runner.config.composer import Composer
+from runner.files.paths import typed_path
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.kernel import Kernel
 from runner.spec.points import with_defaults
@@ -40,10 +41,10 @@ class Resolver:
         number = next(self._numbers)
         if pending := {key: value.text for key, value in keys.items() if isinstance(value, Interpolation)}:
             keys = keys | self._resolved(keys, pending, number)
-        return self._with_kernel_found(Settings.from_keys(keys))
+        return self._with_paths_found(Settings.from_keys(keys))
 
-    def _with_kernel_found(self, settings: Settings) -> Settings:
-        return replace(settings, kernel=self._kernel_named(settings.kernel))
+    def _with_paths_found(self, settings: Settings) -> Settings:
+        return replace(settings, kernel=self._kernel_named(settings.kernel), output=str(typed_path(settings.output)))
 
     def _resolved(self, keys: dict[str, Any], pending: dict[str, str], number: int) -> dict[str, Any]:
         known = {key: value for key, value in keys.items() if key not in pending}
@@ -53,7 +54,7 @@ class Resolver:
         self._composer.hydra.begin_point(number, settings.kernel, settings.experiment, swept)
         if "kernel" in pending:
             settings = replace(settings, **self._values(own | pending, ["kernel"]))
-        settings = self._with_kernel_found(settings)
+        settings = self._with_paths_found(settings)
         kernel = self.kernel_of(settings.kernel, settings.overrides)
         chosen = {key: value for key, value in own.items() if value is not None}
         values = self._values(with_defaults(kernel, settings).to_keys() | chosen | pending, pending)

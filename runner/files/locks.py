@@ -5,12 +5,14 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from runner.files.paths import typed_path
+
 _FLAGS = os.O_NOFOLLOW | os.O_NONBLOCK
 
 
 def lock_path(name: str) -> Path:
     # Not TMPDIR, which differs between users and between jobs.
-    return Path(os.environ.get("RUNNER_LOCK_DIR") or "/tmp", f"kernel-experiment-runner-{name}")
+    return typed_path(os.environ.get("RUNNER_LOCK_DIR") or "/tmp") / f"kernel-experiment-runner-{name}"
 
 
 def open_for_all(path: Path) -> int:

@@ -9,6 +9,18 @@ PACKAGE = Path(__file__).resolve().parent.parent
 BUILT_IN = PACKAGE / "_data" if (PACKAGE / "_data").is_dir() else PACKAGE.parent
 
 
+def typed_path(written: str | os.PathLike[str]) -> Path:
+    """A shell leaves ~ alone within quotes, and after the = of an option."""
+    return Path(os.path.expanduser(written))  # noqa: PTH111 - Path.expanduser raises for an unknown user
+
+
+def seen_from_here(file: Path) -> str:
+    """The same for each spelling of its path, and in any copy of the project or installation of the package."""
+    real = file.parent.resolve() / file.name
+    start = BUILT_IN if real.is_relative_to(BUILT_IN / "conf") else Path.cwd()
+    return os.path.relpath(real, start).encode(errors="replace").decode()
+
+
 @cache
 def _shortenings(here: str, home: str) -> list[tuple[re.Pattern[str], str]]:
     shortened = {Path(home): "~/", PACKAGE.parent: "", BUILT_IN: "", Path(here): ""}

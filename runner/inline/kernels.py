@@ -14,9 +14,11 @@ from runner.config.composer import Composer
 from runner.config.kernel_files import Given, KernelFiles
 from runner.config.overrides import Overrides
 from runner.inline.pickling import pickled
+from runner.inline.places import place_of
 from runner.measure.libraries.signatures import signature_of
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.kernel import Kernel
+from runner.spec.language.fields import listed
 from runner.spec.plan import Function
 from runner.sweep.provenance import to_yaml
 
@@ -30,7 +32,10 @@ class InlineKernel:
         self._folder, self._is_bench = Path.cwd(), is_bench
         self._given: dict[str, Given] = {}
         self._fields = self._plain(described)
-        self.name = str(self._fields.pop("name", None) or _name_from(described))
+        name, step = self._fields.pop("name", None), _first_step(described)
+        self.name = str(name or (step is not None and name_of(step)) or "inline")
+        # Whoever gives a name says by it which kernel this is.
+        self._defined_in = "Python" if name else place_of(step if callable(step) else _file_of(self._fields, step))
         if not re.fullmatch(r"\w[\w.+ -]*", self.name):
             raise ConfigError(f"'{abbreviated(self.name)}' cannot name a kernel: use letters, digits, _ and -")
 
@@ -64,7 +69,7 @@ class InlineKernel:
         )
         files = KernelFiles([self._folder, *folders], self._given)
         try:
-            return Kernel(name, fields, self._folder, files, is_in_a_file=False, is_bench=self._is_bench)
+            return Kernel(name, fields, self._folder, files, self._defined_in, is_bench=self._is_bench)
         except ConfigError as error:
             raise ConfigError(f"{name}: {error}") from None
 
@@ -87,11 +92,17 @@ def name_of(function: object) -> str:
     return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
 
 
-def _name_from(described: Mapping[str, Any]) -> str:
+def _first_step(described: Mapping[str, Any]) -> Any:
+    """The function of the first that has one: an object, or its name."""
     steps = described.get("steps")
     mappings = [step for step in steps if isinstance(step, Mapping)] if isinstance(steps, list | tuple) else []
-    names = (name_of(step[kind]) for step in mappings for kind in _NAMING_STEPS if kind in step)
-    return next(filter(None, names), "inline")
+    return next((step[kind] for step in mappings for kind in _NAMING_STEPS if kind in step), None)
+
+
+def _file_of(fields: Mapping[str, Any], step: object) -> str:
+    """The one that holds the step's function, or an empty text."""
+    python_file = re.fullmatch(r"(.*\.py):\w+", str(step))
+    return python_file[1] if python_file else str(next(iter(listed(fields.get("source") or "")), ""))
 
 
 def _unused(name: str, taken: Collection[str], ending: str = "") -> str:

@@ -135,6 +135,8 @@ def _of_torch(value: Any) -> tuple[Any, ...] | None:
 
 def _compiled(original: object, context: Any) -> tuple[Any, ...]:
     backend = context.callback
-    while inner := getattr(backend, "_torchdynamo_orig_backend", None):
+    # The link to the wrapped backend has the second name up to torch 2.8.
+    links = "_torchdynamo_orig_backend", "_torchdynamo_orig_callable"
+    while inner := next((getattr(backend, name) for name in links if hasattr(backend, name)), None):
         backend = inner
     return rebuilding.compiled, (original, backend, context._dynamic)

@@ -71,6 +71,8 @@ class Outcome:
     timing: Timing | None = None
     cpu_ms: float | None = None
     resources: list[Resources | None] = field(default_factory=list)
+    # Whether the checks of sanitize=true saw all of its steps.
+    is_sanitized: bool = False
     # By column, from the profiler.
     counters: dict[str, float] = field(default_factory=dict)
     cautions: tuple[Caution, ...] = ()

@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -17,9 +17,9 @@ def is_passed_over(name: str) -> bool:
     return name.startswith(_PASSED_OVER)
 
 
-def files_in(folder: Path) -> list[Path]:
+def files_in(folder: Path, on_error: Callable[[OSError], None] | None = None) -> list[Path]:
     found: list[Path] = []
-    for parent, folders, names in os.walk(folder):
+    for parent, folders, names in os.walk(folder, onerror=on_error):
         folders[:] = [name for name in folders if not is_passed_over(name)]
         found += [Path(parent, name) for name in names if not is_passed_over(name) and name.endswith(".parquet")]
     return sorted(found)

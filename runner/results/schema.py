@@ -62,7 +62,7 @@ _FINDINGS = [
     *_fields(_INTEGER, "device_index other_processes"),
     *_fields(_REAL, "sm_clock_mhz power_w temperature_c"),
     *_fields(_FLAG, "throttled"),
-    *_fields(_TEXT, "source_hash git_commit config command"),
+    *_fields(_TEXT, "defined_in source_hash build_hash git_commit config command"),
     *_fields(pa.list_(_TEXT), "depends_on"),
 ]
 SCHEMA = pa.schema([*_IDENTITY_AND_POINT, *_FINDINGS])

@@ -21,7 +21,7 @@ from runner.spec.errors import ConfigError
 
 ROWS_PER_FILE = 1000
 
-# Is told of each file that is left out.
+# Is told of each file or folder that cannot be read. Unless it raises, the rest is read.
 OnDamage = Callable[[str], None]
 
 
@@ -101,8 +101,12 @@ def read_file(file: Path, without: Collection[str] = ()) -> pa.Table:
         raise ConfigError(f"{file} cannot be read: {error}") from None
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, DamagedFileWarning, stacklevel=4)
+def left_out(damage: str) -> str:
+    return f"{damage}; it is left out"
+
+
+def _warn(damage: str) -> None:
+    warnings.warn(left_out(damage), DamagedFileWarning, stacklevel=4)
 
 
 def read(path: Path, on_damage: OnDamage = _warn, without: Collection[str] = ()) -> pa.Table:
@@ -112,11 +116,11 @@ def read(path: Path, on_damage: OnDamage = _warn, without: Collection[str] = ())
     if not path.is_dir():
         return schema.concatenate([read_file(path, without)])
     tables = []
-    for file in files_in(path):
+    for file in files_in(path, lambda error: on_damage(f"{error.filename} cannot be read: {error.strerror}")):
         try:
             tables.append(read_file(file, without))
         except ConfigError as error:
-            on_damage(f"{str(error).rstrip('.')}; it is left out")
+            on_damage(str(error).rstrip("."))
     return schema.concatenate(tables)
 
 

@@ -12,7 +12,7 @@ from runner.spec.language import snippets
 from runner.spec.language.names import ANY_DIMS, BUILT_IN_NAMES, YIELDING_NAMES, NameCheck, check_no_cycle
 from runner.spec.language.values import ParamValue, is_path
 from runner.spec.plan import Function, Supply
-from runner.spec.schema import BufferSpec, parse_kernel_spec
+from runner.spec.schema import BufferSpec, is_npy, parse_kernel_spec
 from runner.spec.settings import GENERATORS
 from runner.spec.steps.base import check_steps
 
@@ -33,6 +33,7 @@ class Files(Protocol):
 class Kernel:
     """`folder` holds its YAML file, and `takes` the keys that have an effect on it.
 
+    `defined_in` tells it from other kernels of its name, and stays the same when it is edited.
     One that `is_bench` has a single python step, and its `inputs` gives that function's arguments.
     """
 
@@ -42,11 +43,12 @@ class Kernel:
         fields: Mapping[str, Any],
         folder: Path,
         files: Files,
-        is_in_a_file: bool = True,
+        defined_in: str,
+        file: Path | None = None,
         is_bench: bool = False,
     ) -> None:
-        self.name, self.folder, self.is_in_a_file, self.is_bench = name, folder, is_in_a_file, is_bench
-        self.fields = fields
+        self.name, self.folder, self.file, self.is_bench = name, folder, file, is_bench
+        self.fields, self.defined_in = fields, defined_in
         self.spec = spec = parse_kernel_spec(fields)
         self.sources = tuple(files.path("source", source) for source in spec.source)
         self.units = tuple(files.path("units", each) for each in spec.units)
@@ -58,7 +60,7 @@ class Kernel:
             if (text := getattr(spec, field))
         }
         self.input_files: dict[str, Path | Function] = {
-            name: (files.path if buffer.init.endswith(".npy") else files.function)(f"buffers.{name}.init", buffer.init)
+            name: (files.path if is_npy(buffer.init) else files.function)(f"buffers.{name}.init", buffer.init)
             for name, buffer in spec.buffers.items()
             if isinstance(buffer.init, str) and buffer.init not in GENERATORS
         }

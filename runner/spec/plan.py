@@ -196,6 +196,10 @@ class Build:
     calls: tuple[str, ...] = ()
     symbols: tuple[str, ...] = ()
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.kernels or self.calls or self.symbols)
+
 
 @dataclass(frozen=True)
 class Step:

@@ -10,6 +10,9 @@ from runner.spec.kernel import Kernel
 from runner.spec.settings import Settings
 from runner.spec.units import Shape, format_size
 
+# Elements. An experiment's larger sizes are meant for a GPU, and would take the emulator minutes or hours.
+_MOST_EMULATED = 2**20
+
 
 @dataclass(frozen=True)
 class Request:
@@ -53,7 +56,10 @@ def resolve_points(request: Request, points: Iterable[Settings], emulated: bool)
     ]
     if shrunk:
         sizes = ", ".join(dict.fromkeys(map(format_size, shrunk.values())))
-        notices.append(f"running at each kernel's emulator size ({sizes}); size= on the command line holds")
+        notices.append(
+            f"running at each kernel's emulator size ({sizes}) in place of its default, or of an experiment's size "
+            f"of over {format_size((_MOST_EMULATED,))} elements; size= on the command line holds"
+        )
     if ignored_profile:
         notices.append("profile=true has no effect on the emulator, which has no hardware counters")
     return list(resolved), notices
@@ -61,8 +67,11 @@ def resolve_points(request: Request, points: Iterable[Settings], emulated: bool)
 
 def emulator_size_of(request: Request, asked: Settings) -> Shape | None:
     """None if the point keeps its size there."""
-    is_given = "size" in request.given and asked.size
-    return None if is_given else request.kernels[asked.variant].spec.default.emulator_size
+    spec = request.kernels[asked.variant].spec
+    if not (asked.size and spec.default.emulator_size):
+        return spec.default.emulator_size
+    elements, own = (math.prod(fitted(each, spec.dims)) for each in (asked.size, spec.default.emulator_size))
+    return None if "size" in request.given or elements <= max(own, _MOST_EMULATED) else spec.default.emulator_size
 
 
 def _keys_without_effect(kernel: Kernel, asked: Settings) -> Iterator[str]:
@@ -80,7 +89,7 @@ def with_defaults(kernel: Kernel, asked: Settings) -> Settings:
     size = asked.size or default.size or (None if spec.inputs else fallback_size(spec.dims))
     return replace(
         asked,
-        size=size and _fitted(size, spec.dims),
+        size=size and fitted(size, spec.dims),
         dtype=dtype if "dtype" in takes else None,
         block=(asked.block or default.block) if "block" in takes else None,
         grid=(asked.grid or default.grid) if "grid" in takes else None,
@@ -100,7 +109,7 @@ def fallback_size(dims: list[str] | None) -> Shape:
     return (2 ** (20 // len(dims or "n")),) * len(dims or "n")
 
 
-def _fitted(size: Shape, dims: list[str] | None) -> Shape:
+def fitted(size: Shape, dims: list[str] | None) -> Shape:
     """One number fills every dim, and a kernel of one dim takes any shape flat."""
     if dims is None:
         return size

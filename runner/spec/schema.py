@@ -61,10 +61,12 @@ def _with_reasons(conditions: object) -> object:
     return dict.fromkeys(map(str, conditions if isinstance(conditions, list) else [conditions]), "")
 
 
+def is_npy(written: str) -> bool:
+    return written.lower().endswith(".npy")
+
+
 def _init(value: object) -> object:
-    if isinstance(value, str) and (
-        value in GENERATORS or value.endswith(".npy") or ".py:" in value or is_placeholder(value)
-    ):
+    if isinstance(value, str) and (value in GENERATORS or is_npy(value) or ".py:" in value or is_placeholder(value)):
         return value
     if isinstance(value, dict) and len(value) == 1:
         [(name, span)] = value.items()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -9,7 +10,27 @@ from pathlib import Path
 from runner.files.digests import digest, file_digest
 from runner.results.row import Row
 from runner.spec.kernel import Kernel
+from runner.spec.plan import Plan
 from runner.toolchain.unit import PROBES
+
+# They compile a python step's kernels.
+_PACKAGES = ("torch", "triton", "numba", "numba-cuda", "cupy-cuda12x", "cupy-cuda13x")
+_THEIR_VARIABLES = re.compile(r"(TRITON|TORCHINDUCTOR|TORCH_CUDA|NUMBA|CUPY|NVCC)_\w+(?<!_DIR)")
+
+
+def build_hash(fingerprint: str, plan: Plan) -> str:
+    """Of all that turns a point's files into its code. `fingerprint` is its binary's."""
+    if not plan.python_functions:
+        return digest([fingerprint])[:16]
+    variables = sorted(f"{name}={os.environ[name]}" for name in filter(_THEIR_VARIABLES.fullmatch, os.environ))
+    return digest([fingerprint, *_package_versions(), *variables])[:16]
+
+
+@cache
+def _package_versions() -> list[str]:
+    from importlib.metadata import distributions
+
+    return [f"{name} {each.version}" for name in _PACKAGES for each in distributions(name=name)]
 
 
 class Dependencies:

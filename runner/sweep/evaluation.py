@@ -50,6 +50,9 @@ class Evaluator:
             meanwhile()
             send(Notice(f"waiting for another run to finish a point on GPU {self._worker.index}"))
 
+        if prepared.plan and (init := prepared.settings.init) and not prepared.plan.settings.init:
+            reason = "no input's type, range and generator allow such values, so each keeps its own"
+            send(Notice(f"init={init} has no effect on {prepared.settings.kernel}: {reason}"))
         binary = None
         try:
             if wait([prepared.binary], _CACHE_LOOKUP_S).not_done:
@@ -80,8 +83,12 @@ class Evaluator:
             meanwhile()
             self._worker.make_way()
             if finding := sanitize(replace(job, trial=None), index, self.device.is_exclusive):
-                return finding
+                return replace(finding, is_sanitized=finding.status is Status.WRONG)
         outcome = self._worker.run(job, meanwhile)
+        # A GPU's tools have passed it by now. The emulator watches as it verifies, and sees only CUDA.
+        sees_all = settings.verify and binary.modules and not job.plan.python_functions
+        if settings.sanitize and (self.device.is_gpu or (sees_all and outcome.status in (*PASSED, Status.WRONG))):
+            outcome = replace(outcome, is_sanitized=True)
         if not (settings.profile and outcome.status in PASSED):
             return outcome
         self._worker.make_way()

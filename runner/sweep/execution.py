@@ -13,7 +13,7 @@ from runner.sweep.pool import DevicePool, place_of
 from runner.sweep.preparation import sharing_order
 from runner.sweep.recorder import Recorder
 
-_NO_GPU = "no NVIDIA GPU found, so this runs on the CPU emulator: it gives verdicts, but no times"
+NO_GPU = Notice("no NVIDIA GPU found, so this runs on the CPU emulator: it gives verdicts, but no times")
 
 
 def new_sweep_id() -> str:
@@ -42,7 +42,7 @@ def execute_here(request: Request, sweep_id: str) -> Iterator[Event]:
             recorder = Recorder(Path(asked[0].output), sweep_id)
             emulated = not pool.devices[0].is_gpu
             if backend == "auto" and emulated:
-                yield Notice(_NO_GPU)
+                yield NO_GPU
             points, notices = resolve_points(request, asked, emulated)
             yield from map(Notice, notices)
             points = [point for point in points if not history.is_stored_already(point)]

@@ -1,7 +1,7 @@
 """The stored rows that need not be measured again: with resume=true, or by a Slurm task that was requeued."""
 
 import uuid
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from runner.files.digests import digest
@@ -12,9 +12,10 @@ from runner.spec.hardware.device import Device
 from runner.spec.plan import Plan
 from runner.spec.points import Request
 from runner.spec.settings import Settings
-from runner.sweep.dependencies import Dependencies
+from runner.sweep.dependencies import Dependencies, build_hash
 from runner.sweep.events import Notice
 from runner.sweep.identity import point_columns
+from runner.toolchain.nvcc import fingerprint_of
 
 
 class History:
@@ -24,6 +25,7 @@ class History:
         self._request, self._sweep_id = request, sweep_id
         self.notices: list[Notice] = []
         self._dependencies = {variant: Dependencies(kernel) for variant, kernel in request.kernels.items()}
+        self._fingerprint = cache(lambda build, target: "" if build.is_empty else fingerprint_of(build, target))
         # Each point's places in the table, the newest first.
         self._places: dict[str, list[int]] = {}
         folder = Path(request.points[0].output)
@@ -53,7 +55,7 @@ class History:
         verdicts = [status.value for status in (Status.OK, *FAILED)]
         names = [kernel.name for kernel in self._request.kernels.values()]
         relevant = pc.field("kernel").isin(names) & pc.field("status").isin(verdicts)
-        stored = store.read(folder, lambda damage: self.notices.append(Notice(damage)))
+        stored = store.read(folder, lambda damage: self.notices.append(Notice(store.left_out(damage))))
         self._table = stored.filter(relevant & pc.field("depends_on").is_valid()).sort_by([("timestamp", "descending")])
         for place, point in enumerate(self._table["point_id"].to_pylist()):
             self._places.setdefault(point, []).append(place)
@@ -63,14 +65,19 @@ class History:
         settings = plan.settings
         if not (settings.resume and self._places):
             return None
-        point = point_id(point_columns(self._request.kernels[settings.variant], settings, device, plan))
-        for place in self._places.get(point, ()):
+        kernel = self._request.kernels[settings.variant]
+        for place in self._places.get(point_id(point_columns(kernel, settings, device, plan)), ()):
             row: Row = self._table.slice(place, 1).to_pylist()[0]
+            if row["defined_in"] != kernel.defined_in:
+                continue
             if not self._dependencies[settings.variant].are_unchanged(row["source_hash"], row["depends_on"]):
                 continue
             if row["status"] != Status.OK:
                 return None
+            if row["build_hash"] != build_hash(self._fingerprint(plan.build, device.target), plan):
+                continue
             has_energy = row["energy_j"] or warning_about(Concern.NO_ENERGY, row)
-            if (row["sanitized"] or not settings.sanitize) and (has_energy or not settings.energy):
+            is_sanitized = row["sanitized"] or warning_about(Concern.PYTHON_UNWATCHED, row)
+            if (is_sanitized or not settings.sanitize) and (has_energy or not settings.energy):
                 return row
         return None

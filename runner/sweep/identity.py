@@ -32,13 +32,13 @@ def point_columns(kernel: Kernel, settings: Settings, device: Device, plan: Plan
         for buffer in kernel.spec.buffers.values()
         if buffer.is_input
     )
-    # A kernel's `inputs` may settle these.
-    size, dtype = (plan.settings.size, plan.settings.dtype) if plan else (settings.size, settings.dtype)
+    # A kernel's `inputs` may settle the size and the dtype, and its buffers may leave init= without effect.
+    settings = plan.settings if plan else settings
     return {
         "kernel": kernel.name,
         "family": kernel.spec.family or kernel.name,
-        "dtype": dtype and dtype.value,
-        **_count_and_text("size", "shape", size),
+        "dtype": settings.dtype and settings.dtype.value,
+        **_count_and_text("size", "shape", settings.size),
         **_count_and_text("block", "block_shape", settings.block),
         **_count_and_text("grid", "grid_shape", settings.grid or next(strided, None)),
         "cache": settings.cache,

@@ -105,9 +105,10 @@ class PointQueue:
             if kernel.awaits_inputs and not supply:
                 return prepared(supplier=plan_inputs(kernel, settings, device))
             planned = plan(kernel, settings, device, supply)
+            earlier = self._history.ok_row(planned, device)
         except PointFailure as refusal:
             return prepared(refusal=Outcome.of(refusal))
-        if earlier := self._history.ok_row(planned, device):
+        if earlier:
             return prepared(earlier=earlier)
         return prepared(planned, self.binary_of(planned, device))
 

@@ -1,14 +1,17 @@
 """What a row records of where it came from, with no absolute path in it."""
 
+import os
 import re
 import shlex
 import subprocess
 from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import yaml
 
-from runner.files.paths import with_relative_paths
+from runner.files.paths import PACKAGE, with_relative_paths
 from runner.spec.kernel import Kernel
 from runner.spec.points import Request
 from runner.spec.settings import Reach, Settings, key_named, nested
@@ -16,12 +19,32 @@ from runner.spec.settings import Reach, Settings, key_named, nested
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
-def git_commit() -> str | None:
+def _git(*arguments: str | Path) -> str:
+    """Empty if it fails, as it does outside a repository."""
+    command = ["git", "--no-optional-locks", "--literal-pathspecs", *arguments]
     try:
-        done = subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True, text=True, check=True)
+        return os.fsdecode(subprocess.run(command, capture_output=True, check=True).stdout)
     except (OSError, subprocess.CalledProcessError):
-        return None
-    return done.stdout.strip()
+        return ""
+
+
+class Repository:
+    """The one around the working directory, if any."""
+
+    def __init__(self) -> None:
+        top, _, self._head = _git("rev-parse", "--show-toplevel", "HEAD").strip().rpartition("\n")
+        self._top = Path(top)
+        self._is_edited = bool(self._head and _git("status", "--porcelain", "--untracked-files=no"))
+        self.commit = cache(self._commit)
+
+    def _commit(self, files: tuple[Path, ...]) -> str | None:
+        """With -dirty if a tracked file is edited, or one of the point's `files` was never added."""
+        if not self._head:
+            return None
+        real = (file.resolve() for file in files)
+        own = [file for file in real if file.is_relative_to(self._top) and not file.is_relative_to(PACKAGE)]
+        is_dirty = self._is_edited or (own and _git("status", "--porcelain", "--untracked-files=all", "--", *own))
+        return f"{self._head}-dirty" if is_dirty else self._head
 
 
 def to_yaml(fields: Mapping[str, Any]) -> str:

@@ -16,7 +16,7 @@ from runner.spec.plan import Plan
 from runner.spec.points import Request
 from runner.sweep import provenance
 from runner.sweep.cautions import cautions
-from runner.sweep.dependencies import Dependencies
+from runner.sweep.dependencies import Dependencies, build_hash
 from runner.sweep.identity import point_columns
 from runner.sweep.preparation import Prepared
 from runner.toolchain.binary import Binary
@@ -27,7 +27,7 @@ _THROTTLED_BELOW = 0.9
 class RowMaker:
     def __init__(self, request: Request, sweep_id: str) -> None:
         self._request = request
-        self._origin = {"host": socket.gethostname(), "git_commit": provenance.git_commit()}
+        self._host, self._repository = socket.gethostname(), provenance.Repository()
         self._sweep_id = sweep_id
         self._dependencies = {variant: Dependencies(kernel) for variant, kernel in request.kernels.items()}
         self._kernel_yaml = cache(provenance.kernel_yaml)
@@ -48,18 +48,23 @@ class RowMaker:
             **point_columns(kernel, settings, device, plan),
             "status": outcome.status.value,
             "message": with_relative_paths(in_words(outcome.findings)) or None,
-            "sanitized": settings.sanitize,
+            "sanitized": outcome.is_sanitized,
             "baseline": kernel.spec.baseline,
             "device_index": index,
             "driver": device.driver,
             **self._dependencies[settings.variant].columns(compiled | outcome.files),
             "config": provenance.settings_yaml(settings) + self._kernel_yaml(kernel),
-            "command": provenance.command(settings, self._request) if kernel.is_in_a_file else None,
-            **self._origin,
+            "command": provenance.command(settings, self._request) if kernel.file else None,
+            "defined_in": kernel.defined_in,
+            "host": self._host,
         }
+        files = (kernel.file, *(kernel.folder / name for name in row["depends_on"]))
+        row["git_commit"] = self._repository.commit(tuple(filter(None, files)))
         row["point_id"] = point_id(row)
         if binary:
             compilers = ", ".join(filter(None, [binary.compiler, *outcome.libraries]))
+            assert plan
+            row["build_hash"] = build_hash(binary.fingerprint, plan)
             row |= {"compiler": compilers or None, "compile_s": binary.compile_s + outcome.warming_s}
         if deviation := outcome.deviation:
             mean = deviation.sum_rel / max(deviation.count, 1)

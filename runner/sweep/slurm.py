@@ -153,10 +153,15 @@ class _Array:
 
     def _is_queued(self) -> bool:
         """Asks squeue, as submitit's own answer needs an accounting database."""
-        command = ["squeue", "-h", "-o", "%i", "-j", self.id]
-        listed = subprocess.run(command, capture_output=True, text=True, check=False, env=in_the_c_locale())
+        listed = _ask_slurm("squeue", "-h", "-o", "%i", "-j", self.id)
         return "Invalid job id" not in listed.stderr if listed.returncode else bool(listed.stdout.strip())
 
     def cancel(self) -> None:
         if self._unfinished:
-            subprocess.run(["scancel", self.id], capture_output=True, check=False)
+            _ask_slurm("scancel", self.id)
+
+
+def _ask_slurm(program: str, *arguments: str) -> subprocess.CompletedProcess[str]:
+    """Without the user's defaults for that program: a filter such as SQUEUE_STATES would hide our job from it."""
+    plain = {name: value for name, value in in_the_c_locale().items() if not name.startswith(f"{program.upper()}_")}
+    return subprocess.run([program, *arguments], capture_output=True, text=True, check=False, env=plain)

@@ -80,6 +80,7 @@ class Binary:
     compile_s: float
     cc: int
     toolkit_headers: Path
+    fingerprint: str = ""
 
     @property
     def modules(self) -> list[Module]:
@@ -88,6 +89,12 @@ class Binary:
     @property
     def may_sync_grid(self) -> bool:
         return any(module.may_sync_grid for module in self.modules)
+
+    @property
+    def linked_code(self) -> frozenset[str]:
+        """The digests of the user's own objects and libraries that its host code is linked with."""
+        files = self.library.files if self.library else {}
+        return frozenset(content for path, content in files.items() if {".o", ".a", ".so"} & set(path.suffixes))
 
     def entry(self, name: str) -> Entry:
         return next(module.entries[name] for module in self.modules if name in module.entries)

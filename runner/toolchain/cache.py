@@ -6,7 +6,7 @@ import platform
 import re
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -15,6 +15,7 @@ import platformdirs
 
 from runner.files import eviction
 from runner.files.digests import digest, file_digest
+from runner.files.paths import typed_path
 from runner.spec.errors import ConfigError
 from runner.spec.units import parse_count
 from runner.toolchain.pool import POLL_S, stop_if_unwanted
@@ -28,13 +29,25 @@ _INDEX = "read.json"
 _SEAL = "seal"
 _LAYOUT = "6"
 _USUAL_LIMIT = "4G"
-_SYSTEM_HEADERS = (Path("/usr/include"), Path("/usr/lib"))
-_COMPILER_ENVIRONMENT = ("CPATH", "CPLUS_INCLUDE_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
+_SYSTEM_FOLDERS = tuple(map(Path, ["/usr/include", "/usr/lib", "/usr/lib64", "/lib", "/lib64"]))
+# What nvcc, the tools that it runs, the host's compiler and its linker take from the environment.
+_COMPILER_VARIABLES = re.compile(
+    r"NVCC_\w+|(OCG|CUDAFE|NVVM|LLVMC|PTXAS|NVLINK)_FLAGS|NV_NVVM_VERSION|(SYSTEM_)?INCLUDES|LIBRARIES"
+    r"|CPATH|C(PLUS)?_INCLUDE_PATH|LIBRARY_PATH|LD_RUN_PATH|COMPILER_PATH|GCC_EXEC_PREFIX"
+)
+
+
+class UnusableCache(ConfigError):
+    pass
+
+
+def compiler_environment() -> list[str]:
+    return sorted(f"{name}={os.environ[name]}" for name in filter(_COMPILER_VARIABLES.fullmatch, os.environ))
 
 
 def cache_folder() -> Path:
     chosen = os.environ.get("RUNNER_CACHE_DIR")
-    return Path(chosen).absolute() if chosen else platformdirs.user_cache_path("kernel-experiment-runner")
+    return typed_path(chosen).absolute() if chosen else platformdirs.user_cache_path("kernel-experiment-runner")
 
 
 def _limit_bytes() -> int:
@@ -42,13 +55,13 @@ def _limit_bytes() -> int:
     try:
         return parse_count(written.strip().upper().removesuffix("B"))
     except ValueError:
-        raise ConfigError(f"RUNNER_CACHE_LIMIT={written}: write a number of bytes, such as 500M or 4G") from None
+        raise UnusableCache(f"RUNNER_CACHE_LIMIT={written}: write a number of bytes, such as 500M or 4G") from None
 
 
 def cached(recipe: Sequence[str], compile_into: Compile) -> tuple[Path, float]:
     """The folder of products and the seconds spent compiling: 0 if the recipe and all that it read are as before."""
     # Machines of two kinds may share a home folder, and have their compilers at one path.
-    setting = [_LAYOUT, platform.machine(), *(os.environ.get(name, "") for name in _COMPILER_ENVIRONMENT)]
+    setting = [_LAYOUT, platform.machine(), *compiler_environment()]
     limit, home = _limit_bytes(), cache_folder() / digest([*setting, *recipe])
     eviction.use(home)
     if entry := _current(home):
@@ -56,7 +69,8 @@ def cached(recipe: Sequence[str], compile_into: Compile) -> tuple[Path, float]:
     try:
         entry, seconds = _compiled_once(home, compile_into)
     except OSError as error:
-        raise ConfigError(f"cannot use the compile cache ({error}): set RUNNER_CACHE_DIR to another folder") from None
+        remedy = "set RUNNER_CACHE_DIR to a folder that you can write to"
+        raise UnusableCache(f"cannot write to the compile cache, {home.parent} ({error.strerror}): {remedy}") from None
     eviction.note_growth(home, limit, _INDEX)
     return entry, seconds
 
@@ -119,12 +133,16 @@ def files_read(entry: Path) -> dict[Path, str]:
 
 
 def dependencies(rule: Path, leave_out: Path) -> list[Path]:
-    """The files of a make rule that a compiler wrote, but for the system's, the cache's and those under `leave_out`."""
+    """The user's own files in a make rule that a compiler wrote."""
     listed = rule.read_text(errors="surrogateescape").replace("\\\n", " ").partition(":")[2]
     words = (re.sub(r"\\([ #])", r"\1", word) for word in re.findall(r"(?:\\.|\S)+", listed))
     # Links are not followed: one may come to point elsewhere.
-    paths = {rule.parent / word.replace("$$", "$") for word in words}
-    skipped = [cache_folder().resolve(), leave_out.resolve(), *_SYSTEM_HEADERS]
+    return own_files({rule.parent / word.replace("$$", "$") for word in words}, [leave_out])
+
+
+def own_files(paths: Iterable[Path], leave_out: Iterable[Path]) -> list[Path]:
+    """Those that exist, but for the system's, the cache's and those under `leave_out`."""
+    skipped = [folder.resolve() for folder in (cache_folder(), *leave_out, *_SYSTEM_FOLDERS)]
     prefixes = tuple(f"{folder}{os.sep}" for folder in skipped)
     # Hundreds of headers lie in a few folders.
     real_folder = cache(os.path.realpath)

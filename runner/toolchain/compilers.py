@@ -17,6 +17,8 @@ HOST_COMPILER_REMEDY = "install g++ (on Debian: apt install g++), or set CXX"
 _COMPILE_LIMIT_S = 900
 _MESSAGE_LINES = 24
 _LINKER = re.compile(r"ld returned|linker command failed|nvlink (error|fatal)|Unresolved extern")
+# ptxas's report, and the linker's list of the files that it opened.
+_CHATTER = re.compile(r"ptxas info.*|[^:]+\.(o|a|so[.\d]*)\)?")
 _UNDEFINED_REMEDY = "name the file that defines it under units, or its library under link"
 _NOT_ONE_FUNCTION = re.compile(
     r'((?:launch|call): .*)\(1\): error: .*(which instance of|template "runner_probe::|Overload<.*>::of)'
@@ -58,7 +60,7 @@ class Compiler:
 class CompileError(Invalid):
     def __init__(self, output: str) -> None:
         self.output = output
-        lines = [line for line in output.splitlines() if line.strip() and not line.startswith("ptxas info")]
+        lines = [line for line in output.splitlines() if line.strip() and not _CHATTER.fullmatch(line)]
         if _LINKER.search(output):
             # A linker gives the cause first, and only its last line has the word "error".
             hint = [_UNDEFINED_REMEDY] if re.search("undefined reference|Unresolved", output, re.IGNORECASE) else []

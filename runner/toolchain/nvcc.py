@@ -6,17 +6,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from runner.files.digests import digest, file_digest
 from runner.files.text import decoded
 from runner.spec.errors import Skipped
 from runner.spec.hardware.device import Target
 from runner.spec.plan import Build
 from runner.toolchain import sources, unit
 from runner.toolchain.binary import MANIFEST, Binary, Module, write_manifest
-from runner.toolchain.cache import cached, dependencies
+from runner.toolchain.cache import cached, compiler_environment, dependencies, own_files
 from runner.toolchain.compilers import CompileError
 from runner.toolchain.flags import flags_for
 from runner.toolchain.layouts import debug_information, read_layouts
 from runner.toolchain.linking import DRIVER, Linker, WithTheToolkit
+from runner.toolchain.named_files import named_files
 from runner.toolchain.signatures import Parameter
 from runner.toolchain.toolkits import choose_toolkit
 
@@ -26,6 +28,8 @@ _IN_THE_EXTRA = {"cublas": "cuBLAS", "cufft": "cuFFT"}
 _MISSING = re.compile(
     r"\b(cublas|cufft|curand|cusparse|cusolver|cudnn)\w*\.h: No such file|cannot find -l(cublas|cufft)"
 )
+# The linker then prints each file that it opens. Older ones put some in brackets.
+_TRACE, _TRACED_FILE = "-Xlinker=--trace", re.compile(r"^(?:-l\S+ )?\(?(/[^()\n]+)", re.MULTILINE)
 _LAUNCHES_FROM_A_KERNEL = re.compile("requires separate compilation mode")
 
 # Compiles and links in a folder, with the further flags. It returns the files that the compiler read.
@@ -36,7 +40,14 @@ def compile_build(build: Build, target: Target, linker: Linker | None = None) ->
     job = _Job(build, target)
     cubin = job.cubin() if build.kernels else None
     library = job.library(linker or WithTheToolkit()) if build.calls or (build.symbols and not cubin) else None
-    return Binary(cubin, library, job.toolkit.nvcc.version, job.seconds, target.cc, job.toolkit.headers)
+    return Binary(
+        cubin, library, job.toolkit.nvcc.version, job.seconds, target.cc, job.toolkit.headers, job.fingerprint
+    )
+
+
+def fingerprint_of(build: Build, target: Target) -> str:
+    """That of the binary which a compile would give now. Nothing is compiled."""
+    return _Job(build, target).fingerprint
 
 
 def described_parameters(build: Build, target: Target, entry: str) -> list[Parameter]:
@@ -56,7 +67,10 @@ def _keep_only(folder: Path, *names: str) -> None:
 
 
 class _Job:
-    """`seconds` is what it has spent compiling."""
+    """`seconds` is what it has spent compiling.
+
+    `fingerprint` covers what decides the binary besides its YAML and the files that the last compile read.
+    """
 
     def __init__(self, build: Build, target: Target) -> None:
         texts = sources.with_headers([*build.sources, *build.units], build.include)
@@ -74,6 +88,11 @@ class _Job:
         ]
         self._for_linking = [flag for flag in self._flags if not re.fullmatch("-+x(=.*)?|cu", flag)]
         self._relocatable = ["-rdc=true"] if flags.is_relocatable or self._device_units else []
+        libraries = [name for name in build.link if name != DRIVER and not self.toolkit.library_file(name)]
+        self._named = named_files(self._flags, libraries, headers)
+        of_toolkit = map(self.toolkit.library_stamp, build.link)
+        contents = [*self._texts, *map(file_digest, self._named)]
+        self.fingerprint = digest([self.toolkit.fingerprint, *of_toolkit, *compiler_environment(), *contents])
 
     def cubin(self) -> Module:
         build = self._build
@@ -102,7 +121,8 @@ class _Job:
             objects = [Path(name).with_suffix(".o") for name in units]
             link = [host, "-shared", "-Xlinker=--no-undefined", *(relocatable or ["--no-device-link"]), "-o", _LIBRARY]
             libraries = linker.arguments(self.toolkit, self._link, [folder / each for each in objects])
-            self._run(folder, [*map(str, objects), *self._for_linking, *link, *libraries])
+            traced = self._run(folder, [*map(str, objects), *self._for_linking, *link, *libraries, _TRACE])
+            read += own_files(map(Path, _TRACED_FILE.findall(traced)), self.toolkit.library_folders)
             write_manifest(folder / _LIBRARY, build.calls, build.symbols, self._texts, output)
             return read
 
@@ -147,10 +167,10 @@ class _Job:
                     raise
                 read = make(folder, ["-rdc=true"])
             _keep_only(folder, name, MANIFEST)
-            return read
+            return [*read, *own_files(self._named, [self.toolkit.headers, *self.toolkit.library_folders])]
 
-        nvcc, include = self.toolkit.nvcc, map(str, self._build.include)
-        common = [str(nvcc.path), nvcc.version, *self._flags, *self._relocatable, *include, *self._texts]
+        include = map(str, self._build.include)
+        common = [str(self.toolkit.nvcc.path), self.fingerprint, *self._flags, *self._relocatable, *include]
         folder, seconds = cached([*recipe, *common], compile_into)
         self.seconds += seconds
         return folder / name
@@ -160,13 +180,13 @@ class _Job:
         for name, text in units.items():
             source = unit.write_unit(folder, name, text)
             output += self._run(folder, [source, *self._for_compiling, *flags, "-Xptxas=-v", "--keep"])
-            # The toolkit's own headers, a thousand of them with CUB, are covered by its version.
+            # The toolkit's own headers, a thousand of them with CUB, are covered by its fingerprint.
             read += dependencies(folder / _READ, leave_out=self.toolkit.headers)
         return output, read
 
     def _run(self, folder: Path, arguments: Sequence[str]) -> str:
         try:
-            return self.toolkit.nvcc.run(arguments, folder, self._build.include)
+            return self.toolkit.nvcc.run([*self.toolkit.flags, *arguments], folder, self._build.include)
         except CompileError as error:
             if not (missing := _MISSING.search(error.output)):
                 raise

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import shutil
 import sys
@@ -11,10 +12,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from runner.files.digests import digest, file_digest
 from runner.spec.errors import ConfigError
 from runner.spec.hardware.architectures import arch_of, cuda_releases_for
 from runner.spec.hardware.device import Target
-from runner.toolchain.cache import cached
+from runner.toolchain.cache import UnusableCache, cached
 from runner.toolchain.compilers import CompileError, Compiler, identified, require_host_compiler
 
 NVCC_REMEDY = (
@@ -24,16 +26,24 @@ NVCC_REMEDY = (
 _OLDEST_FOR_THE_EMULATOR = 12
 _IN_THE_WHEEL = 13
 _ANSWERS = "answers.json"
+# pip installs the toolkit's parts one by one. Each of these is from another part, and changes with its release.
+_MARKS = ("cuda_runtime_api.h", "crt/host_config.h", "cccl/cuda/std/__cccl/version.h")
+# Beside torch, pip's runtime is of torch's release and not of nvcc's. CCCL refuses that pair, though it works.
+_FOR_MIXED_RELEASES = ("-DCCCL_DISABLE_CTK_COMPATIBILITY_CHECK",)
 _asking = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Toolkit:
+    """`fingerprint` changes with any of its parts, or with the host's compiler. Each compile is given `flags`."""
+
     nvcc: Compiler
     major: int
     headers: Path
     library_folders: tuple[Path, ...]
     archs: frozenset[str]
+    fingerprint: str
+    flags: tuple[str, ...]
 
     def objection_to(self, target: Target) -> str | None:
         if arch_of(target.cc) not in self.archs:
@@ -48,6 +58,10 @@ class Toolkit:
         """pip's have only versioned names."""
         files = (file for folder in self.library_folders for file in sorted(folder.glob(f"lib{name}.so*")))
         return next(files, None)
+
+    def library_stamp(self, name: str) -> str:
+        """Tells one release of it from another. Its hundreds of megabytes would take too long to read."""
+        return str(file.stat().st_size) if (file := self.library_file(name)) else ""
 
 
 def wheel_root() -> Path | None:
@@ -72,25 +86,46 @@ def find_cuda_tool(name: str) -> Path | None:
     return next(_places(name), None)
 
 
+def _host() -> list[str]:
+    """nvcc runs the gcc that is on PATH, unless NVCC_CCBIN names another."""
+    path = shutil.which(os.environ.get("NVCC_CCBIN") or "gcc")
+    return [identified(Path(path).absolute()).version if path else "", *platform.libc_ver()]
+
+
 def _answers(nvcc: Compiler) -> list[str]:
-    """Its steps, which name its folders, and its targets. Kept, since asking would slow each start."""
+    """Its steps, which name its folders; its targets; and why it cannot compile here, if it cannot.
+
+    Kept, since asking would slow each start.
+    """
 
     def ask_into(folder: Path) -> list[Path]:
         try:
             answers = [nvcc.run(asked, folder) for asked in (["--dryrun", "-E", "any.cu"], ["--list-gpu-code"])]
         except CompileError as error:
             raise ConfigError(f"{nvcc.path} does not run: {error.output.strip()}") from None
-        (folder / _ANSWERS).write_text(json.dumps(answers))
+        (folder / _ANSWERS).write_text(json.dumps([*answers, _complaint(nvcc, folder)]))
         return []
 
-    folder, _ = cached([str(nvcc.path), str(nvcc.path.resolve()), nvcc.version, _ANSWERS], ask_into)
+    folder, _ = cached([str(nvcc.path), str(nvcc.path.resolve()), nvcc.version, *_host(), _ANSWERS], ask_into)
     return list(json.loads((folder / _ANSWERS).read_text()))
+
+
+def _complaint(nvcc: Compiler, folder: Path) -> str:
+    """A toolkit that is older than the system's glibc or gcc fails on its own headers."""
+    try:
+        nvcc.run(["-ptx", "-x", "cu", os.devnull, "-o", "empty.ptx"], folder)
+    except CompileError as error:
+        own = re.search(r"(?:/crt/|/bits/)\S*[(:]\d.*error.*", error.output)
+        return own[0].rpartition("error")[2].strip(": -") if own else ""
+    return ""
 
 
 @cache
 def _described(path: Path) -> Toolkit:
     """Asked of nvcc, since the one on PATH may be a wrapper."""
-    steps, archs = _answers(nvcc := identified(path))
+    steps, archs, complaint = _answers(nvcc := identified(path))
+    if complaint:
+        raise ConfigError(f"{nvcc.version}, at {path}, is too old for this system's glibc or gcc: {complaint}")
     settings = dict(re.findall(r"^#\$ (\w+)=(.*)", steps, re.MULTILINE))
     top = Path(settings.get("TOP", path.resolve().parent.parent))
     headers = [*re.findall(r'"-I([^"]+)"', settings.get("INCLUDES", "")), top / "include"]
@@ -103,6 +138,8 @@ def _described(path: Path) -> Toolkit:
         Path(headers[0]).resolve(),
         tuple(folder for folder in folders if folder.is_dir() and folder.name != "stubs"),
         frozenset(archs.split()),
+        digest([nvcc.version, *_host(), *(file_digest(Path(headers[0], name)) for name in _MARKS)]),
+        _FOR_MIXED_RELEASES if path.parents[1] == wheel_root() else (),
     )
 
 
@@ -114,6 +151,8 @@ def choose_toolkit(target: Target, libraries: Sequence[str] = ()) -> Toolkit:
         try:
             with _asking:
                 toolkit = _described(path)
+        except UnusableCache:
+            raise
         except ConfigError as error:
             objections.append(str(error))
             continue
@@ -127,7 +166,7 @@ def choose_toolkit(target: Target, libraries: Sequence[str] = ()) -> Toolkit:
         return max(suited, key=lambda toolkit: sum(bool(toolkit.library_file(name)) for name in libraries))
     if not objections:
         raise ConfigError(f"there is no nvcc: {NVCC_REMEDY}")
-    raise ConfigError(f"no nvcc suits this GPU ({'; '.join(objections)}): {_remedy(target)}")
+    raise ConfigError(f"no nvcc suits this machine ({'; '.join(objections)}): {_remedy(target)}")
 
 
 def _remedy(target: Target) -> str:

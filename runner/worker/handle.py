@@ -84,8 +84,13 @@ class WorkerHandle:
             self._is_busy = True
         if isinstance(job, Job) and self._process.may_have_cooperated and may_sync_without_cooperating(job):
             self._process.kill()
+        # A user's library may be impossible to unload, and its symbols would then stand in for a rebuilt one's.
+        linked = job.binary.linked_code if isinstance(job, Job) else frozenset()
+        if linked and self._process.linked_code not in (linked, frozenset()):
+            self._process.kill()
         if not self._process.is_running:
             self._start()
+        self._process.linked_code |= linked
         if self.device.is_gpu and isinstance(job, Job):
             self._process.may_have_cooperated |= may_cooperate(job)
         self._process.deadline.lift()

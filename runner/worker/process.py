@@ -43,6 +43,7 @@ class WorkerProcess:
             )
             self.connection = Connection(ours.detach())
         self.may_have_cooperated = False
+        self.linked_code = frozenset[str]()
 
     @property
     def is_running(self) -> bool:

@@ -93,3 +93,11 @@ def test_sides_by_tag_sweep_id_and_file(project):
 def test_a_difference_that_placement_gives_too_is_no_regression(project, places, code):
     store_rows("outputs", [stored_row(tag="a", placements_ms=places), stored_row(tag="b", time_ms=1.07)])
     assert project.cli("compare", "a", "b").code == code
+
+
+@pytest.mark.parametrize("side", "ab")
+def test_a_file_that_cannot_be_read_fails_the_gate(project, side):
+    assert gate(project, [stored_row(tag="t")], [stored_row(tag="t")]).code == 0
+    project.write(f"{side}/20260101-cut-short.parquet", b"PAR1")
+    for printed in (project.cli("compare", "a", "b"), project.cli("compare", "t", "t", "--results", side)):
+        assert printed.code == 2 and "cut-short.parquet cannot be read" in printed.err

@@ -249,3 +249,18 @@ def test_a_filter_finds_a_value_as_it_is_displayed(project):
     for word in ("param_gain=0.3", "gain=1e-05", "params.gain=1e+20", "gain=-", "init=uniform,normal", "shape=2K"):
         printed = project.cli("report", word, "--format", "json")
         assert len(json.loads(printed.out)) == (5 if word.startswith("init") else 1), word
+
+
+def test_a_report_replaces_its_own_files_and_no_others(project):
+    store_rows("outputs", [stored_row(size=size) for size in (2**10, 2**20)])
+    page = project.write("site/index.html", "<title>Kernel report</title>")
+    plot, site = project.write("site/plot-01-a.png", ""), page.parent
+    refused = project.cli("report", "--out", "site")
+    assert refused.code == 2 and "index.html is not from a report" in refused.err
+    assert page.read_text() == "<title>Kernel report</title>" and set(site.iterdir()) == {page, plot}
+
+    page.unlink()
+    assert project.cli("report", "--out", "site").code == 0
+    first = set(site.iterdir())
+    assert project.cli("report", "size=1K", "--out", "site").code == 0
+    assert first & set(site.iterdir()) == {page, plot}

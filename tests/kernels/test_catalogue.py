@@ -18,7 +18,7 @@ from runner.spec.hardware.architectures import limits_of
 from runner.spec.hardware.device import Target
 from runner.spec.settings import GENERATORS
 from runner.toolchain.nvcc import compile_build
-from tests.support import H100, plans
+from tests.support import H100, pairwise, plans
 
 # tests/python/ has the first three, and test_fft.py those that take only powers of two.
 ELSEWHERE = {"softmax_torch", "softmax_triton", "gemm_triton", "fft_radix2", "fft_stockham", "fft", "rfft"}
@@ -76,14 +76,15 @@ def test_the_families_cover_the_catalogue():
 
 
 @pytest.mark.parametrize("name", KERNELS)
-def test_every_dtype_size_and_block(anywhere, name):
+def test_each_pair_of_dtype_size_and_block(anywhere, name):
     dtypes, rank = spec_of(name).dtypes, rank_of(name)
     edges = CUBOIDS if rank == 3 and anywhere.backend == "emulator" else EDGE_SIZES
     sizes = [*edges, *LARGE_AND_ODD[rank], *ALIGNED[rank]]
-    rows = anywhere.sweep(kernel=name, dtype=dtypes, size=sizes, block=[256, 512, 1024])
+    blocks = [256, 512, 1024] if "block" in Composer().kernel(name).takes else [None]
+    wanted = pairwise(size=sizes, dtype=[each.value for each in dtypes], block=blocks)
+    rows = anywhere.each(wanted, kernel=name)
     assert_all_pass(rows, anywhere.backend)
-    blocks = 1 if rows[0].block is None else 3
-    assert Counter(row.dtype for row in rows) == dict.fromkeys(dtypes, blocks * len(sizes))
+    assert Counter((row.dtype, row.block) for row in rows) == Counter((each["dtype"], each["block"]) for each in wanted)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -95,3 +95,10 @@ def test_a_path_never_reaches_a_compiler_unless_it_is_plain(project):
     gathering(project, flags=["-DFILE={file}"])
     np.savetxt(project.root / "$(b).txt", [1], "%d")
     assert "would interpret" in project.run(params={"file": "$(b).txt"}).message
+
+
+def test_a_dim_that_it_returns_does_not_replace_the_size_that_was_asked_for(project):
+    gathering(project, returned="dict(x=x, picks=picks, count=5, n=5)", default={"size": 1000})
+    own, same, other = project.run(), project.run(size=5), project.run(size=64)
+    assert [(row.status, row.size) for row in (own, same)] == [("ok", 5)] * 2
+    assert other.status == "error" and "size=64 was asked for, but the data's is 5" in other.message

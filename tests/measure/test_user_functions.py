@@ -118,3 +118,27 @@ def test_keep_saves_the_binary_and_both_arrays(anywhere):
         got, expected = (np.load(folder / f"y.{kind}.npy") for kind in ("got", "expected"))
         np.testing.assert_allclose(expected - got, row.param_bug, atol=1e-6)
         assert {path.name for path in folder.glob("kernel.*")} == {"kernel.ptx", "kernel.cubin"}
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        (np.ones((1, 4, 3)), "has shape 1x4x3, but x is 3x4"),
+        (np.ones((2, 2, 3)), "has shape 2x2x3, but x is 3x4"),
+        (np.full((3, 4), 1e39), "float32, cannot hold, such as 1e+39, which overflows"),
+        (np.ones((1, 3, 4)), None),
+        (np.ones((3, 2, 2)), None),
+        (np.append(np.full(11, 0.1), np.inf), None),
+    ],
+)
+def test_a_file_fits_its_buffer_or_says_why_not(project, values, complaint):
+    with project.write("conf/kernel/x.NPY", b"").open("wb") as file:
+        np.save(file, values)
+    project.kernel(buffers={"x": {"role": "in", "shape": [3, 4], "init": "x.NPY"}, "y": {"role": "out"}})
+    row = project.run(size=12)
+    assert row.status == ("error" if complaint else "ok") and (complaint or "") in (row.message or "")
+
+
+def test_a_range_that_a_float_type_cannot_hold(project):
+    project.kernel(buffers={"x": {"role": "in", "init": {"uniform": [0, 1e39]}}, "y": {"role": "out"}})
+    assert "float32 cannot hold" in project.run().message

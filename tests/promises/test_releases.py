@@ -1,7 +1,8 @@
 """What a release accepted and stored must keep working.
 
 Each folder here holds a user's files, what their script printed under one release, and the store that this wrote,
-with two of the H100's published rows added. release_1 is commit 2b75d1b. Never edit one: add another.
+with two of the H100's published rows added. release_1 is commit 2b75d1b, and release_2 is 13c72b2.
+Never edit one: add another.
 """
 
 import shutil
@@ -14,8 +15,10 @@ import pytest
 
 import runner
 from runner.results.row import point_id
+from tests.support import needs
 
-RELEASES = sorted(Path(__file__).parent.glob("release_*"))
+FIRST, *LATER = sorted(Path(__file__).parent.glob("release_*"))
+WITH_TORCH = [pytest.param(release, marks=needs("torch")) for release in LATER]
 
 
 def rows_as_written(store):
@@ -26,26 +29,40 @@ def plain(frame):
     return {row["run_id"]: row for row in pa.Table.from_pandas(frame).to_pylist()}
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+@pytest.mark.parametrize("release", [FIRST, *WITH_TORCH], ids=lambda path: path.name)
 def test_its_script_runs_and_its_store_opens_whole_beside_new_rows(project, release):
     shutil.copytree(release, project.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
     old = rows_as_written(release / "store")
 
     out, err = project.spawn("script.py", "emulator").communicate()
 
-    assert out == (release / "printed.txt").read_text(), err
+    printed, replaced, replacing = (release / "printed.txt").read_text(), [], []
+    if release == FIRST:
+        # A break in the changelog: its experiment's two sizes now hold on the emulator, where they became one of 64K.
+        [shrunk] = replaced = [row for row in old if row["size"] == 2**16]
+        replacing = [shrunk | {"size": size, "shape": str(size)} for size in (1024, 2048)]
+        printed = printed.replace("['5', 'unchanged']", "['7', 'unchanged']")
+    assert out == printed, err
     for frame in (runner.load("store"), pd.read_parquet("store")):
         rows = plain(frame)
         assert [{column: rows[row["run_id"]][column] for column in row} for row in old] == old
     new = [row for row in rows_as_written(project.root / "store") if row not in old]
-    assert sorted(row["point_id"] for row in new) == sorted(row["point_id"] for row in old if not row["time_ms"])
+    again = [row["point_id"] for row in old if not row["time_ms"] and row not in replaced]
+    assert sorted(row["point_id"] for row in new) == sorted([*again, *map(point_id, replacing)])
     assert [point_id(row) for row in old] == [row["point_id"] for row in old]
     report = project.cli("report", "store", "--all", "--no-page")
     assert report.code == 0 and "sum_cub" in report.out and "too short to time well" in report.out
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-def test_its_kernel_runs_on_a_gpu(on_gpu, release):
-    shutil.copytree(release / "conf", on_gpu.root / "conf")
+def test_the_first_ones_kernel_runs_on_a_gpu(on_gpu):
+    shutil.copytree(FIRST / "conf", on_gpu.root / "conf")
     assert [row.status for row in on_gpu.sweep(kernel="smooth", stream=[False, True])] == ["ok", "ok"]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("release", WITH_TORCH, ids=lambda path: path.name)
+def test_a_later_ones_script_prints_the_same_on_a_gpu(project, release):
+    shutil.copytree(release, project.root, dirs_exist_ok=True)
+    out, err = project.spawn("script.py", "cuda").communicate()
+    assert out == (release / "printed.txt").read_text(), err

@@ -2,11 +2,12 @@
 
 import os
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
 
-from tests.support import INDEX, SIGNATURE
+from tests.support import INDEX, SIGNATURE, Shared
 
 BY_FACTOR = f"{SIGNATURE} {{ {INDEX} if (i < n) y[i] = FACTOR * x[i]; }}"
 IMPORTS = {
@@ -102,3 +103,53 @@ def test_a_row_that_was_not_sanitized_does_not_satisfy_sanitize(project):
     assert project.run(resume=True).run_id == sanitized.run_id
     project.run()
     assert project.run(resume=True, sanitize=True).run_id == sanitized.run_id
+
+
+CALLS_A_LIBRARY = f"""
+extern "C" float factor();
+__global__ void k(const float* x, float* y, int n, float by) {{ {INDEX} if (i < n) y[i] = by * x[i]; }}
+void run(const float* x, float* y, int n) {{ k<<<n / 64 + 1, 64>>>(x, y, n, factor()); }}"""
+
+
+def build_library(folder, factor, *names):
+    folder.mkdir(exist_ok=True)
+    # The template's static makes the shared library one that cannot be unloaded.
+    source = f'template <int> inline float held = {factor};\nextern "C" float factor() {{ return held<0>; }}'
+    commands = {
+        "factor.o": ["g++", "-std=c++17", "-fPIC", "-c", "-x", "c++", "-", "-o", "factor.o"],
+        "libfactor.a": ["ar", "rcs", "libfactor.a", "factor.o"],
+        "libfactor.so": ["g++", "-shared", "factor.o", "-o", "libfactor.so"],
+    }
+    for name in ("factor.o", *names):
+        (folder / name).unlink(missing_ok=True)
+        subprocess.run(commands[name], input=source, text=True, cwd=folder, check=True)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "fields"),
+    [
+        ("factor.o", "factor.o", {"flags": ["@/factor.o"]}),
+        ("libfactor.a", "libfactor.a", {"flags": ["--options-file @/options"]}),
+        ("libfactor.so", "libfactor.so", {"flags": ["-L@", "-Xlinker=-rpath=@"], "link": ["factor"]}),
+        ("libfactor.a", "libfactor.so", {"flags": ["-L @", "-Xlinker=-rpath=@", "-lfactor"]}),
+    ],
+    ids=["an object", "an archive that only the linker finds", "a shared library", "one that takes another's place"],
+)
+def test_the_cache_and_resume_see_a_rebuilt_library(anywhere, before, after, fields):
+    build_library(folder := anywhere.root / "lib", 2, before)
+    anywhere.write("lib/options", f"-L{folder} -lfactor")
+    fields = fields | {"flags": [flag.replace("@", str(folder)) for flag in fields["flags"]]}
+    anywhere.kernel(CALLS_A_LIBRARY, steps=[{"call": "run", "args": ["x", "y", "n"]}], **fields)
+    assert f"../../lib/{before}" in resumes_until(anywhere, lambda: build_library(folder, 3, after))
+
+
+@pytest.mark.parametrize("variable", ["NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS", "INCLUDES"])
+def test_the_cache_and_resume_see_the_compilers_environment(project, monkeypatch, variable):
+    project.kernel(Shared(f"#ifndef FACTOR\n#define FACTOR 2\n#endif\n{BY_FACTOR}"))
+    resumes_until(project, lambda: monkeypatch.setenv(variable, "-DFACTOR=3"))
+
+
+def test_the_cache_and_resume_see_a_header_that_takes_anothers_place(project):
+    project.write("far/factor.h", "#define FACTOR 2")
+    project.kernel(f"#include <factor.h>\n{BY_FACTOR}", flags=[f"-I{project.root}/near", f"-I{project.root}/far"])
+    resumes_until(project, lambda: project.write("near/factor.h", "#define FACTOR 3"))

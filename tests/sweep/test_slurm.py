@@ -161,3 +161,12 @@ def test_a_task_that_is_killed_is_reported(project, monkeypatch):
     printed = project.cli(*ON_SLURM, "size=1,2", "points_per_task=1")
     assert printed.code == 1 and "_1 was cancelled or killed" in printed.err
     assert "1 of 2 points did not run" in printed.out
+
+
+def test_the_users_squeue_filters_do_not_hide_a_live_array(project, monkeypatch):
+    project.kernel(python="import time\ntime.sleep(3)\ndef reference(x): return 2 * x")
+    monkeypatch.setenv("SQUEUE_STATES", "SUSPENDED")
+    for name in ("_ASK_SLURM_EVERY_S", "_LATE_FILES_S"):
+        monkeypatch.setattr(f"runner.sweep.slurm.{name}", 0)
+    printed = project.cli(*ON_SLURM)
+    assert printed.code == 0, printed.err

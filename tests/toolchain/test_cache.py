@@ -79,3 +79,10 @@ def test_a_limit_that_is_no_size(folder, monkeypatch):
     monkeypatch.setenv("RUNNER_CACHE_LIMIT", "lots")
     with pytest.raises(ConfigError, match="RUNNER_CACHE_LIMIT=lots: write a number of bytes"):
         entry_of("a")
+
+
+def test_a_cache_that_cannot_be_written_is_named_as_the_cause(project, folder):
+    project.kernel()
+    folder.write_text("")
+    _, err = project.spawn("-m", "runner", "kernel=k", "backend=emulator").communicate()
+    assert err.startswith("error: cannot write to the compile cache") and "nvcc" not in err

@@ -36,13 +36,14 @@ def bare_machine(tmp_path, monkeypatch):
 def installed(project, bare_machine, monkeypatch):
     """Makes a toolkit that can only describe itself, and has pip's be another."""
 
-    def make(name, release, archs, *libraries):
+    def make(name, release, archs, *libraries, error=None):
         answers = {
             "--version": f"release {release}, V{release}.1",
             "--dryrun": f"#$ TOP={project.root / name}",
             "--list-gpu-code": archs,
         }
         cases = "".join(f"{asked}) echo '{answer}';;\n" for asked, answer in answers.items())
+        cases += f"-ptx) echo '{error}'; exit 1;;\n" if error else ""
         project.write(f"{name}/bin/nvcc", f"#!/bin/sh\ncase $1 in\n{cases}esac\n").chmod(0o755)
         for library in libraries:
             project.write(f"{name}/lib/lib{library}.so.13", "")
@@ -63,6 +64,15 @@ def test_an_installed_toolkit_is_preferred_where_it_suits(installed):
     assert chosen(Target(120, 13)) == "wheel"
     assert [chosen(Target(90, 13), [name]) for name in ("cublas", "cufft", "m")] == ["own", "wheel", "own"]
     assert chosen(Target(90, 12), ["cufft"]) == "own"
+
+
+def test_a_toolkit_that_is_too_old_for_glibc_gives_way(installed, monkeypatch):
+    error = "/usr/include/bits/mathcalls.h(206): error: exception specification is incompatible"
+    installed("own", "13.0", "sm_90", error=error)
+    assert chosen(Target(90)) == "wheel"
+    monkeypatch.setattr(toolkits, "wheel_root", lambda: None)
+    with pytest.raises(ConfigError, match="too old for this system's glibc or gcc: exception specification"):
+        chosen(Target(90))
 
 
 def test_when_none_suits_each_says_why(installed):

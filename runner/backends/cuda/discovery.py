@@ -8,7 +8,6 @@ from runner.backends.cuda.driver import count_gpus
 from runner.spec.errors import ConfigError
 
 PYCUDA_REMEDY = "run: python -m runner install-pycuda"
-DRIVER_REMEDY = "install NVIDIA's driver, and check it with nvidia-smi"
 
 
 def gpu_expected() -> bool:
@@ -21,8 +20,10 @@ def gpu_expected() -> bool:
 def require_gpu(index: int) -> None:
     count, fault = count_gpus()
     if not count:
-        cause = f"{fault}: {DRIVER_REMEDY}" if fault else "check CUDA_VISIBLE_DEVICES, or the job's GPU request"
+        cause = fault or "check CUDA_VISIBLE_DEVICES, or the job's GPU request"
         raise ConfigError(f"no NVIDIA GPU is visible ({cause}); backend=emulator runs without one")
+    if fault:
+        raise ConfigError(f"{fault}; or run with backend=emulator")
     if index >= count:
         raise ConfigError(f"device={index}: there {'is 1 GPU' if count == 1 else f'are {count} GPUs'}, counted from 0")
     if importlib.util.find_spec("pycuda") is None:

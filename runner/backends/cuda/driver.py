@@ -10,6 +10,8 @@ from runner.backends.cuda.instruments import attendance
 
 _NO_DEVICE = 100
 _MAJOR, _MINOR = 75, 76
+_OLDEST_CUDA = 12000
+_REMEDY = "install NVIDIA's driver, and check it with nvidia-smi"
 
 
 @cache
@@ -18,14 +20,18 @@ def library() -> ctypes.CDLL:
 
 
 def count_gpus() -> tuple[int, str | None]:
-    """The number of visible GPUs, and why there are none if the driver is at fault."""
+    """The number of visible GPUs, and what is wrong with the driver, if anything, with the remedy."""
     try:
         driver = library()
     except OSError:
-        return 0, "libcuda.so.1 was not found"
+        return 0, f"libcuda.so.1 was not found: {_REMEDY}"
     count = ctypes.c_int()
     code = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
-    return count.value, None if code in (0, _NO_DEVICE) else f"the driver failed with CUDA error {code}"
+    if code not in (0, _NO_DEVICE):
+        return 0, f"the driver failed with CUDA error {code}: {_REMEDY}"
+    if count.value and cuda_version() < _OLDEST_CUDA:
+        return count.value, f"the driver takes only {_supported_cuda()}: update it to 525 or newer, for CUDA 12"
+    return count.value, None
 
 
 class EarlyContext:
@@ -37,7 +43,7 @@ class EarlyContext:
         self._opening.start()
 
     def _open(self) -> None:
-        if count_gpus()[0] == 1:
+        if count_gpus() == (1, None):
             attendance.attend(uuid_of(0))
             self._is_open = not library().cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
 
@@ -73,10 +79,14 @@ def compute_capability(index: int) -> int:
     return 10 * major.value + minor.value
 
 
+def _supported_cuda() -> str:
+    return f"CUDA {cuda_version() // 1000}.{cuda_version() % 1000 // 10}"
+
+
 def driver_version() -> str:
     import pynvml
 
-    supported = f"CUDA {cuda_version() // 1000}.{cuda_version() % 1000 // 10}"
+    supported = _supported_cuda()
     try:
         pynvml.nvmlInit()
         return f"{pynvml.nvmlSystemGetDriverVersion()} ({supported})"

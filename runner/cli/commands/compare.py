@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +15,7 @@ from runner.analysis.selection import without_latest_of
 from runner.analysis.tables import formats
 from runner.cli import terminal
 from runner.cli.parser import Parser
+from runner.files.paths import typed_path
 from runner.results import store
 from runner.results.columns import COLUMNS_FILE
 from runner.spec.errors import ConfigError, abbreviated
@@ -51,11 +53,15 @@ def _parser() -> Parser:
     return parser
 
 
+def _refuse(damage: str) -> NoReturn:
+    raise ConfigError(f"{damage}; it may hold a regression, so nothing was compared")
+
+
 def _side(name: str, results: Path) -> pa.Table:
     """A tag wins over a folder of that name that holds no results, such as a source folder."""
-    if os.path.lexists(name) and len(table := store.read(Path(name), terminal.note, _UNUSED)):
+    if os.path.lexists(path := typed_path(name)) and len(table := store.read(path, _refuse, _UNUSED)):
         return table
-    stored = store.read(results, terminal.note, _UNUSED) if results.exists() else None
+    stored = store.read(results, _refuse, _UNUSED) if results.exists() else None
     if stored is not None:
         if len(tagged := stored.filter(pc.field("tag") == name)):
             return tagged
@@ -73,8 +79,8 @@ def _side(name: str, results: Path) -> pa.Table:
 
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_args(arguments)
-    before, after = (_side(name, Path(options.results)) for name in (options.before, options.after))
-    if Path(options.before).is_file() and Path(options.before).with_name(COLUMNS_FILE).exists():
+    before, after = (_side(name, typed_path(options.results)) for name in (options.before, options.after))
+    if (file := typed_path(options.before)).is_file() and file.with_name(COLUMNS_FILE).exists():
         before = without_latest_of(after, before)
     comparison = compare(before, after, Threshold(options.threshold / 100, options.min_us, options.drift_us))
     summary = comparison.summary if comparison.pairs else "Nothing was compared"
@@ -85,5 +91,5 @@ def main(arguments: Sequence[str]) -> int:
             terminal.show(table)
         terminal.out.print(terminal.text(f"\n{summary}", "bold"))
     if not comparison.pairs:
-        raise ConfigError("no point is in both A and B: a pair has the same kernel, keys and GPU model")
+        raise ConfigError("no point is in both A and B: a pair has the same kernel, defined_in, keys and GPU model")
     return int(comparison.has_regression)

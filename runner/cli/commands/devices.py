@@ -39,7 +39,10 @@ def show_gpu(index: int, gpu: Device) -> None:
 
 
 def _show_gpus() -> None:
-    count, _ = count_gpus()
+    count, fault = count_gpus()
+    if count and fault:
+        terminal.out.print(f"{count} NVIDIA GPU(s) found, whose driver is too old.")
+        return
     if not count:
         terminal.out.print(
             "No NVIDIA GPU is visible: kernels run on the CPU emulator, which gives verdicts but no times."
@@ -84,9 +87,9 @@ def main(arguments: Sequence[str]) -> int:
     _show_gpus()
     count, fault = count_gpus()
     # Asked of the driver, since a toolkit is needed before PyCUDA can be built.
-    targets = {Target(compute_capability(index), cuda_version() // 1000): None for index in range(count)}
+    targets = {Target(compute_capability(index), cuda_version() // 1000): None for index in range(count) if not fault}
     tools = {
-        "driver": f"missing ({fault}): {discovery.DRIVER_REMEDY}" if fault else driver_version(),
+        "driver": fault or driver_version(),
         **{
             "nvcc" + f" for {arch_of(target.cc)}" * (len(targets) > 1): _nvcc(target)
             for target in targets or [Target(DEFAULT_CC)]

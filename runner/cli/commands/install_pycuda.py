@@ -4,9 +4,9 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from importlib.metadata import distributions
 from pathlib import Path
 
-from runner.backends.cuda.discovery import DRIVER_REMEDY
 from runner.backends.cuda.driver import compute_capability, count_gpus, cuda_version
 from runner.cli import terminal
 from runner.cli.parser import Parser
@@ -48,7 +48,7 @@ def main(arguments: Sequence[str]) -> int:
     Parser(prog="python -m runner install-pycuda", description=about).parse_args(arguments)
     count, fault = count_gpus()
     if fault:
-        raise ConfigError(f"PyCUDA links with the driver, and {fault}: {DRIVER_REMEDY}")
+        raise ConfigError(f"PyCUDA links with the driver, and {fault}")
     driver_major = cuda_version() // 1000
     toolkit = choose_toolkit(Target(compute_capability(0) if count else _OLDEST_CC, driver_major))
     terminal.out.print(terminal.text(f"building PyCUDA against {toolkit.nvcc.version}, which takes a few minutes"))
@@ -56,5 +56,7 @@ def main(arguments: Sequence[str]) -> int:
         _pip("download", "--no-deps", "--no-binary=pycuda", "--dest", folder, _PYCUDA)
         subprocess.run(["tar", "-xf", next(Path(folder).iterdir()), "--strip-components=1", "-C", folder], check=True)
         Path(folder, "siteconf.py").write_text(_settings(toolkit))
-        _pip("install", folder, f"cuda-bindings>=12.6,<{driver_major + 1}")
+        # A release of cuda-bindings that is already there may be the one that torch needs.
+        bound = "" if any(distributions(name="cuda-bindings")) else f",<{driver_major + 1}"
+        _pip("install", folder, f"cuda-bindings>=12.6{bound}")
     return 0

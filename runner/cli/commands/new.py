@@ -8,7 +8,7 @@ from string import Template
 
 from runner.cli import terminal
 from runner.cli.parser import Parser
-from runner.config.folders import BUILT_IN_CONF, names_in
+from runner.config.folders import BUILT_IN_CONF, find_file, names_in
 from runner.drafting.kernel import draft_from
 from runner.spec.errors import ConfigError, abbreviated
 
@@ -28,7 +28,8 @@ def main(arguments: Sequence[str]) -> int:
         raise ConfigError(f"'{abbreviated(name)}' cannot name a kernel: use letters, digits, _ and -, a letter first")
     description, reference = Path("conf", "kernel", f"{name}.yaml"), Path("kernels", name, "reference.py")
     paths = [description, *([] if options.source else [reference.with_name(f"{name}.cu")]), reference]
-    if taken := [str(path) for path in (*paths, description.with_suffix(".yml")) if os.path.lexists(path)]:
+    namesake = find_file(Path("conf"), f"kernel/{name}")
+    if taken := [str(path) for path in (namesake or description, *paths[1:]) if os.path.lexists(path)]:
         raise ConfigError(f"{', '.join(taken)} already there; nothing was written")
     texts = _drafted(name, options.source, options.include, description.parent) if options.source else _starter(name)
     shadows_built_in = name in names_in(BUILT_IN_CONF, "kernel")

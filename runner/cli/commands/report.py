@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import pandas as pd
 
@@ -15,7 +14,7 @@ from runner.analysis.tables import formats
 from runner.analysis.wording import counted
 from runner.cli import terminal
 from runner.cli.parser import Parser
-from runner.files.paths import with_relative_paths
+from runner.files.paths import typed_path, with_relative_paths
 from runner.results import columns, store
 from runner.spec.errors import ConfigError
 
@@ -30,7 +29,8 @@ def _parser() -> Parser:
     parser.add_argument("words", nargs="*", help="a results folder or file, and filters on its columns")
     parser.add_argument("--all", action="store_true", help="every sweep, not only the latest")
     parser.add_argument("--format", choices=["text", "markdown", "csv", "json"], default="text")
-    parser.add_argument("--out", default="outputs/_reports", metavar="DIR", help="for the page (default: %(default)s)")
+    about = "for the page (default: %(default)s)"
+    parser.add_argument("--out", type=typed_path, default="outputs/_reports", metavar="DIR", help=about)
     parser.add_argument("--no-page", action="store_true", help="only print")
     return parser
 
@@ -41,9 +41,10 @@ def main(arguments: Sequence[str]) -> int:
     filters = [word for word in options.words if word not in paths]
     if len(paths) > 1:
         raise ConfigError(f"report takes one path, and filters of the form column=value, but got {' and '.join(paths)}")
-    path = Path(paths[0] if paths else "outputs")
+    path = typed_path(paths[0] if paths else "outputs")
     as_data = options.format in ("csv", "json")
-    stored = store.read(path, terminal.note, without=("samples_ms", "config", *(() if as_data else ("command",))))
+    unused = "samples_ms", "config", *(() if as_data else ("command",))
+    stored = store.read(path, lambda damage: terminal.note(store.left_out(damage)), unused)
     if not len(stored):
         raise ConfigError(f"there are no results at {path}")
     if (path / columns.COLUMNS_FILE).is_file():
@@ -51,17 +52,18 @@ def main(arguments: Sequence[str]) -> int:
         with suppress(OSError):
             columns.declare_those_of_files(path)
     chosen = selection.filtered(stored, filters) if filters or options.all else selection.latest_sweep(stored)
-    frame = selection.with_baselines(selection.latest_of_each(chosen, ["point_id", "tag"]), stored)
+    frame = selection.with_baselines(selection.latest_of_each(chosen, "tag"), stored)
+    labelled = selection.with_labels(frame)
     if options.no_page:
-        _print(build_report(frame), frame, options.format)
+        _print(build_report(labelled), frame, options.format)
         return 0
-    if (folder := columns.out_of_sight(Path(options.out))) != Path(options.out):
+    if (folder := columns.out_of_sight(options.out)) != options.out:
         reason = (
             "pandas takes every file in a results folder for Parquet, unless its path has a name that starts with _"
         )
         terminal.note(with_relative_paths(f"the page goes to {folder}, not {options.out}: {reason}"))
-    with gallery(frame) as plots:
-        report = build_report(frame)
+    with gallery(labelled) as plots:
+        report = build_report(labelled)
         try:
             _print(report, frame, options.format)
         except BrokenPipeError:

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+from runner.analysis import wording
 from runner.cli import result_view, terminal
 from runner.cli.json_rows import WriteRow
 from runner.cli.progress import Progress
@@ -19,7 +20,7 @@ def run(overrides: Overrides, write_row: WriteRow) -> int:
             if isinstance(event, Stored):
                 write_row(event.row)
             progress.show(event)
-    rows, folder = progress.rows, request.points[0].output.rstrip("/")
+    rows, folder = wording.labelled(progress.rows), request.points[0].output.rstrip("/")
     summary = f"already in {folder}/" if rows and progress.resumed == len(rows) else f"saved to {folder}/"
     if progress.total > 1 and rows:
         result_view.show_table(rows)

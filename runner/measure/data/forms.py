@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from runner.backends.protocol import Array
-from runner.measure.libraries.hosting import Order, host_array, library_of, order_of, restored
+from runner.measure.libraries.hosting import Order, converted, host_array, library_of, order_of, restored
 from runner.measure.libraries.signatures import is_torch_module, signature_of
 from runner.spec.dtypes import DTYPE_NAMES, DType
 from runner.spec.errors import Invalid
@@ -100,7 +100,7 @@ def taken_apart(returned: object, cast: DType | None, origin: object) -> tuple[d
         order = order_of(value)
         array = np.atleast_1d(host_array(value).transpose(order))
         is_real = array.dtype.name in DTYPE_NAMES and DTYPE_NAMES[array.dtype.name].kind == "f"
-        arrays[name] = array.astype(cast.numpy) if cast and is_real else array
+        arrays[name] = converted(array, cast, origin, name) if cast and is_real else array
         return Slot(name, library, order, getattr(value, "requires_grad", False))
 
     if not isinstance(returned, Mapping):

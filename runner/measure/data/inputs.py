@@ -1,6 +1,9 @@
 """A point's inputs, each identified by all that decides its values."""
 
+import math
+import operator
 from collections.abc import Hashable, Mapping
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +15,10 @@ from runner.measure.data.datasets import Dataset
 from runner.measure.data.generators import generate, random_stream, seed_global_generators
 from runner.measure.data.user_code import UserCode, numeric_array
 from runner.measure.data.workspace import Workspace
+from runner.measure.libraries.hosting import converted
 from runner.spec.errors import Invalid
 from runner.spec.plan import Buffer, Constant, Function, Generator, Init, Plan, Supplied
-from runner.spec.units import format_shape
+from runner.spec.units import Shape, format_shape
 
 # Where an input's values come from, and the seed.
 Origin = tuple[Init | None, int]
@@ -101,13 +105,16 @@ def _loaded(path: Path) -> Any:
 
 def _fitted(value: object, buffer: Buffer, origin: str) -> Array:
     array = numeric_array(value, f"what {origin} gives for {buffer.name}")
-    if array.size != buffer.count or (array.ndim == len(buffer.shape) and array.shape != buffer.shape):
+    if not _reshapes_plainly(array.shape, buffer.shape):
         raise Invalid(
             f"{origin} has shape {format_shape(array.shape)}, but {buffer.name} is {format_shape(buffer.shape)}"
         )
-    lossy = array.dtype.kind == "c" and buffer.dtype.kind != "c"
-    with np.errstate(all="ignore"):
-        cast = array if lossy else np.array(array, buffer.dtype.numpy, order="C")
-    if lossy or (buffer.dtype.is_integer and not np.array_equal(cast, array)):
-        raise Invalid(f"{origin} has {array.dtype} values that {buffer.name}, which is {buffer.dtype}, cannot hold")
-    return cast.reshape(buffer.shape)
+    return converted(array, buffer.dtype, origin, buffer.name).reshape(buffer.shape)
+
+
+def _reshapes_plainly(given: Shape, wanted: Shape) -> bool:
+    """Only by joining neighbouring dims, or only by splitting them. Any other reshape would scramble the rows."""
+    if len(given) == len(wanted) or math.prod(given) != math.prod(wanted):
+        return given == wanted
+    ours, theirs = ({1, *accumulate(shape, operator.mul)} for shape in (given, wanted))
+    return ours <= theirs or theirs <= ours

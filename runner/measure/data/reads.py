@@ -15,6 +15,8 @@ from typing import Any
 from runner.files.digests import ABSENT, file_digest
 from runner.files.paths import PACKAGE
 
+# Asked at once: from Python 3.13 on it imports a module, and the hooks that follow a user's imports need the answer.
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib")
 _OPENING_EVENTS = frozenset({"open", "ctypes.dlopen", "sqlite3.connect"})
 # What is read there was made from the user's code.
 _CACHES = re.compile(r"/(\.triton|\.cupy|torchinductor_[^/]*|torch_extensions)/|\.nb[ic]$")
@@ -29,8 +31,7 @@ def _normal(path: str | os.PathLike[str]) -> str:
 @cache
 def _installation() -> tuple[str, ...]:
     """Where Python, its packages and the system's own state are."""
-    paths = sysconfig.get_paths()
-    folders = [paths["stdlib"], paths["platstdlib"], *site.getsitepackages(), site.getusersitepackages()]
+    folders = [*_STANDARD_LIBRARY, *site.getsitepackages(), site.getusersitepackages()]
     folders += [entry for entry in sys.path if entry.endswith(".zip") or any(Path(entry).glob("*.dist-info"))]
     return tuple(_normal(each) for each in (*folders, "/proc", "/sys", "/dev", "/etc"))
 

@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 
-from runner.measure.libraries import interpreter, torch_state
+from runner.measure.libraries import failures, interpreter, torch_state
 
 _Adapt = Callable[[ModuleType], None]
 
@@ -18,8 +18,12 @@ class _AfterImport:
 
     def __init__(self, actions: dict[str, _Adapt]) -> None:
         self._actions = actions
+        # Such a library cannot be imported a second time, so the first refusal is repeated.
+        self._too_old: dict[str, failures.TooOld] = {}
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name in self._too_old:
+            raise self._too_old[name]
         if not (adapt := self._actions.pop(name, None)):
             return None
         try:
@@ -31,6 +35,8 @@ class _AfterImport:
 
             def execute_and_adapt(module: ModuleType) -> None:
                 execute(module)
+                if refusal := failures.too_old(module):
+                    raise self._too_old.setdefault(name, refusal)
                 adapt(module)
 
             spec.loader.exec_module = execute_and_adapt  # type: ignore[method-assign]
@@ -40,6 +46,7 @@ class _AfterImport:
 def adapt_libraries(has_gpu: bool) -> None:
     actions: dict[str, _Adapt] = {
         "torch": torch_state.note_start,
+        "triton": lambda _: None,
         "torch._dynamo.config": torch_state.note_config,
         "torch._inductor.config": torch_state.note_config,
     }
@@ -47,7 +54,7 @@ def adapt_libraries(has_gpu: bool) -> None:
         os.environ.update(TRITON_INTERPRET="1", NUMBA_ENABLE_CUDASIM="1")
         actions["numba.cuda"] = interpreter.add_as_cuda_array
         actions["triton.runtime.autotuner"] = interpreter.take_the_first_config
-        actions["triton.runtime.interpreter"] = interpreter.add_bfloat16
+        actions["triton.runtime.interpreter"] = interpreter.mend_triton
     sys.meta_path.insert(0, _AfterImport(actions))
     # PyTorch looks for ninja there, and an environment's Python may be run without activating it.
     os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])

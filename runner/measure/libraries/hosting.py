@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from runner.backends.protocol import Array
-from runner.spec.dtypes import DTYPE_NAMES, NOT_IN_NUMPY
+from runner.spec.dtypes import DTYPE_NAMES, NOT_IN_NUMPY, DType
+from runner.spec.errors import Invalid
 
 # The dims from the one with the longest stride to that with the shortest.
 Order = tuple[int, ...]
@@ -34,6 +35,21 @@ def host_array(value: Any) -> Any:
         same_width = getattr(sys.modules["torch"], f"int{8 * tensor.element_size()}")
         return tensor.view(same_width).numpy().view(DTYPE_NAMES[name].numpy)
     return tensor.numpy(force=True)
+
+
+def converted(array: Array, dtype: DType, origin: object, name: str) -> Array:
+    """A copy in that type, for the buffer `name`. Floats may be rounded, but no value may be lost."""
+    refusal = f"{origin} has {array.dtype} values that {name}, which is {dtype}, cannot hold"
+    if array.dtype.kind == "c" and dtype.kind != "c":
+        raise Invalid(refusal)
+    with np.errstate(all="ignore"):
+        cast = np.array(array, dtype.numpy, order="C")
+        if cast.dtype == array.dtype:
+            return cast
+        lost = cast != array if dtype.is_integer else np.isfinite(array) & ~np.isfinite(cast)
+    if lost.any():
+        raise Invalid(f"{refusal}, such as {array[lost].flat[0]}" + ", which overflows" * (not dtype.is_integer))
+    return cast
 
 
 def tensor_of(array: Array) -> Any:

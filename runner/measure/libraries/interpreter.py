@@ -17,7 +17,19 @@ def take_the_first_config(autotuner: Any) -> None:
     autotuner.Autotuner._bench = lambda *_, **__: [0.0, 0.0, 0.0]
 
 
-def add_bfloat16(interpreter: Any) -> None:
+def mend_triton(interpreter: Any) -> None:
+    _add_bfloat16(interpreter)
+    patch = interpreter._patch_lang_tensor
+
+    def patch_with_an_index(tensor: Any, *scope: Any) -> None:
+        patch(tensor, *scope)
+        # Up to Triton 3.6 this is int() of an array with one dim, which NumPy 2.4 refuses.
+        tensor.__index__ = lambda self: int(self.handle.data.item())
+
+    interpreter._patch_lang_tensor = patch_with_an_index
+
+
+def _add_bfloat16(interpreter: Any) -> None:
     """It holds such values as uint16, and would compute on those."""
     tl, handle, builder = interpreter.tl, interpreter.TensorHandle, interpreter.InterpreterBuilder
 

@@ -126,4 +126,4 @@ def parse_path(value: object) -> str:
 
 
 def parse_file_stem(value: object) -> str:
-    return re.sub(r"\.ya?ml$", "", parse_text(value))
+    return re.sub(r"(?i)\.ya?ml$", "", parse_text(value))

@@ -14,6 +14,7 @@ from runner.spec.settings import VALUE_KINDS, Settings
 
 # It changes most answers, and keeps signs, order, symmetry and bounds, on which a kernel may rely.
 _SCALE_OF_FIXED_FLOATS = 0.75
+_BELOW_ZERO = ("negative", "large_negative", "signed")
 
 
 def plan_buffer(name: str, kernel: Kernel, settings: Settings, scope: Scope) -> Buffer:
@@ -30,7 +31,7 @@ def plan_buffer(name: str, kernel: Kernel, settings: Settings, scope: Scope) -> 
         init = Supplied()
         redraw = init if kernel.supply.varies else None if dtype.is_integer else Supplied(_SCALE_OF_FIXED_FLOATS)
     elif spec.is_input and isinstance(own := init, Generator):
-        init = replaced(own, settings.init or own.name)
+        init = replaced(own, settings.init or own.name, dtype)
         redraw = own if own.is_random and not init.is_random else init
     if not (spec.is_input and spec.redraw) or isinstance(init, Path | Constant):
         redraw = None
@@ -38,11 +39,13 @@ def plan_buffer(name: str, kernel: Kernel, settings: Settings, scope: Scope) -> 
     return Buffer(name, spec.role, dtype, shape or (1,), init, redraw, spec.symbol, tolerance)
 
 
-def replaced(own: Generator, init: str) -> Generator:
+def replaced(own: Generator, init: str, dtype: DType) -> Generator:
     """The range outlives init=, since values outside it may be no valid input: indices, say."""
     if init not in VALUE_KINDS:
         return Generator(init, own.span)
-    return Generator(init, own.span, own.is_sorted) if own.is_random else own
+    lowest = own.span[0] if own.span else dtype.bounds[0] if dtype.is_integer else -math.inf
+    can_be = own.is_random and (lowest < 0 or init not in _BELOW_ZERO)
+    return Generator(init, own.span, own.is_sorted) if can_be else own
 
 
 def _own_init(spec: BufferSpec, dtype: DType, scope: Scope) -> Init | None:
@@ -56,7 +59,8 @@ def _own_init(spec: BufferSpec, dtype: DType, scope: Scope) -> Init | None:
     low, high = (scope.integer(bound, -(2**63)) if dtype.is_integer else scope.number(bound) for bound in bounds)
     if not low < high:
         raise ExpressionError(f"[{low}, {high})", "is an empty range for init")
-    if dtype.is_integer and not (dtype.bounds[0] <= low and high - 1 <= dtype.bounds[1]):
+    lowest, highest = dtype.bounds if dtype.is_integer else (-float(dtype.floats.max), float(dtype.floats.max))
+    if low < lowest or high - dtype.is_integer > highest:
         raise ExpressionError(f"[{low}, {high})", f"is a range for init that {dtype} cannot hold")
     return Generator(name, (low, high))
 

@@ -12,7 +12,7 @@ from runner.spec.kernel import Kernel
 from runner.spec.language import snippets
 from runner.spec.language.expressions import Expression, ExpressionError, Value
 from runner.spec.language.scope import Scope
-from runner.spec.plan import Buffer, Build, Plan, Step, Supplier, Supply
+from runner.spec.plan import Buffer, Build, Generator, Plan, Step, Supplier, Supply
 from runner.spec.planning.buffers import plan_buffer, plan_tolerance
 from runner.spec.planning.scopes import scope_of
 from runner.spec.planning.supplying import supplied, supplier_of
@@ -90,6 +90,9 @@ def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
     _check_required(spec.require, scope)
 
     buffers = {name: plan_buffer(name, kernel, settings, scope) for name in spec.buffers}
+    generators = (each.init for each in buffers.values() if each.is_input)
+    if not any(isinstance(each, Generator) and each.name == settings.init for each in generators):
+        settings = replace(settings, init=None)
     limits.check_memory(buffers.values(), settings, device)
     context = Context(settings, buffers, kernel.known, kernel.step_functions)
     setup, steps = tuple(plan_steps(spec.setup, context, scope)), tuple(plan_steps(spec.steps, context, scope))

@@ -8,9 +8,9 @@ from runner.spec.hardware.device import Device
 from runner.spec.kernel import Kernel
 from runner.spec.plan import Supplier, Supply
 from runner.spec.planning.scopes import scope_of, size_names
-from runner.spec.points import fallback_size
+from runner.spec.points import fallback_size, fitted
 from runner.spec.settings import Settings
-from runner.spec.units import Shape
+from runner.spec.units import Shape, format_shape
 
 
 def supplier_of(kernel: Kernel, settings: Settings, device: Device) -> Supplier:
@@ -54,6 +54,13 @@ def _size(kernel: Kernel, settings: Settings, supply: Supply) -> Shape:
     for dim, extent in zip(dims, returned, strict=True):
         if extent < 0 or not float(extent).is_integer():
             raise ConfigError(f"the dim {dim} cannot be {extent}")
+    default = kernel.spec.default
+    own_sizes = [fitted(each, kernel.spec.dims) for each in (default.size, default.emulator_size) if each]
+    if settings.size and settings.size not in own_sizes and returned and tuple(returned) != size:
+        raise ConfigError(
+            f"size={format_shape(size)} was asked for, but the data's is {format_shape(tuple(map(int, returned)))}: "
+            "leave size out"
+        )
     if 0 in (size := tuple(map(int, returned)) or size):
         raise Skipped(f"what {kernel.spec.inputs} returned has no elements")
     return size

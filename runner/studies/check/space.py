@@ -130,7 +130,7 @@ class Space:
 
 
 def _changes(init: str, buffer: Buffer, own: Generator) -> bool:
-    if (generator := replaced(own, init)) == own:
+    if (generator := replaced(own, init, buffer.dtype)) == own:
         return False
     is_pattern = init in ("zeros", "equal", "extremes", "sorted")
     return is_pattern or range_of(buffer.dtype.real, generator) != range_of(buffer.dtype.real, own)
