@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from runner.files.digests import digest, file_digest
 from runner.spec.errors import ConfigError
@@ -44,6 +45,7 @@ class Toolkit:
     archs: frozenset[str]
     fingerprint: str
     flags: tuple[str, ...]
+    is_too_old_for_the_host: bool
 
     def objection_to(self, target: Target) -> str | None:
         if arch_of(target.cc) not in self.archs:
@@ -92,8 +94,8 @@ def _host() -> list[str]:
     return [identified(Path(path).absolute()).version if path else "", *platform.libc_ver()]
 
 
-def _answers(nvcc: Compiler) -> list[str]:
-    """Its steps, which name its folders; its targets; and why it cannot compile here, if it cannot.
+def _answers(nvcc: Compiler) -> list[Any]:
+    """Its steps, which name its folders; its targets; and whether it is too old for this host.
 
     Kept, since asking would slow each start.
     """
@@ -103,29 +105,26 @@ def _answers(nvcc: Compiler) -> list[str]:
             answers = [nvcc.run(asked, folder) for asked in (["--dryrun", "-E", "any.cu"], ["--list-gpu-code"])]
         except CompileError as error:
             raise ConfigError(f"{nvcc.path} does not run: {error.output.strip()}") from None
-        (folder / _ANSWERS).write_text(json.dumps([*answers, _complaint(nvcc, folder)]))
+        (folder / _ANSWERS).write_text(json.dumps([*answers, _is_too_old(nvcc, folder)]))
         return []
 
     folder, _ = cached([str(nvcc.path), str(nvcc.path.resolve()), nvcc.version, *_host(), _ANSWERS], ask_into)
     return list(json.loads((folder / _ANSWERS).read_text()))
 
 
-def _complaint(nvcc: Compiler, folder: Path) -> str:
+def _is_too_old(nvcc: Compiler, folder: Path) -> bool:
     """A toolkit that is older than the system's glibc or gcc fails on its own headers."""
     try:
         nvcc.run(["-ptx", "-x", "cu", os.devnull, "-o", "empty.ptx"], folder)
     except CompileError as error:
-        own = re.search(r"(?:/crt/|/bits/)\S*[(:]\d.*error.*", error.output)
-        return own[0].rpartition("error")[2].strip(": -") if own else ""
-    return ""
+        return bool(re.search(r"/(crt|bits)/\S*[(:]\d.*error", error.output))
+    return False
 
 
 @cache
 def _described(path: Path) -> Toolkit:
     """Asked of nvcc, since the one on PATH may be a wrapper."""
-    steps, archs, complaint = _answers(nvcc := identified(path))
-    if complaint:
-        raise ConfigError(f"{nvcc.version}, at {path}, is too old for this system's glibc or gcc: {complaint}")
+    steps, archs, is_too_old = _answers(nvcc := identified(path))
     settings = dict(re.findall(r"^#\$ (\w+)=(.*)", steps, re.MULTILINE))
     top = Path(settings.get("TOP", path.resolve().parent.parent))
     headers = [*re.findall(r'"-I([^"]+)"', settings.get("INCLUDES", "")), top / "include"]
@@ -140,6 +139,7 @@ def _described(path: Path) -> Toolkit:
         frozenset(archs.split()),
         digest([nvcc.version, *_host(), *(file_digest(Path(headers[0], name)) for name in _MARKS)]),
         _FOR_MIXED_RELEASES if path.parents[1] == wheel_root() else (),
+        is_too_old,
     )
 
 
@@ -158,15 +158,17 @@ def choose_toolkit(target: Target, libraries: Sequence[str] = ()) -> Toolkit:
             continue
         if objection := toolkit.objection_to(target):
             objections.append(f"{toolkit.nvcc.version}, at {path}, {objection}")
-        elif all(map(toolkit.library_file, libraries)):
+        elif all(map(toolkit.library_file, libraries)) and not toolkit.is_too_old_for_the_host:
             return toolkit
         else:
             suited.append(toolkit)
     if suited:
-        return max(suited, key=lambda toolkit: sum(bool(toolkit.library_file(name)) for name in libraries))
+        # One that is too old for the host is the last resort: a kernel's flags may name another host compiler.
+        fit = [toolkit for toolkit in suited if not toolkit.is_too_old_for_the_host] or suited
+        return max(fit, key=lambda toolkit: sum(bool(toolkit.library_file(name)) for name in libraries))
     if not objections:
         raise ConfigError(f"there is no nvcc: {NVCC_REMEDY}")
-    raise ConfigError(f"no nvcc suits this machine ({'; '.join(objections)}): {_remedy(target)}")
+    raise ConfigError(f"no nvcc suits this GPU ({'; '.join(objections)}): {_remedy(target)}")
 
 
 def _remedy(target: Target) -> str:

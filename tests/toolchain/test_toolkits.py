@@ -71,8 +71,7 @@ def test_a_toolkit_that_is_too_old_for_glibc_gives_way(installed, monkeypatch):
     installed("own", "13.0", "sm_90", error=error)
     assert chosen(Target(90)) == "wheel"
     monkeypatch.setattr(toolkits, "wheel_root", lambda: None)
-    with pytest.raises(ConfigError, match="too old for this system's glibc or gcc: exception specification"):
-        chosen(Target(90))
+    assert chosen(Target(90)) == "own"
 
 
 def test_when_none_suits_each_says_why(installed):
