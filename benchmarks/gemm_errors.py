@@ -18,10 +18,10 @@ from runner.spec.units import parse_shape
 
 Matrix = NDArray[Any]
 # Each gives lines along k: the rows of A, or the columns of B.
-Draw = Callable[[np.random.Generator, tuple[int, int]], Matrix]
+Case = Callable[[np.random.Generator, tuple[int, int]], Matrix]
 
 SIZES = ["1024x2048x512", "1000x1000x1000", "256x4096x4096", "4096x4096x4096"]
-DRAWS: dict[str, Draw] = {
+DRAWS: dict[str, Case] = {
     "uniform": lambda rng, shape: rng.random(shape),
     "normal": lambda rng, shape: rng.standard_normal(shape),
     "lines scaled from 1e-30 to 1e30": lambda rng, shape: (
@@ -42,7 +42,7 @@ def product(kernel: str, a: Matrix, b: Matrix, **keys: Any) -> Matrix:
         return np.load(Path(folder, "_keep", str(row.run_id), "c.got.npy"))  # type: ignore[no-any-return]
 
 
-def factors(draw: Draw, size: str) -> tuple[Matrix, Matrix]:
+def factors(draw: Case, size: str) -> tuple[Matrix, Matrix]:
     (m, n, k), rng = parse_shape(size), np.random.default_rng(0)
     return draw(rng, (m, k)).astype(np.float32), draw(rng, (n, k)).T.astype(np.float32, order="C")
 

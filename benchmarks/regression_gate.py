@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import OWN_CONF, OWN_KERNELS, Bars, run
-from runner.analysis.comparison import Comparison, Threshold, compare
+from runner.analysis.comparison import PairedRuns, Threshold, compare
 
 _PAIRS = 10
 _SCALE = ("kernel=scale", "size=32M", "stream=true")
@@ -18,7 +18,7 @@ _SCALE = ("kernel=scale", "size=32M", "stream=true")
 _SLOWER = "again: 0}", "again: 0.08}"
 
 
-def _before_and_after_an_edit() -> Comparison:
+def _before_and_after_an_edit() -> PairedRuns:
     with tempfile.TemporaryDirectory() as folder:
         described = shutil.copytree(OWN_CONF, Path(folder, "conf")) / "kernel" / "scale.yaml"
         described.write_text(described.read_text().replace(*_SLOWER))

@@ -13,18 +13,16 @@ import pandas as pd
 from runner.analysis import checks
 from runner.config.request import build_request
 from runner.files.paths import typed_path
-from runner.inline.bench import Code, bench_keys
-from runner.inline.kernels import overrides_of
+from runner.inline.kernels import Code, bench_keys, overrides_of
 from runner.results import schema, store
 from runner.results.row import Row
 from runner.spec.errors import ConfigError
 from runner.spec.hardware.systems import require_system
 from runner.spec.points import Request
 from runner.studies import tune as tuning
-from runner.studies.budget import parse_budget
 from runner.studies.check import study as checking
-from runner.studies.contest import PLACING_COLUMNS, Standings
-from runner.studies.objective import TIME, parse_objective
+from runner.studies.options import TIME, parse_budget, parse_objective
+from runner.studies.tuner import PLACING_COLUMNS, Standings
 from runner.sweep.events import Notice, Stored
 from runner.sweep.execution import NO_GPU, execute
 
@@ -69,8 +67,8 @@ def tune(budget: float = tuning.DEFAULT_BUDGET_S, objective: str = TIME, **keys:
     With `objective="energy_j"` the least energy wins, and `final_j` has that.
     """
     request = _request(keys, sweeping=True)
-    _, contests = _drain(tuning.tune(request, parse_budget(budget), parse_objective(objective)))
-    placings = [each for standings in contests for each in standings.placings]
+    _, all_standings = _drain(tuning.tune(request, parse_budget(budget), parse_objective(objective)))
+    placings = [each for standings in all_standings for each in standings.placings]
     columns = {column: [placing[column] for _, placing in placings] for column in PLACING_COLUMNS}
     return _frame([row for row, _ in placings]).assign(**columns)
 
@@ -121,15 +119,15 @@ def load(path: str | os.PathLike[str] = "outputs") -> pd.DataFrame:
 
 
 def _drain(events: Generator[object, None, None]) -> tuple[list[Row], list[Standings]]:
-    rows, contests = [], []
+    rows, all_standings = [], []
     with closing(events):
         for event in events:
             _log_notice(event)
             if isinstance(event, Stored):
                 rows.append(event.row)
             elif isinstance(event, Standings):
-                contests.append(event)
-    return rows, contests
+                all_standings.append(event)
+    return rows, all_standings
 
 
 def _frame(rows: list[Row]) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from runner.backends.cuda.driver import count_gpus
 from runner.files.digests import digest
-from runner.worker import idle
+from runner.worker import process
 from tests import forked_worker
 from tests.support import KEPT, SLURM_PROGRAMS, Project, find_browser, find_program
 
@@ -58,7 +58,7 @@ def quick_workers(request, monkeypatch):
     if request.path.parent.name != "worker" and not request.node.get_closest_marker("gpu"):
         monkeypatch.setattr("runner.worker.process.subprocess", forked_worker.STAND_IN)
     yield
-    idle.dismiss_all()
+    process.dismiss_all()
 
 
 @pytest.fixture(params=["emulator", pytest.param("cuda", marks=pytest.mark.gpu)])

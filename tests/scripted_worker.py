@@ -18,7 +18,7 @@ from runner.backends.emulator.backend import EmulatorBackend
 from runner.backends.emulator.memory import view
 from runner.backends.protocol import Conditions, Meters, NoEnergy
 from runner.measure.timing import energy
-from runner.measure.verify.compare import Target, compare
+from runner.measure.verify.compare import Expected, compare
 from runner.worker import serve
 from runner.worker.__main__ import main
 
@@ -75,7 +75,7 @@ class HostComparer:
         for each in comparisons:
             expected = self._memory.read(each.expected).view(each.expected_dtype.numpy)
             got = self._memory.read(each.got).view(each.dtype.numpy)
-            deviation, mismatch = compare(got, Target(expected, each.allowance))
+            deviation, mismatch = compare(got, Expected(expected, each.allowance))
             if mismatch:
                 return None
             deviations.append(deviation)

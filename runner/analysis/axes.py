@@ -3,8 +3,7 @@
 import pandas as pd
 
 from runner.analysis import wording
-from runner.results.row import PARAM_PREFIX
-from runner.spec.problem import CONDITIONS
+from runner.results.row import CONDITIONS, PARAM_PREFIX
 
 
 def tunables(frame: pd.DataFrame) -> list[str]:

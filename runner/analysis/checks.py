@@ -6,11 +6,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from runner.analysis import wording
-from runner.measure.verify.findings import Dwarfed, Unfairness
+from runner.measure.verify.findings import SmallValuesDiffer
 from runner.spec.language.names import ANY_DIMS
 from runner.spec.units import format_shape
+from runner.studies.check.excuses import ROUNDING
 from runner.studies.check.faults import Fault
-from runner.studies.check.study import Report
+from runner.studies.check.study import CheckReport
 from runner.studies.check.trials import Result, Tried
 
 _MOST_REASONS = 3
@@ -36,7 +37,7 @@ def details(fault: Fault) -> list[str]:
     return [*row["message"].splitlines(), *filter(None, [advice(fault), row["command"]])]
 
 
-def coverage(report: Report) -> str:
+def coverage(report: CheckReport) -> str:
     passed = [each.point for each in report.passed]
     sizes = [tuple(map(int, each.row["shape"].split("x"))) for each in report.passed if each.row["shape"]]
     blocks = sorted({each.block for each in passed if each.block})
@@ -58,7 +59,7 @@ def coverage(report: Report) -> str:
     return f"{wording.counted(len(passed), 'point')} in {report.seconds:.0f} s: {'; '.join(filter(None, parts))}"
 
 
-def omissions(report: Report) -> str:
+def omissions(report: CheckReport) -> str:
     """Empty if there are none."""
     passed_over = (each for each in report.tried if each.result is Result.PASSED_OVER)
     alike: dict[str, list[str]] = {}
@@ -73,7 +74,7 @@ def omissions(report: Report) -> str:
     return f"passed over {', '.join(parts)}" if parts else ""
 
 
-def why_unverified(report: Report) -> str:
+def why_unverified(report: CheckReport) -> str:
     if not report.tried:
         return f"no point of {report.kernel} ended in time: raise budget=, or run it once, which compiles it"
     message = Counter(each.row["message"] for each in report.tried).most_common(1)[0][0]
@@ -84,8 +85,8 @@ def _reason(tried: Tried) -> str:
     """Without its advice."""
     if tried.was_refused:
         return "they do not compile, or an expression has no value"
-    if any(isinstance(each, Dwarfed) for each in tried.findings):
-        return Unfairness.ROUNDING
+    if any(isinstance(each, SmallValuesDiffer) for each in tried.findings):
+        return ROUNDING.why
     return str(tried.row["message"]).splitlines()[0].split(": ")[0]
 
 

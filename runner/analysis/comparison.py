@@ -49,7 +49,7 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PairedRuns:
     pairs: list[Pair]
     only_before: list[Row]
     only_after: list[Row]
@@ -94,7 +94,7 @@ def _cells(pair: Pair, with_device: bool) -> list[str]:
     ]
 
 
-def compare(before: pa.Table, after: pa.Table, threshold: Threshold) -> Comparison:
+def compare(before: pa.Table, after: pa.Table, threshold: Threshold) -> PairedRuns:
     before, after = latest_of_each(before), latest_of_each(after)
     rows = wording.labelled([*store.rows_of(before), *store.rows_of(after)])
     points = list(zip(identities(identity_columns(before, after)), rows, strict=True))
@@ -102,7 +102,7 @@ def compare(before: pa.Table, after: pa.Table, threshold: Threshold) -> Comparis
     both = [(row, second[point]) for point, row in first.items() if point in second]
     # Bonferroni's rule: many pairs are many chances to be unlucky.
     level = _FALSE_ALARMS / max(sum(bool(old["time_ms"] and new["time_ms"]) for old, new in both), 1)
-    return Comparison(
+    return PairedRuns(
         [Pair(old, new, _change(old, new, threshold, level)) for old, new in both],
         [row for point, row in first.items() if point not in second],
         [row for point, row in second.items() if point not in first],

@@ -8,11 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from runner.analysis import wording
-from runner.results.row import PARAM_PREFIX, Row
+from runner.results.row import PARAM_PREFIX, PROBLEM, Row
 from runner.spec.errors import ConfigError, abbreviated, suggestion
-from runner.spec.language.brackets import split_outside_brackets
+from runner.spec.language.snippets import split_outside_brackets
 from runner.spec.language.values import parse_param, parse_switch
-from runner.spec.problem import PROBLEM
 from runner.spec.settings import FIELD_PREFIX, parse_key
 from runner.spec.units import format_shape
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from runner.results.cautions import Caution, Concern
 from runner.results.row import PARAM_PREFIX, Row, chosen_arch, params_of
 from runner.results.statistics import estimate_of
+from runner.results.warnings import RowWarning, WarningKind
 from runner.spec.units import format_size
 
 # Control codes, lone surrogates, and the marks that reverse the direction of text.
@@ -129,8 +129,8 @@ def energy(row: Row) -> str:
 
 def unwatched(row: Row) -> str:
     """What the emulator did not look for."""
-    warnings = map(Caution.from_stored, row.get("warnings") or ())
-    return next((str(each) for each in warnings if each.concern == Concern.UNWATCHED), "")
+    warnings = map(RowWarning.from_stored, row.get("warnings") or ())
+    return next((str(each) for each in warnings if each.kind == WarningKind.UNWATCHED), "")
 
 
 def verdict(row: Row) -> str:

@@ -130,7 +130,7 @@ class Watcher(Protocol):
     @property
     def is_watching(self) -> bool: ...
 
-    def spoiling(self) -> AbstractContextManager[None]:
+    def corrupting_reads(self) -> AbstractContextManager[None]:
         """Passes within this repeat the last one, but its racing reads get the filler."""
 
 
@@ -265,7 +265,7 @@ class Backend(Protocol):
     def stream_handle(self) -> int: ...
 
     @property
-    def is_spoiled(self) -> bool:
+    def needs_new_process(self) -> bool:
         """Whether a program has left something behind that only a new process is free of."""
 
     def load(

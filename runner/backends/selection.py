@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from importlib import import_module
-from pathlib import Path
 
 from runner.backends.occupancy import compile_calculator
 from runner.backends.protocol import Backend
@@ -52,7 +51,7 @@ def compile_occupancy(device: Device) -> None:
 
 def compile_for(device: Device, build: Build) -> Binary:
     if build.is_empty:
-        return Binary(None, None, "", 0.0, device.cc, Path())
+        return Binary.empty(device.cc)
     if device.is_gpu:
         return compile_build(build, device.target)
     from runner.backends.emulator.compile import compile_for_emulator

@@ -14,7 +14,7 @@ from hydra.errors import HydraException
 
 from runner.config.syntax.complaints import in_plain_words
 from runner.spec.errors import ConfigError, abbreviated
-from runner.spec.language.brackets import split_outside_brackets
+from runner.spec.language.snippets import split_outside_brackets
 from runner.spec.language.values import is_path
 from runner.spec.settings import FIELD_PREFIX, PARAM_PREFIX, key_named
 from runner.spec.units import grouped_number, parse_count, parse_integer
@@ -141,6 +141,6 @@ def geomspace(arguments: Sequence[str]) -> list[int]:
     if min(first, last) < multiple:
         raise ValueError(f"{min(first, last)} would round down to 0")
     inner = (first * (last / first) ** (index / (count - 1)) for index in range(1, count - 1))
-    # The nudge keeps 2047.9999999999998, which stands for 2048, from rounding down.
+    # The margin keeps 2047.9999999999998, which stands for 2048, from rounding down.
     exact = [first, *(int(value * (1 + 1e-14)) for value in inner), last][:count]
     return list(dict.fromkeys(value // multiple * multiple for value in exact))

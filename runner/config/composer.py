@@ -17,8 +17,7 @@ from runner.config.hydra_private import Loader
 from runner.config.kernel_files import KernelFiles
 from runner.config.source import KERNEL_AS_WRITTEN
 from runner.config.syntax.complaints import in_plain_words
-from runner.config.syntax.hydra_values import HydraValues
-from runner.config.syntax.interpolation import resolving
+from runner.config.syntax.interpolation import HydraValues, resolving
 from runner.config.syntax.yaml_files import read_yaml
 from runner.files.paths import seen_from_here
 from runner.spec.errors import ConfigError, abbreviated

@@ -10,7 +10,7 @@ from hydra.errors import HydraException
 from runner.config import axes
 from runner.config.syntax.complaints import in_plain_words
 from runner.spec.errors import ConfigError, abbreviated
-from runner.spec.language.brackets import split_outside_brackets
+from runner.spec.language.snippets import split_outside_brackets
 from runner.spec.settings import FIELD_PREFIX
 
 # One value of such an axis. It has several words where a command names the field more than once.

@@ -11,7 +11,7 @@ from runner.config import axes, kernel_fields
 from runner.config.composer import flattened
 from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.kernel import Kernel
-from runner.spec.language.brackets import split_outside_brackets
+from runner.spec.language.snippets import split_outside_brackets
 from runner.spec.settings import GROUPS, key_named
 
 _MODE = re.compile(r"^\+*hydra\.mode=((multi)?run)$", re.IGNORECASE)

@@ -10,7 +10,7 @@ from runner.config import axes, hydra_node, kernel_fields, sweeps
 from runner.config.composer import Composer
 from runner.config.overrides import Overrides
 from runner.config.resolver import Interpolation, Resolver
-from runner.config.syntax.hydra_values import HydraValues
+from runner.config.syntax.interpolation import HydraValues
 from runner.spec.errors import ConfigError, suggestion
 from runner.spec.kernel import Kernel
 from runner.spec.points import Request

@@ -5,9 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from runner.drafting.declarations import Declaration
+from runner.drafting.declarations import Declaration, end_of
 from runner.drafting.draft import Draft, Line
-from runner.drafting.roles import extent_of, role_of, uses_of
 from runner.spec.dtypes import DType
 from runner.toolchain.signatures import Parameter
 
@@ -137,3 +136,49 @@ class Arguments:
         if buffer.may_be_indices and buffer.role != "out":
             fields, guess = f"{fields}, init: {{uniform: [0, {self.dims[0]}]}}", f"{guess}; it may hold indices"
         self._draft.sections["buffers"].append(Line(f"{buffer.name}: {{{fields}}}", guess))
+
+
+_FIELD = r"\s*(?:\.\s*\w+\s*)?"
+_ASSIGNED, _UPDATED = re.compile(rf"{_FIELD}=(?!=)"), re.compile(rf"{_FIELD}(?:(?:[-+*/%&|^]|<<|>>)=|\+\+|--)")
+_FROM_ZERO = ("Add", "Sub", "Inc", "Or", "Xor", "Max")
+_ATOMIC = re.compile(r"\batomic([A-Z][A-Za-z]+)\w*\s*\(\s*&?\s*\(?\s*$")
+_ADDRESSED = re.compile(r"(?<!&)&\s*\(?\s*$")
+
+
+def uses_of(pointer: str, body: str) -> set[str]:
+    """Of reads, writes, accumulates, and escapes: it is handed on, so anything may become of it."""
+    uses = set()
+    for mention in re.finditer(rf"(?<![\w.]){re.escape(pointer)}\b\s*", body):
+        before, end = body[max(mention.start() - 40, 0) : mention.start()].rstrip(), mention.end()
+        while body[end : end + 1] == "[":
+            end = end_of(body, end)
+        if atomic := _ATOMIC.search(before):
+            uses |= {"accumulates"} if atomic[1].startswith(_FROM_ZERO) else {"reads", "writes"}
+        elif (end == mention.end() and not before.endswith("*")) or _ADDRESSED.search(before):
+            uses.add("escapes")
+        elif _ASSIGNED.match(body, end):
+            uses.add("writes")
+        else:
+            uses |= {"reads", "writes"} if _UPDATED.match(body, end) or before.endswith(("++", "--")) else {"reads"}
+    return uses
+
+
+def extent_of(pointer: str, body: str) -> str | None:
+    """Of a result that is not one for each element: a total, or one for each block."""
+    name = rf"(?<![\w.]){re.escape(pointer)}\b"
+    for extent, mention in (
+        ("1", rf"{name}\s*\[\s*0\s*\]|\*\s*{name}(?!\s*\[)|\batomic\w+\s*\(\s*{name}\s*,"),
+        ("grid", rf"{name}\s*\[\s*blockIdx\s*\.\s*x\s*\]"),
+    ):
+        if len(re.findall(mention, body)) == len(re.findall(name, body)) > 0:
+            return extent
+    return None
+
+
+def role_of(uses: set[str]) -> tuple[str, str]:
+    """And the reason."""
+    if uses == {"reads"}:
+        return "in", "it is not const, but is only read"
+    if "reads" in uses and "accumulates" not in uses:
+        return "inout", "it is read and written"
+    return "out", "it is not const"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from runner.spec.language.brackets import split_outside_brackets
+from runner.spec.language.snippets import split_outside_brackets
 from runner.toolchain.sources import declared_name
 
 _GLOBAL = "__attribute__((global))"

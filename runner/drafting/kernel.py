@@ -1,11 +1,12 @@
 """Drafts the description of one kernel of a source, from its declaration and its compiled signature."""
 
+import math
 import re
 from dataclasses import replace
 from pathlib import Path
 
+from runner.backends.emulator.ptx.module import read_module
 from runner.drafting.arguments import Arguments
-from runner.drafting.blocks import block_of, launch_bound, threads_in
 from runner.drafting.declarations import Declaration, Declared, kernels_in
 from runner.drafting.draft import Draft, Line, quoted
 from runner.spec.errors import ConfigError, PointFailure, suggestion
@@ -14,7 +15,7 @@ from runner.spec.hardware.device import Target
 from runner.spec.language.snippets import bare_name, with_overload
 from runner.spec.plan import Build
 from runner.toolchain.compilers import CompileError
-from runner.toolchain.nvcc import described_parameters, preprocessed
+from runner.toolchain.nvcc import compile_build, described_parameters, preprocessed
 from runner.toolchain.signatures import Parameter
 
 _TARGET = Target(DEFAULT_CC)
@@ -148,3 +149,36 @@ class _Drafter:
         if re.search(r"\bextern\b[^;]*\bshared\b", body):
             lines.append(Line("shared: 8 * block", "the bytes of its dynamic shared memory"))
         return lines
+
+
+_BLOCKS = range(32, 1025)
+
+
+def block_of(body: str) -> str | None:
+    """A number or a name: the length of a shared array that each thread writes to, or the step from block to block."""
+    thread = "|".join([r"threadIdx\.x", *re.findall(r"(\w+)\s*=\s*threadIdx\.x\s*[,;]", body)])
+    for array, length in re.findall(r"\bshared\b[^;\[]*?(\w+)\s*\[[\s(]*(\w+)[\s)]*\]\s*[,;]", body):
+        if re.search(rf"\b{array}\s*\[\s*(?:{thread})\s*\]\s*=(?!=)", body):
+            return str(length)
+    step = re.search(rf"blockIdx\.x\s*\*[\s(]*(\w+)[\s)]*\+\s*(?:{thread})\s*;", body)
+    return step[1] if step and "blockDim" not in body else None
+
+
+def threads_in(block: str, source: str) -> int | None:
+    """None unless it is a number, or a constant that is given one."""
+    constant = re.search(rf"\b{block}\s*=\s*(\d+)[uU]?\s*[,;]", source)
+    digits = constant[1] if constant else block.rstrip("uU")
+    return int(digits) if digits.isdecimal() and int(digits) in _BLOCKS else None
+
+
+def launch_bound(build: Build, target: Target) -> int | None:
+    """Of the build's one kernel. It may be any constant expression, so the compiler is asked."""
+    try:
+        cubin = compile_build(build, target).cubin
+    except CompileError:
+        # A guessed template argument may break a static_assert, and the draft is still of use.
+        return None
+    assert cubin
+    [entry] = cubin.entries.values()
+    bounds = read_module(cubin.ptx).functions[entry.symbol].extents("maxntid")
+    return math.prod(bounds) if bounds else None

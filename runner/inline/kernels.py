@@ -1,4 +1,4 @@
-"""A kernel that is given as a dict."""
+"""Kernels that a Python call describes: as a dict, or as the function that `runner.bench` is given."""
 
 import inspect
 import itertools
@@ -13,14 +13,15 @@ from typing import Any
 from runner.config.composer import Composer
 from runner.config.kernel_files import Given, KernelFiles
 from runner.config.overrides import Overrides
-from runner.inline.pickling import pickled
 from runner.inline.places import place_of
-from runner.measure.libraries.signatures import signature_of
-from runner.spec.errors import ConfigError, abbreviated
+from runner.spec.errors import ConfigError, abbreviated, suggestion
 from runner.spec.kernel import Kernel
 from runner.spec.language.fields import listed
 from runner.spec.plan import Function
+from runner.spec.settings import GROUPS, KEYS
 from runner.sweep.provenance import to_yaml
+from runner.usercode.calls import signature_of
+from runner.usercode.pickling import pickled
 
 _NAMING_STEPS = ("python", "launch", "call")
 
@@ -124,3 +125,37 @@ def overrides_of(keys: Mapping[str, Any], sweeping: bool) -> Overrides:
     overrides = Overrides.from_arguments({**keys, **named}, sweeping)
     overrides.inline = inline
     return overrides
+
+
+Code = Callable[..., Any] | str
+_FIELDS = (
+    *("name", "about", "family", "baseline", "dims", "arrays", "reference_on", "tolerance", "check"),
+    *("bytes", "flops", "computes_in", "params"),
+)
+
+
+def bench_keys(function: Code, inputs: Code, reference: Code | None, keys: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a run. Among `keys` are also fields of the kernel."""
+    if "kernel" in keys:
+        raise ConfigError("bench takes no kernel=: its function is the kernel, and name= names it")
+    for role, given in (("function", function), ("inputs", inputs), ("reference", reference or "")):
+        if not (callable(given) or isinstance(given, str)):
+            raise ConfigError(f"bench: {role} must be a function or 'file.py:function', not a {type(given).__name__}")
+    for key in keys.keys() - {*_FIELDS, *KEYS, *GROUPS}:
+        if "." not in key:
+            raise ConfigError(f"bench: unknown key '{key}'; {suggestion(key, [*_FIELDS, *KEYS])}")
+    fields = {name: keys[name] for name in _FIELDS if keys.get(name) is not None}
+    dotted = {key.removeprefix("params."): value for key, value in keys.items() if key.startswith("params.")}
+    # Whatever is held against one reference solves one problem.
+    family = name_of(reference) if reference and name_of(reference) != "lambda" else None
+    described = {
+        "family": family,
+        **({} if "dims" in fields else {"dims": "any", "let": {"n": "size"}}),
+        "inputs": inputs,
+        "steps": [{"python": function}],
+        "reference": reference,
+        **fields,
+        "params": {**fields.get("params", {}), **dotted},
+    }
+    others = {key: value for key, value in keys.items() if key not in _FIELDS}
+    return {"kernel": InlineKernel(described, is_bench=True), **others}

@@ -9,7 +9,7 @@ from typing import Any
 
 from runner.files.digests import digest
 from runner.files.paths import seen_from_here, typed_path
-from runner.measure.data.reads import is_installed
+from runner.usercode.reads import is_installed
 
 
 def place_of(function: Any) -> str:

@@ -1,80 +1,89 @@
-"""Runs one point in the worker."""
+"""The whole of one point, in the worker: load, verify, time, and verify again. docs/timing.md gives the reasons."""
 
-from collections.abc import Callable
-from contextlib import closing, nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 
-from runner.backends.protocol import Backend
-from runner.measure.data.datasets import Dataset, dataset_of
-from runner.measure.data.user_code import UserCode
-from runner.measure.dispatch import Timeouts
-from runner.measure.draws import Draws
-from runner.measure.loading import Loader, Rig
-from runner.measure.messages import Job, Outcome
-from runner.measure.passes import Passes
-from runner.measure.printing import printf_muted
-from runner.measure.python.loaded import LoadedPython
-from runner.measure.screening import screen
-from runner.measure.verify.poisons import Poison
+from runner.measure import second_draw
+from runner.measure.cases import Cases
+from runner.measure.diagnose import Checker
+from runner.measure.generators import Poison
+from runner.measure.job import Job, Mode, Outcome
+from runner.measure.loaded import Session, load
+from runner.measure.output import printf_muted
+from runner.measure.timing.timer import PointTimer
 from runner.measure.verify.reference import NotWrittenYet
-from runner.spec.errors import Invalid, Status
-from runner.spec.plan import Plan
-from runner.spec.planning.outputs import with_outputs
+from runner.results.warnings import RowWarning, WarningKind
+from runner.spec.errors import Crashed, Invalid, Skipped, Status, Wrong
 
 
-def run_point(job: Job, code: UserCode, rig: Rig) -> Outcome:
+def run_point(job: Job, session: Session) -> Outcome:
     """Raises a PointFailure for any verdict but ok, unverified and wrong."""
-    dataset = _dataset(job.plan, rig.timeouts)
-
-    def draws_of(plan: Plan) -> Draws:
-        return Draws(plan, code, dataset, rig.backend, rig.workspace, excuses_rounding=job.is_made_up)
-
-    if not job.plan.form:
-        outcome = _run(job, rig, draws_of, None)
-    else:
-        with closing(LoadedPython(job.plan, rig.backend, rig.step_reads)) as python:
-            outcome = _run(_with_outputs(job, rig, draws_of(job.plan), python), rig, draws_of, python)
-    return replace(outcome, files=dataset.reads.digests) if dataset else outcome
-
-
-def _with_outputs(job: Job, rig: Rig, draws: Draws, python: LoadedPython) -> Job:
-    """For `runner.bench`, they are what its function returns."""
-    python.outline = {}
-    with Loader(job, rig, python).load(draws.first.inputs, Poison.ONES):
-        outline, python.outline, python.is_warm = python.outline, None, False
-    return replace(job, plan=with_outputs(job.plan, outline, rig.backend.device))
-
-
-def _run(job: Job, rig: Rig, draws_of: Callable[[Plan], Draws], python: LoadedPython | None) -> Outcome:
-    draws, loader = draws_of(job.plan), Loader(job, rig, python)
-    if job.for_a_tool:
-        return _for_a_tool(job, rig.backend, draws, loader)
+    cases = Cases(job.plan, session.code, session.dataset, session.backend, session.workspace)
+    if job.mode is Mode.UNDER_TOOL:
+        return _run_under_tool(job, session, cases)
+    checker, meters = Checker(job, session.backend, cases), session.backend.meters
+    timer = PointTimer(job.plan, meters, checker) if meters and job.mode is Mode.MEASURE else None
     try:
-        if job.is_made_up:
-            screen(draws, job.plan)
-        return Passes(job, rig.backend, rig.workspace, draws, loader).run()
+        if job.excuses:
+            job.excuses.check_cases(cases)
+        _verify_and_time(job, session, cases, checker, timer)
+    except Wrong as wrong:
+        return checker.failed(wrong)
+    except Crashed as crash:
+        raise checker.explained(crash) from None
     except NotWrittenYet as draft:
-        outcome = _run(replace(job, plan=replace(job.plan, reference=None, check=None)), rig, draws_of, None)
+        outcome = run_point(replace(job, plan=replace(job.plan, reference=None, check=None)), session)
         return replace(outcome, findings=draft.findings) if outcome.status is Status.UNVERIFIED else outcome
+    if job.plan.settings.energy and not meters:
+        checker.warnings.append(RowWarning(WarningKind.NO_ENERGY, "the emulator has none"))
+    return replace(checker.passed(), timing=timer.timing() if timer else None)
 
 
-def _for_a_tool(job: Job, backend: Backend, draws: Draws, loader: Loader) -> Outcome:
-    with printf_muted(job.transcript), loader.load(draws.first.inputs, Poison.ONES) as load:
-        load.refill.reset()
-        for bound in load.steps:
-            with backend.profiled() if bound.step.timed else nullcontext():
-                load.dispatch.run([replace(bound, collect=None)])
+def _verify_and_time(job: Job, session: Session, cases: Cases, checker: Checker, timer: PointTimer | None) -> None:
+    """Raises Wrong at the first check that fails."""
+    first, poisons = cases.first, checker.poisons
+    with load(job, session, cases, first, poisons[0]) as loaded:
+        checker.check_first_pass(loaded)
+        with printf_muted(job.transcript):
+            checker.find_weak_checks(loaded)
+            checker.try_suspect_reads(loaded)
+            pass_s = checker.try_other_poisons(loaded)
+            checker.check_python_steps(loaded)
+            if timer:
+                timer.begin(loaded, pass_s, session.workspace)
+            # Only new inputs show a kernel that replays or caches its answer.
+            usual_ms = second_draw.run_final_pass(loaded, cases, checker, timer)
+    if not timer:
+        return
+
+    # More loads only refine a time, and may be refused: a setup may not bear repeating, or memory may run out.
+    with printf_muted(job.transcript), suppress(Invalid, Skipped):
+        if usual_ms is not None:
+            second_draw.check_for_a_cache(job, session, cases, timer, usual_ms)
+        checker.crash_hints = ()
+        for slot in range(1, timer.placements):
+            with load(job, session, cases, first, poisons[-2], slot) as loaded:
+                loaded.run(first, poisons[-2])
+                timer.sample(loaded)
+
+    # Last, as a second at full power may lower the clock.
+    if job.plan.settings.energy:
+        try:
+            with printf_muted(job.transcript), load(job, session, cases, first, poisons[-1]) as loaded:
+                timer.measure_energy(loaded)
+        except (Invalid, Skipped) as refusal:
+            reason = f"the kernel could not be loaded again: {refusal}"
+            checker.warnings.append(RowWarning(WarningKind.NO_ENERGY, reason))
+
+
+def _run_under_tool(job: Job, session: Session, cases: Cases) -> Outcome:
+    def queue_one_by_one() -> None:
+        for bound in loaded.steps:
+            with session.backend.profiled() if bound.step.timed else nullcontext():
+                loaded.queue_and_wait([replace(bound, collect=None)])
             if bound.collect:
-                load.dispatch.run([bound.collect])
+                loaded.queue_and_wait([bound.collect])
+
+    with printf_muted(job.transcript), load(job, session, cases, cases.first, Poison.ONES) as loaded:
+        loaded.run(cases.first, Poison.ONES, queue_one_by_one, passes=len(loaded.steps))
     return Outcome(Status.UNVERIFIED)
-
-
-def _dataset(plan: Plan, timeouts: Timeouts) -> Dataset | None:
-    """A worker that is new, or has run other points since, calls `inputs` again."""
-    if not plan.supplied:
-        return None
-    supplier, planned_for = plan.supplied
-    dataset = dataset_of(supplier, timeouts.watch_inputs)
-    if repr(dataset.supply) != repr(planned_for):
-        raise Invalid(f"{supplier.function} gave other shapes or numbers for the same seed: draw them from rng")
-    return dataset

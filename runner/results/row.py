@@ -1,7 +1,8 @@
-"""One result, as it is stored."""
+"""One result as it is stored, and what makes two results the same point or the same problem."""
 
 import hashlib
 import json
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from runner.spec.hardware.architectures import DEFAULT_CC, arch_of
@@ -41,3 +42,12 @@ def point_id(row: Row) -> str:
         point["arch"] = arch
     text = json.dumps([point, params_of(row)], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+# What is solved and how that is timed, size apart. The kernel, its launch and its params are how it is solved.
+CONDITIONS = ("dtype", "stream", "init", "data", "seed", "l2", "batch")
+PROBLEM = ("backend", "device", "family", "shape", *CONDITIONS)
+
+
+def problem_of(columns: Mapping[str, Any]) -> Hashable:
+    return tuple(map(columns.get, PROBLEM))

@@ -12,10 +12,20 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from runner.results import columns, schema, vacancies
-from runner.results.folder import files_in, write_table
+from runner.results import schema
+from runner.results.folder import (
+    COLUMNS_FILE,
+    claims,
+    declare,
+    declare_those_of_files,
+    files_in,
+    offer,
+    stamps_in,
+    write_table,
+)
 from runner.results.row import Row
 from runner.spec.errors import ConfigError
 
@@ -50,7 +60,7 @@ class Writer:
                 room = ROWS_PER_FILE - len(held)
                 write_table(self._last, schema.concatenate([held, table.slice(0, room)]))
                 if len(table) < room:
-                    vacancies.offer(self._last)
+                    offer(self._last)
                 table = table.slice(room)
 
     def announce(self, rows: Sequence[Row]) -> None:
@@ -59,14 +69,14 @@ class Writer:
             self._declare(schema.to_table(rows).schema)
 
     def _file_with_room(self, added: pa.Schema) -> tuple[Path, pa.Table]:
-        for file in vacancies.claims(self._folder, self._last):
+        for file in claims(self._folder, self._last):
             try:
                 held = read_file(file)
             except ConfigError:
                 continue
             if schema.agree(held.schema, added):
                 return file, held
-            vacancies.offer(file)
+            offer(file)
         self._files_begun += 1
         return self._folder / f"{self._stem}-{self._files_begun - 1:03}.parquet", added.empty_table()
 
@@ -83,9 +93,9 @@ class Writer:
 
     def _declare(self, added: pa.Schema) -> None:
         if self._declared is None:
-            columns.declare_those_of_files(self._folder)
-        if not (self._declared and self._declared.equals(added) and (self._folder / columns.COLUMNS_FILE).exists()):
-            columns.declare(self._folder, [added])
+            declare_those_of_files(self._folder)
+        if not (self._declared and self._declared.equals(added) and (self._folder / COLUMNS_FILE).exists()):
+            declare(self._folder, [added])
         self._declared = added
 
 
@@ -127,3 +137,38 @@ def read(path: Path, on_damage: OnDamage = _warn, without: Collection[str] = ())
 def rows_of(table: pa.Table) -> list[Row]:
     rows: list[Row] = table.to_pylist()
     return rows
+
+
+_ALL_BUT_IDS = set(schema.SCHEMA.names) - {"run_id", "sweep_id"}
+
+
+def _of_sweep(table: pa.Table, sweep_id: str) -> pa.Table:
+    return table.filter(pc.field("sweep_id") == sweep_id)
+
+
+def run_ids_of(folder: Path, sweep_id: str) -> set[str]:
+    return set(_of_sweep(read(folder, lambda _: None, _ALL_BUT_IDS), sweep_id)["run_id"].to_pylist())
+
+
+class NewRows:
+    """Those that are stored after this is made."""
+
+    def __init__(self, folder: Path, sweep_id: str) -> None:
+        self._folder, self._sweep_id = folder, sweep_id
+        self._read = dict(stamps_in(folder))
+        self.taken: set[str] = set()
+
+    def take(self) -> Iterator[Row]:
+        for file, stamped in stamps_in(self._folder):
+            if self._read.get(file) == stamped:
+                continue
+            try:
+                table = _of_sweep(read_file(file), self._sweep_id)
+            except ConfigError:
+                # On NFS, a file that another host replaces goes stale under its reader.
+                continue
+            self._read[file] = stamped
+            for place, run_id in enumerate(table["run_id"].to_pylist()):
+                if run_id not in self.taken:
+                    self.taken.add(run_id)
+                    yield from rows_of(table.slice(place, 1))

@@ -11,10 +11,10 @@ from runner.spec.errors import ConfigError
 from runner.spec.language import snippets
 from runner.spec.language.names import ANY_DIMS, BUILT_IN_NAMES, YIELDING_NAMES, NameCheck, check_no_cycle
 from runner.spec.language.values import ParamValue, is_path
-from runner.spec.plan import Function, Supply
+from runner.spec.plan import Function, InputShapes
 from runner.spec.schema import BufferSpec, is_npy, parse_kernel_spec
 from runner.spec.settings import GENERATORS
-from runner.spec.steps.base import check_steps
+from runner.spec.steps import check_steps
 
 
 class Files(Protocol):
@@ -49,7 +49,7 @@ class Kernel:
     ) -> None:
         self.name, self.folder, self.file, self.is_bench = name, folder, file, is_bench
         self.fields, self.defined_in = fields, defined_in
-        self.spec = spec = parse_kernel_spec(fields)
+        self.spec = spec = parse_kernel_spec(fields, is_bench)
         self.sources = tuple(files.path("source", source) for source in spec.source)
         self.units = tuple(files.path("units", each) for each in spec.units)
         self.include = tuple(files.path("include", folder, is_folder=True) for folder in spec.include)
@@ -64,7 +64,7 @@ class Kernel:
             for name, buffer in spec.buffers.items()
             if isinstance(buffer.init, str) and buffer.init not in GENERATORS
         }
-        self.supply: Supply | None = None
+        self.shapes: InputShapes | None = None
         names = self._check_names()
         if (names.needs_source or not names.python) and not (self.sources or self.code):
             raise ConfigError("source: Field required, unless the work is done by python steps")
@@ -76,21 +76,23 @@ class Kernel:
 
     @property
     def awaits_inputs(self) -> bool:
-        return bool(self.spec.inputs and not self.supply)
+        return bool(self.spec.inputs and not self.shapes)
 
-    def given(self, supply: Supply) -> "Kernel":
-        """With the buffers and the names that its `inputs` returned."""
-        kernel, supplied = copy.copy(self), {}
-        for name, (dtype, shape) in supply.arrays.items():
+    def given(self, shapes: InputShapes) -> "Kernel":
+        """With the buffers and the names that its `inputs` returned, and any that its function returned."""
+        kernel, returned = copy.copy(self), {}
+        for name, (dtype, shape) in shapes.arrays.items():
             declared = self.spec.buffers.get(name) or BufferSpec(role="in")
             if not declared.is_input or "init" in declared.model_fields_set:
                 raise ConfigError(f"buffers.{name}: inputs returns it, so it is in or inout, and has no init")
             found: dict[str, Any] = {"dtype": dtype.value, "shape": list(shape)}
-            supplied[name] = declared.model_copy(
+            returned[name] = declared.model_copy(
                 update={key: found[key] for key in found.keys() - declared.model_fields_set}
             )
-        others = {name: buffer for name, buffer in self.spec.buffers.items() if name not in supplied}
-        kernel.spec, kernel.supply = self.spec.model_copy(update={"buffers": supplied | others}), supply
+        others = {name: buffer for name, buffer in self.spec.buffers.items() if name not in returned}
+        for name, (dtype, shape) in (shapes.outputs or {}).items():
+            others[name] = BufferSpec(role="out", dtype=dtype.value, shape=list(shape))
+        kernel.spec, kernel.shapes = self.spec.model_copy(update={"buffers": returned | others}), shapes
         kernel._check_names()
         return kernel
 
@@ -127,7 +129,7 @@ class Kernel:
             dims = []
         # What `inputs` returns may settle a dim.
         numbers = [
-            name for name in (self.supply.numbers if self.supply else ()) if name not in (*(spec.dims or ()), "size")
+            name for name in (self.shapes.numbers if self.shapes else ()) if name not in (*(spec.dims or ()), "size")
         ]
         declared: dict[str, Iterable[str]] = {"dims": dims, "params": spec.params, "let": spec.let}
         declared |= {"choose": spec.chosen_names, "inputs": numbers, "buffers": spec.buffers}
@@ -167,7 +169,8 @@ class Kernel:
                 names.use(f"buffers.{name}.init", *buffer.init[1])
             if buffer.is_input and name not in self.input_files and not isinstance(buffer.init, int | float):
                 names.takes.add("init")
-        if not any(buffer.role in ("out", "inout") for buffer in spec.buffers.values()) and spec.reference:
+        has_output = self.is_bench or any(buffer.role in ("out", "inout") for buffer in spec.buffers.values())
+        if spec.reference and not has_output:
             raise ConfigError("buffers: none has the role out or inout, so the reference has nothing to check")
         if spec.default.dtype and spec.dtypes and spec.default.dtype not in spec.dtypes:
             raise ConfigError(f"default.dtype: {spec.default.dtype} is not among dtypes")

@@ -1,6 +1,5 @@
 """The Plan: one point of one kernel as plain numbers, with nothing left to evaluate."""
 
-import builtins
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -52,19 +51,21 @@ class Constant:
 
 
 @dataclass(frozen=True)
-class Supplied:
+class FromInputs:
     """By the kernel's `inputs`. Floats that it cannot draw again are scaled instead."""
 
     scale: float = 1.0
 
 
 # Where a buffer's values come from.
-Init = Generator | Constant | Function | Path | Supplied
+Init = Generator | Constant | Function | Path | FromInputs
 Names = Mapping[str, bool | int | float | str | Shape]
+# Arrays by name, without their values.
+Outline = Mapping[str, tuple[DType, Shape]]
 
 
 @dataclass(frozen=True)
-class Supplier:
+class InputsCall:
     """The kernel's `inputs` at one point. `folder` holds the YAML, and `names` are those that it may ask for."""
 
     function: Function
@@ -76,21 +77,23 @@ class Supplier:
     # For `runner.bench`, it gives a function's arguments.
     gives_arguments: bool = False
 
-    def gives_the_same_as(self, other: "Supplier", asked: Iterable[str]) -> bool:
+    def gives_the_same_as(self, other: "InputsCall", asked: Iterable[str]) -> bool:
         same_values = all(repr(self.names.get(name)) == repr(other.names.get(name)) for name in asked)
         return same_values and replace(self, names={}) == replace(other, names={})
 
 
 @dataclass(frozen=True)
-class Supply:
-    """What a Supplier gives, but for the values. `varies`: another seed gives other values in the same shapes."""
+class InputShapes:
+    """What an InputsCall gives, but for the values. `varies`: another seed gives other values in the same shapes."""
 
-    arrays: Mapping[str, tuple[DType, Shape]]
+    arrays: Outline
     numbers: Mapping[str, bool | int | float]
     asked: tuple[str, ...]
     varies: bool
     # How the arrays make up a function's arguments, if they do. Only a worker reads it.
-    form: bytes = b""
+    argument_tree: bytes = b""
+    # What that function returns for them, once it has been called.
+    outputs: Outline | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -203,14 +206,10 @@ class Build:
 
 @dataclass(frozen=True)
 class Step:
-    """A planned step. Each kind is in steps/, and has its namesake in measure/bind/."""
+    """A planned step. Its kinds are in steps.py."""
 
     name: str
     timed: bool
-
-    @property
-    def kind(self) -> str:
-        return type(self).__module__.rpartition(".")[2]
 
     def check_limits(self, device: Device) -> None:
         """Raises Skipped if the device cannot take it."""
@@ -260,10 +259,12 @@ class Plan:
     flops: float | None
     # The number format whose peak the flops are held against.
     computes_in: str
-    supplied: tuple[Supplier, Supply] | None
     # The library whose arrays a python step is given, and a reference that is on the GPU.
     arrays: str
     reference_on_gpu: bool
+    # Of a kernel that has `inputs`.
+    inputs_call: InputsCall | None = None
+    input_shapes: InputShapes | None = None
 
     @property
     def _all_steps(self) -> tuple[Step, ...]:
@@ -278,9 +279,9 @@ class Plan:
         return list(dict.fromkeys(filter(None, (step.python_function for step in self._all_steps))))
 
     @property
-    def form(self) -> builtins.bytes:
-        """Empty unless it is for `runner.bench`. Its outputs are then whatever its step returns."""
-        return self.supplied[1].form if self.supplied else b""
+    def is_bench(self) -> bool:
+        """Its one step is then a function that takes the inputs and returns the outputs."""
+        return bool(self.input_shapes and self.input_shapes.argument_tree)
 
     @property
     def inputs(self) -> list[Buffer]:

@@ -33,7 +33,7 @@ from runner.spec.language.values import ParamValue, parse_param
 from runner.spec.peaks import FLOAT8, TF32
 from runner.spec.plan import Role
 from runner.spec.settings import GENERATORS
-from runner.spec.steps.kinds import AnyStep
+from runner.spec.steps import AnyStep
 from runner.spec.units import Shape, parse_launch_shape, parse_shape
 
 
@@ -226,9 +226,15 @@ class KernelSpec(_Fields):
         return [*self.let, *self.chosen_names]
 
 
-def parse_kernel_spec(fields: object) -> KernelSpec:
+class BenchSpec(KernelSpec):
+    """For `runner.bench`, whose buffers are its function's arguments and results."""
+
+    buffers: dict[Name, BufferSpec] = {}
+
+
+def parse_kernel_spec(fields: object, is_bench: bool = False) -> KernelSpec:
     try:
-        return KernelSpec.model_validate(fields)
+        return (BenchSpec if is_bench else KernelSpec).model_validate(fields)
     except ValidationError as invalid:
         error = invalid.errors()[0]
         where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"])

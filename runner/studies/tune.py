@@ -1,4 +1,4 @@
-"""Tunes a request: one contest for each problem among its points."""
+"""Tunes a request: one search for each problem among its points."""
 
 import importlib.util
 import time
@@ -7,19 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from runner.backends.host import usable_cores
+from runner.results.row import problem_of
 from runner.spec.errors import ConfigError
 from runner.spec.hardware.device import Device
 from runner.spec.planning.planner import is_ruled_out
 from runner.spec.points import Request, is_untuned, resolve_points
-from runner.spec.problem import problem_of
 from runner.spec.settings import Settings
-from runner.studies.contest import Contest, Measure, Standings
-from runner.studies.objective import ENERGY, TIME
+from runner.studies.options import ENERGY, TIME
+from runner.studies.tuner import Measure, Standings, Tuner
 from runner.sweep.events import Event, Notice, Started, Stored
 from runner.sweep.execution import new_sweep_id
 from runner.sweep.history import History
-from runner.sweep.identity import point_columns
 from runner.sweep.pool import DevicePool, place_of
+from runner.sweep.provenance import point_columns
 from runner.sweep.recorder import Recorder
 
 DEFAULT_BUDGET_S = 60
@@ -43,7 +43,7 @@ def tune(request: Request, budget: float, objective: str = TIME) -> Generator[Ev
         if len({device.model for device in pool.devices}) > 1:
             place = place_of(pool.devices)
             raise ConfigError(f"times on different GPUs ({place}) cannot be ranked: choose one with device=")
-        yield from hold_contests(
+        yield from tune_problems(
             request, pool.devices, lambda points: recorder.record(pool.evaluate(points)), budget, objective
         )
 
@@ -59,7 +59,7 @@ def _check_tunable(request: Request) -> None:
         raise ConfigError("only a verified point can win, so tune cannot take verify=false")
 
 
-def hold_contests(
+def tune_problems(
     request: Request, devices: Sequence[Device], measure: Measure, budget: float, objective: str = TIME
 ) -> Iterator[Event | Standings]:
     points, notices = resolve_points(request, request.points, emulated=False)
@@ -76,18 +76,18 @@ def hold_contests(
         yield Notice(f"{len(points) - admitted:,} of {len(points):,} points are ruled out, and cost no budget")
     yield Started(place_of(devices), admitted, budget)
     batch = min(max(usable_cores() - 1, _LEAST_BATCH), _MOST_BATCH) * len(devices)
-    deadline, measure = time.monotonic() + budget, _FinalsAfresh(measure)
+    deadline, measure = time.monotonic() + budget, _FinalsNotResumed(measure)
     for done, rivals in enumerate(problems.values()):
         # Where the kernel's fields are swept, no variant is its own.
         unswept = rivals if len({point.overrides for point in rivals}) == 1 else []
         defaults = [point for point in unswept if is_untuned(request.kernels[point.variant], point)]
-        standings = yield from Contest(rivals, measure, batch, defaults=defaults, objective=objective).run(
+        standings = yield from Tuner(rivals, measure, batch, defaults=defaults, objective=objective).run(
             (deadline - time.monotonic()) / (len(problems) - done)
         )
         yield standings
 
 
-class _FinalsAfresh:
+class _FinalsNotResumed:
     """resume=true may spare a point its trial, but a final is always measured."""
 
     def __init__(self, measure: Measure) -> None:

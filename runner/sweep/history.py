@@ -5,16 +5,15 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from runner.files.digests import digest
-from runner.results.cautions import Concern, warning_about
 from runner.results.row import Row, point_id
+from runner.results.warnings import WarningKind, warning_about
 from runner.spec.errors import FAILED, Status
 from runner.spec.hardware.device import Device
 from runner.spec.plan import Plan
 from runner.spec.points import Request
 from runner.spec.settings import Settings
-from runner.sweep.dependencies import Dependencies, build_hash
 from runner.sweep.events import Notice
-from runner.sweep.identity import point_columns
+from runner.sweep.provenance import Dependencies, build_hash, point_columns
 from runner.toolchain.nvcc import fingerprint_of
 
 
@@ -43,7 +42,7 @@ class History:
 
     @cached_property
     def _own_runs(self) -> set[str]:
-        from runner.results.following import run_ids_of
+        from runner.results.store import run_ids_of
 
         return run_ids_of(Path(self._request.points[0].output), self._sweep_id)
 
@@ -76,8 +75,8 @@ class History:
                 return None
             if row["build_hash"] != build_hash(self._fingerprint(plan.build, device.target), plan):
                 continue
-            has_energy = row["energy_j"] or warning_about(Concern.NO_ENERGY, row)
-            is_sanitized = row["sanitized"] or warning_about(Concern.PYTHON_UNWATCHED, row)
+            has_energy = row["energy_j"] or warning_about(WarningKind.NO_ENERGY, row)
+            is_sanitized = row["sanitized"] or warning_about(WarningKind.PYTHON_UNWATCHED, row)
             if (is_sanitized or not settings.sanitize) and (has_energy or not settings.energy):
                 return row
         return None

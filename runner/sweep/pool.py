@@ -1,30 +1,135 @@
-"""The workers for one choice of backend and device, each fed from one queue by a thread of its own."""
+"""The workers for one choice of backend and device. A thread for each takes points from one queue to their rows."""
 
 import queue
+import shutil
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
-from runner.measure.messages import Trial
-from runner.spec.errors import FAILED
+from runner.files.gpu_lock import locked_gpu
+from runner.files.paths import with_relative_paths
+from runner.measure.job import Job, Outcome, ShapeQuery
+from runner.results.warnings import RowWarning, WarningKind
+from runner.spec.errors import FAILED, PASSED, Invalid, PointFailure, Status
 from runner.spec.hardware.device import Device
 from runner.spec.plan import Plan
 from runner.spec.points import Request
 from runner.spec.settings import Settings
-from runner.sweep.evaluation import Evaluator, Ran
 from runner.sweep.events import Evaluated, Notice
 from runner.sweep.history import History
-from runner.sweep.preparation import PointQueue
+from runner.sweep.preparation import PointQueue, Prepared
 from runner.sweep.rows import RowMaker
 from runner.toolchain.binary import Binary
 from runner.toolchain.toolkits import choose_toolkit
-from runner.worker.handle import WorkerHandle
-from runner.worker.profiler import require_profiler
-from runner.worker.sanitizer import require_sanitizer
+from runner.worker.handle import Meanwhile, WorkerHandle
+from runner.worker.profiler import METRICS, NoCounters, profile, require_profiler
+from runner.worker.sanitizer import require_sanitizer, sanitize
+
+KEEP_FOLDER = "_keep"
+_CACHE_LOOKUP_S = 0.03
+
+Adjust = Callable[[Job], Job]
+Send = Callable[[Notice], None]
+
+
+@dataclass(frozen=True)
+class Finished:
+    prepared: Prepared
+    outcome: Outcome
+    binary: Binary | None = None
+
+
+class Evaluator:
+    """`meanwhile` is called, once or more, where there is something to wait for."""
+
+    def __init__(self, worker: WorkerHandle, rows: RowMaker) -> None:
+        self._worker, self._rows = worker, rows
+        self.device = worker.device
+
+    def _locked_gpu(self, send: Send, meanwhile: Meanwhile) -> AbstractContextManager[None]:
+        def on_long_wait() -> None:
+            meanwhile()
+            send(Notice(f"waiting for another run to finish a point on GPU {self._worker.index}"))
+
+        return locked_gpu(self.device.uuid, on_long_wait) if self.device.uuid else nullcontext()
+
+    def ask(self, query: ShapeQuery, send: Send, meanwhile: Meanwhile) -> Outcome:
+        with self._locked_gpu(send, meanwhile) if query.function else nullcontext():
+            return self._worker.run(query, meanwhile)
+
+    def run(self, prepared: Prepared, adjust: Adjust | None, send: Send, meanwhile: Meanwhile) -> Finished:
+        if not prepared.binary:
+            return Finished(prepared, prepared.refusal or Outcome(Status.OK))
+        if prepared.plan and (init := prepared.settings.init) and not prepared.plan.settings.init:
+            reason = "no input's type, range and generator allow such values, so each keeps its own"
+            send(Notice(f"init={init} has no effect on {prepared.settings.kernel}: {reason}"))
+        binary = None
+        try:
+            if wait([prepared.binary], _CACHE_LOOKUP_S).not_done:
+                meanwhile()
+            binary = prepared.binary.result()
+            for module in binary.modules:
+                if module.warnings:
+                    send(Notice(with_relative_paths(module.warnings)))
+            with self._locked_gpu(send, meanwhile):
+                return Finished(prepared, self._outcome(prepared, binary, adjust, meanwhile), binary)
+        except PointFailure as failure:
+            # Many points may share one failure, and each would lengthen its traceback.
+            return Finished(prepared, Outcome.of(failure.with_traceback(None)), binary)
+
+    def evaluated(self, finished: Finished) -> Evaluated:
+        prepared = finished.prepared
+        if prepared.earlier:
+            return Evaluated(prepared.earlier, prepared.settings, resumed=True)
+        device = self.device.standing_for(prepared.settings.arch)
+        row = self._rows.row(prepared, device, self._worker.index, finished.binary, finished.outcome)
+        return Evaluated(row, prepared.settings, findings=finished.outcome.findings)
+
+    def _outcome(self, prepared: Prepared, binary: Binary, adjust: Adjust | None, meanwhile: Meanwhile) -> Outcome:
+        assert prepared.plan
+        settings, index = prepared.settings, self._worker.index
+        job = Job(prepared.plan, binary, keep_in=_keep(prepared, binary) if settings.keep else None)
+        if settings.sanitize and self.device.is_gpu:
+            meanwhile()
+            self._worker.make_way()
+            if finding := sanitize(job, index, self.device.is_exclusive):
+                return replace(finding, is_sanitized=finding.status is Status.WRONG)
+        outcome = self._worker.run(adjust(job) if adjust else job, meanwhile)
+        # A GPU's tools have passed it by now. The emulator watches as it verifies, and sees only CUDA.
+        sees_all = settings.verify and binary.modules and not job.plan.python_functions
+        if settings.sanitize and (self.device.is_gpu or (sees_all and outcome.status in (*PASSED, Status.WRONG))):
+            outcome = replace(outcome, is_sanitized=True)
+        if not (settings.profile and outcome.status in PASSED):
+            return outcome
+        self._worker.make_way()
+        try:
+            counters = profile(job, index)
+            lacking = ", ".join(column for column in METRICS if column not in counters)
+            reason = lacking and f"this GPU has none for {lacking}"
+        except NoCounters as error:
+            counters, reason = {}, str(error)
+        warnings = [RowWarning(WarningKind.NO_COUNTERS, reason)] if reason else []
+        return replace(outcome, counters=counters, warnings=(*outcome.warnings, *warnings))
+
+
+def _keep(prepared: Prepared, binary: Binary) -> Path:
+    folder = Path(prepared.settings.output, KEEP_FOLDER, prepared.run_id).absolute()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for suffix in (".cubin", ".ptx") if binary.cubin else ():
+            assert binary.cubin
+            shutil.copyfile(binary.cubin.path.with_suffix(suffix), folder / f"kernel{suffix}")
+        if binary.library:
+            shutil.copyfile(binary.library.path, folder / "kernel.so")
+    except OSError as error:
+        raise Invalid(f"keep=true: cannot write to {folder}: {error}") from None
+    return folder
 
 
 def place_of(devices: Sequence[Device]) -> str:
@@ -32,7 +137,7 @@ def place_of(devices: Sequence[Device]) -> str:
     return ", ".join(name if count == 1 else f"{count} x {name}" for name, count in names.items())
 
 
-class Arrivals:
+class EventQueue:
     """What the threads send, in the order in which it comes. None from one says that it has finished."""
 
     def __init__(self, threads: int) -> None:
@@ -107,22 +212,22 @@ class DevicePool:
     def compile_ahead(self, plan: Plan) -> Future[Binary]:
         return self._queue.binary_of(plan, self.devices[0].standing_for(plan.settings.arch))
 
-    def evaluate(self, points: Sequence[Settings], trial: Trial | None = None) -> Arrivals:
-        """`points` are resolved. They are taken in this order."""
+    def evaluate(self, points: Sequence[Settings], adjust: Adjust | None = None) -> EventQueue:
+        """`points` are resolved. They are taken in this order. `adjust` changes each one's job."""
         self._queue.add(points)
-        arrivals = Arrivals(len(self._evaluators))
+        events = EventQueue(len(self._evaluators))
         for evaluator in self._evaluators:
-            threading.Thread(target=_feed, args=(evaluator, self._queue, arrivals, trial), daemon=True).start()
-        return arrivals
+            threading.Thread(target=_feed, args=(evaluator, self._queue, events, adjust), daemon=True).start()
+        return events
 
 
-def _feed(evaluator: Evaluator, points: PointQueue, arrivals: Arrivals, trial: Trial | None) -> None:
+def _feed(evaluator: Evaluator, points: PointQueue, events: EventQueue, adjust: Adjust | None) -> None:
     """A point's row is made, and later points are planned, while the worker runs the next."""
-    unsent: list[Ran] = []
+    unsent: list[Finished] = []
 
     def send_rows() -> None:
         while unsent:
-            arrivals.send(evaluator.evaluated(unsent.pop()))
+            events.send(evaluator.evaluated(unsent.pop()))
 
     def meanwhile() -> None:
         send_rows()
@@ -131,16 +236,16 @@ def _feed(evaluator: Evaluator, points: PointQueue, arrivals: Arrivals, trial: T
     try:
         try:
             while prepared := points.take(evaluator.device):
-                if prepared.supplier:
-                    surveyed = evaluator.survey(prepared.supplier, prepared.settings.timeout, meanwhile)
-                    prepared = points.supplied(prepared, surveyed, evaluator.device)
-                ran = evaluator.run(prepared, trial, arrivals.send, meanwhile)
+                while prepared.query:
+                    answer = evaluator.ask(prepared.query, events.send, meanwhile)
+                    prepared = points.answered(prepared, answer, evaluator.device)
+                finished = evaluator.run(prepared, adjust, events.send, meanwhile)
                 send_rows()
-                unsent.append(ran)
-                if prepared.settings.fail_fast and ran.outcome.status in FAILED:
+                unsent.append(finished)
+                if prepared.settings.fail_fast and finished.outcome.status in FAILED:
                     points.clear()
         finally:
             send_rows()
-        arrivals.send(None)
+        events.send(None)
     except BaseException as error:
-        arrivals.send(error)
+        events.send(error)

@@ -9,13 +9,13 @@ from functools import cache, partial
 
 from runner.backends.host import usable_cores
 from runner.backends.selection import compile_for, compile_occupancy, compile_support
-from runner.measure.messages import Outcome
+from runner.measure.job import Outcome, ShapeQuery
 from runner.results.row import Row
 from runner.spec.errors import PointFailure
 from runner.spec.hardware.device import Device
 from runner.spec.kernel import Kernel
-from runner.spec.plan import Build, Plan, Supplier, Supply
-from runner.spec.planning.planner import plan, plan_inputs
+from runner.spec.plan import Build, InputShapes, Plan
+from runner.spec.planning.planner import plan, plan_inputs, with_data
 from runner.spec.settings import Settings
 from runner.sweep.history import History
 from runner.toolchain.binary import Binary
@@ -26,14 +26,14 @@ _POINTS_AHEAD = 256
 
 @dataclass(frozen=True)
 class Prepared:
-    """Has a plan and a binary, or a refusal, or an earlier row. With a `supplier`, it waits for that one's answer."""
+    """Has a plan and a binary, or a refusal, or an earlier row. With a `query`, it waits for the answer to that."""
 
     settings: Settings
     run_id: str
     plan: Plan | None = None
     binary: Future[Binary] | None = None
     refusal: Outcome | None = None
-    supplier: Supplier | None = None
+    query: ShapeQuery | None = None
     earlier: Row | None = None
 
 
@@ -86,25 +86,31 @@ class PointQueue:
             point = self._waiting.popleft()
             self._ready.append({model: self._prepare(point, each) for model, each in self._models.items()})
 
-    def supplied(self, waiting: Prepared, surveyed: Outcome, device: Device) -> Prepared:
+    def answered(self, waiting: Prepared, answer: Outcome, device: Device) -> Prepared:
         """Also prepares the later points that have the same inputs, so that they compile meanwhile."""
-        if not (waiting.supplier and (supply := surveyed.supply)):
-            return Prepared(waiting.settings, waiting.run_id, refusal=surveyed)
+        query, shapes = waiting.query, answer.shapes
+        assert query
+        if not shapes:
+            return Prepared(query.settings, waiting.run_id, refusal=answer)
         with self._lock:
-            prepared = self._prepare(waiting.settings, device, supply)
-            for by_model in self._ready:
+            prepared = self._prepare(waiting.settings, device, shapes)
+            for by_model in () if query.function else self._ready:
                 for model, later in by_model.items():
-                    if later.supplier and later.supplier.gives_the_same_as(waiting.supplier, supply.asked):
-                        by_model[model] = self._prepare(later.settings, self._models[model], supply)
+                    if later.query and later.query.inputs.gives_the_same_as(query.inputs, shapes.asked):
+                        by_model[model] = self._prepare(later.settings, self._models[model], shapes)
         return prepared
 
-    def _prepare(self, settings: Settings, device: Device, supply: Supply | None = None) -> Prepared:
+    def _prepare(self, settings: Settings, device: Device, shapes: InputShapes | None = None) -> Prepared:
         kernel, device = self._kernels[settings.variant], device.standing_for(settings.arch)
         prepared = partial(Prepared, settings, self._history.run_id(settings))
         try:
-            if kernel.awaits_inputs and not supply:
-                return prepared(supplier=plan_inputs(kernel, settings, device))
-            planned = plan(kernel, settings, device, supply)
+            if kernel.awaits_inputs and not shapes:
+                return prepared(query=ShapeQuery(plan_inputs(kernel, settings, device), settings))
+            if kernel.is_bench and shapes and shapes.outputs is None:
+                [function], (_, settled) = kernel.step_functions.values(), with_data(kernel, settings, shapes)
+                inputs = plan_inputs(kernel, settings, device)
+                return prepared(query=ShapeQuery(inputs, settled, function, kernel.spec.arrays))
+            planned = plan(kernel, settings, device, shapes)
             earlier = self._history.ok_row(planned, device)
         except PointFailure as refusal:
             return prepared(refusal=Outcome.of(refusal))

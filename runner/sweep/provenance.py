@@ -1,20 +1,126 @@
-"""What a row records of where it came from, with no absolute path in it."""
+"""What a row records of which point it is and where it came from, with no absolute path in it."""
 
+import json
+import math
 import os
 import re
 import shlex
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from runner.files.digests import digest, file_digest
 from runner.files.paths import PACKAGE, with_relative_paths
+from runner.results.row import PARAM_PREFIX, Row
+from runner.spec.hardware.architectures import arch_of
+from runner.spec.hardware.device import Device
 from runner.spec.kernel import Kernel
+from runner.spec.plan import Plan
 from runner.spec.points import Request
-from runner.spec.settings import Reach, Settings, key_named, nested
+from runner.spec.settings import FIELD_PREFIX, Reach, Settings, key_named, nested
+from runner.spec.units import MAX_COUNT, Shape, format_shape
+from runner.toolchain.unit import PROBES
+
+
+def _count_and_text(column: str, text_column: str, shape: Shape | None) -> Row:
+    if shape is None:
+        return {column: None, text_column: None}
+    count = math.prod(shape)
+    return {column: count if count <= MAX_COUNT else None, text_column: format_shape(shape)}
+
+
+def _overrides(settings: Settings) -> str | None:
+    """By field, so that the order in which they were typed makes no other point."""
+    words = (word.replace(FIELD_PREFIX, "", 1) for word in settings.overrides)
+    return with_relative_paths(" ".join(sorted(words, key=lambda word: word.lstrip("~").partition("=")[0]))) or None
+
+
+def point_columns(kernel: Kernel, settings: Settings, device: Device, plan: Plan | None = None) -> Row:
+    strided = filter(None, (step.tunable_grid for step in (plan.steps if plan else ())))
+    own_inits = (
+        buffer.init[0] if isinstance(buffer.init, tuple) else str(buffer.init)
+        for buffer in kernel.spec.buffers.values()
+        if buffer.is_input
+    )
+    # A kernel's `inputs` may settle the size and the dtype, and its buffers may leave init= without effect.
+    settings = plan.settings if plan else settings
+    return {
+        "kernel": kernel.name,
+        "family": kernel.spec.family or kernel.name,
+        "dtype": settings.dtype and settings.dtype.value,
+        **_count_and_text("size", "shape", settings.size),
+        **_count_and_text("block", "block_shape", settings.block),
+        **_count_and_text("grid", "grid_shape", settings.grid or next(strided, None)),
+        "cache": settings.cache,
+        "stream": settings.stream,
+        "init": settings.init or with_relative_paths(",".join(dict.fromkeys(own_inits))) or None,
+        "data": kernel.data_params(settings.params),
+        "seed": settings.seed,
+        "l2": settings.l2,
+        "batch": settings.batch,
+        "overrides": _overrides(settings),
+        "arch": arch_of(device.cc),
+        "backend": device.backend,
+        "device": device.name,
+        **{PARAM_PREFIX + name: value for name, value in settings.params},
+    }
+
+
+# They compile a python step's kernels.
+_PACKAGES = ("torch", "triton", "numba", "numba-cuda", "cupy-cuda12x", "cupy-cuda13x")
+_THEIR_VARIABLES = re.compile(r"(TRITON|TORCHINDUCTOR|TORCH_CUDA|NUMBA|CUPY|NVCC)_\w+(?<!_DIR)")
+
+
+def build_hash(fingerprint: str, plan: Plan) -> str:
+    """Of all that turns a point's files into its code. `fingerprint` is its binary's."""
+    if not plan.python_functions:
+        return digest([fingerprint])[:16]
+    variables = sorted(f"{name}={os.environ[name]}" for name in filter(_THEIR_VARIABLES.fullmatch, os.environ))
+    return digest([fingerprint, *_package_versions(), *variables])[:16]
+
+
+@cache
+def _package_versions() -> list[str]:
+    from importlib.metadata import distributions
+
+    return [f"{name} {each.version}" for name in _PACKAGES for each in distributions(name=name)]
+
+
+class Dependencies:
+    """Files are named from the folder of the kernel's YAML, so a project may be moved or copied."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._folder = kernel.folder.resolve()
+        self._fields: list[str | bytes] = [
+            json.dumps(kernel.fields),
+            *(each.pickled for each in kernel.all_functions if each.pickled),
+        ]
+        self._name = cache(self._relative)
+        self._current = cache(lambda name: file_digest(self._folder / name))
+        data = (each for each in kernel.input_files.values() if isinstance(each, Path))
+        python = (each.path for each in kernel.all_functions if not each.pickled)
+        self._named = [self._name(each) for each in (*kernel.sources, *kernel.units, *data, *python)]
+
+    def _relative(self, path: Path) -> str:
+        # A row holds only UTF-8. A name that this changes is not found again, so its point is not resumed.
+        return os.path.relpath(path.parent.resolve() / path.name, self._folder).encode(errors="replace").decode()
+
+    def columns(self, read: Mapping[Path, str]) -> Row:
+        """`read` has the digest of each file as the compiler or the interpreter found it."""
+        found = {self._name(path): content for path, content in read.items() if path != PROBES}
+        digests = {name: self._current(name) for name in self._named if name not in found} | found
+        return {"source_hash": self._hash(digests), "depends_on": sorted(digests)}
+
+    def are_unchanged(self, source_hash: str, depends_on: Iterable[str]) -> bool:
+        return source_hash == self._hash({name: self._current(name) for name in (*self._named, *depends_on)})
+
+    def _hash(self, digests: Mapping[str, str]) -> str:
+        return digest([*self._fields, *(digests[name] for name in sorted(digests))])[:16]
+
 
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from runner.spec.errors import FAILED, ConfigError
 from runner.sweep.events import Evaluated, Event, Notice, Stored
-from runner.sweep.pool import Arrivals
+from runner.sweep.pool import EventQueue
 
 if TYPE_CHECKING:
     from runner.results.store import Writer
@@ -46,17 +46,17 @@ class Recorder:
 
         return Writer(self._folder, self._sweep_id)
 
-    def record(self, arrivals: Arrivals) -> Iterator[Event]:
+    def record(self, events: EventQueue) -> Iterator[Event]:
         try:
-            while not arrivals.finished:
+            while not events.finished:
                 try:
-                    item = arrivals.take(max(self._due - time.monotonic(), 0) if self._pending else None)
+                    item = events.take(max(self._due - time.monotonic(), 0) if self._pending else None)
                 except Exception:
                     yield from self._store()
                     raise
                 if item:
                     yield from self._accept(item)
-                if self._pending and (arrivals.finished or time.monotonic() >= self._due):
+                if self._pending and (events.finished or time.monotonic() >= self._due):
                     yield from self._store()
         finally:
             self._store()

@@ -1,24 +1,25 @@
-"""Makes a point's row."""
+"""Makes a point's row, with its warnings."""
 
 import socket
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 
+from runner.backends.cuda.driver import is_open_here
 from runner.files.paths import with_relative_paths
-from runner.measure.messages import Outcome, Timing
+from runner.measure.job import Outcome, Timing
 from runner.results.row import SCHEMA_VERSION, Row, point_id
-from runner.results.statistics import estimate
+from runner.results.statistics import Estimate, estimate
+from runner.results.warnings import RowWarning, WarningKind
 from runner.spec import peaks
 from runner.spec.errors import PASSED, Status, in_words
 from runner.spec.hardware.device import Device
 from runner.spec.plan import Plan
 from runner.spec.points import Request
 from runner.sweep import provenance
-from runner.sweep.cautions import cautions
-from runner.sweep.dependencies import Dependencies, build_hash
-from runner.sweep.identity import point_columns
 from runner.sweep.preparation import Prepared
+from runner.sweep.provenance import Dependencies, build_hash, point_columns
 from runner.toolchain.binary import Binary
 
 _THROTTLED_BELOW = 0.9
@@ -62,10 +63,11 @@ class RowMaker:
         row["git_commit"] = self._repository.commit(tuple(filter(None, files)))
         row["point_id"] = point_id(row)
         if binary:
-            compilers = ", ".join(filter(None, [binary.compiler, *outcome.libraries]))
             assert plan
             row["build_hash"] = build_hash(binary.fingerprint, plan)
-            row |= {"compiler": compilers or None, "compile_s": binary.compile_s + outcome.warming_s}
+            row["compile_s"] = binary.compile_s + outcome.warming_s
+        if binary or outcome.libraries:
+            row["compiler"] = ", ".join(filter(None, [binary.compiler if binary else "", *outcome.libraries])) or None
         if deviation := outcome.deviation:
             mean = deviation.sum_rel / max(deviation.count, 1)
             row |= {"max_abs_err": deviation.max_abs, "max_rel_err": deviation.max_rel, "mean_rel_err": mean}
@@ -81,9 +83,9 @@ class RowMaker:
             if timing:
                 row |= _times(timing, device)
                 row |= _rates(row, plan, device)
-            if timing or outcome.cautions:
-                found = (*(cautions(row, device, timing.unheld) if timing else ()), *outcome.cautions)
-                row["warnings"] = [with_relative_paths(str(caution)) for caution in found]
+            if timing or outcome.warnings:
+                found = (*(_timing_warnings(row, device, timing.unheld) if timing else ()), *outcome.warnings)
+                row["warnings"] = [with_relative_paths(str(warning)) for warning in found]
         return row
 
 
@@ -145,3 +147,58 @@ def _rates(row: Row, plan: Plan, device: Device) -> Row:
         "speedup": _ratio(row["cpu_ms"], row["time_ms"]),
         "speedup_end_to_end": _ratio(row["cpu_ms"], row["end_to_end_ms"]),
     }
+
+
+_NOISY_ABOVE = _PLACEMENT_ABOVE = _COARSE_ABOVE = 0.02
+# Events add about a microsecond, which is a tenth of this.
+_SHORT_BELOW_MS = 0.01
+
+
+def _timing_warnings(row: Row, device: Device, unheld: str | None) -> Iterator[RowWarning]:
+    tick, places = row.get("tick_ms") or 0, row.get("placements_ms") or [row["time_ms"]]
+    time = estimate(row["samples_ms"], tick=tick)
+    if not Estimate.of_readings(time.median, min(places), max(places), tick).is_known_to(_PLACEMENT_ABOVE):
+        yield RowWarning(
+            WarningKind.PLACEMENT,
+            f"{min(places):.4g} to {max(places):.4g} ms over {len(places)} places in memory, which the driver chooses; "
+            "take a difference within that range for luck",
+        )
+    elif not time.is_known_to(_NOISY_ABOVE):
+        yield RowWarning(
+            WarningKind.NOISY,
+            f"the median is known only to {time.relative_error:.0%}; "
+            "give it longer with timing.budget=1 (seconds) or timing.samples=500",
+        )
+    if row["throttled"]:
+        yield RowWarning(
+            WarningKind.THROTTLED,
+            f"{row['sm_clock_mhz']:.0f} of {device.sm_clock_mhz:.0f} MHz; let the GPU cool, "
+            "or see what limits it with nvidia-smi -q -d PERFORMANCE",
+        )
+    if row.get("spilled_bytes"):
+        yield RowWarning(
+            WarningKind.SPILLS,
+            f"{row['spilled_bytes']:,} bytes a thread go to local memory; "
+            "hold less in each thread, or loosen __launch_bounds__ or -maxrregcount",
+        )
+    # The caller waits for the row, and so disturbs nothing.
+    if row["other_processes"] and row["other_processes"] > is_open_here(row["device_index"]):
+        yield RowWarning(
+            WarningKind.SHARED_GPU,
+            f"{row['other_processes']} more process(es) have it open, besides runs of this tool, which take turns; "
+            "stop what nvidia-smi lists, or choose another device=",
+        )
+    if time.median * row["batch"] < _SHORT_BELOW_MS:
+        yield RowWarning(
+            WarningKind.TOO_SHORT, "under 10 us, the events' own cost shows; raise size, or set timing.batch=100"
+        )
+    elif tick > _COARSE_ABOVE * time.median:
+        yield RowWarning(
+            WarningKind.COARSE_TIMER,
+            f"its steps are {tick / time.median:.0%} of this time; raise size, or set timing.batch=100",
+        )
+    if unheld:
+        yield RowWarning(
+            WarningKind.LAUNCH_COST,
+            f"{unheld}; let each call only queue its work",
+        )

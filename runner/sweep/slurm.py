@@ -12,10 +12,10 @@ from typing import Any
 import submitit
 from submitit.core.utils import FailedJobError, UncompletedJobError
 
-from runner.files.locale import in_the_c_locale
+from runner.files.text import in_the_c_locale
 from runner.results import store
-from runner.results.following import NewRows
 from runner.results.row import PARAM_PREFIX
+from runner.results.store import NewRows
 from runner.spec.errors import FAILED, ConfigError
 from runner.spec.points import Request, resolve_points
 from runner.spec.settings import Settings

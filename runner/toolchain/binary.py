@@ -1,4 +1,4 @@
-"""What a compile leaves behind."""
+"""What a compile leaves behind, with what only its PTX says of each kernel."""
 
 import json
 import re
@@ -11,7 +11,35 @@ from runner.files.text import decoded
 from runner.toolchain.cache import files_read
 from runner.toolchain.signatures import Parameter, read_signatures
 from runner.toolchain.sources import parameter_names
-from runner.toolchain.traits import Traits, may_sync_grid, traits_of
+
+GRID_SYNC_HINT = "as a sync of the whole grid does, unless its launch has 'cooperative: true'"
+_CLUSTER = re.compile(r"\.reqnctapercluster\s+([\d, ]+)")
+_TEXTURE_1D = re.compile(r"\btex\.(?:\w+\.)?1d\.\w+\.\w+\.([sf]32)\b")
+# Where the driver tells cooperative groups of their workspace.
+_GRID_WORKSPACE = re.compile(r"%envreg[12]\b")
+
+
+@dataclass(frozen=True)
+class Traits:
+    """`cluster` is from __cluster_dims__. A texture of one dim is fetched at an index, or sampled at a position."""
+
+    cluster: tuple[int, ...] = ()
+    fetches: bool = False
+    samples: bool = False
+
+
+def traits_of(ptx: str, kernel: str) -> Traits:
+    """Of the whole module, for a host function, and for a kernel that reads no texture but through calls."""
+    definition = re.search(rf"\.entry {re.escape(kernel)}\(.*?\n\}}\n", ptx, re.DOTALL)
+    own = definition[0] if definition else ""
+    cluster = _CLUSTER.search(own)
+    coordinates = _TEXTURE_1D.findall(own) or _TEXTURE_1D.findall(ptx)
+    return Traits(tuple(map(int, cluster[1].split(","))) if cluster else (), "s32" in coordinates, "f32" in coordinates)
+
+
+def may_sync_grid(ptx: str) -> bool:
+    return bool(_GRID_WORKSPACE.search(ptx))
+
 
 MANIFEST = "manifest.json"
 _PROBE_TARGET = re.compile(r"\b(runner_(?:entry|symbol)_\d+) = (?:generic\()?([\w$]+)")
@@ -81,6 +109,11 @@ class Binary:
     cc: int
     toolkit_headers: Path
     fingerprint: str = ""
+
+    @classmethod
+    def empty(cls, cc: int) -> "Binary":
+        """For a point whose work is all done in Python."""
+        return cls(None, None, "", 0.0, cc, Path())
 
     @property
     def modules(self) -> list[Module]:

@@ -1,19 +1,24 @@
-"""The compile cache. An entry is a folder that appears whole or not at all, so processes can share it."""
+"""The compile cache. An entry is a folder that appears whole or not at all, so processes can share it.
 
+Over its limit, the entries that were used longest ago go first.
+"""
+
+import fcntl
 import json
 import os
 import platform
 import re
+import shutil
 import tempfile
+import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import platformdirs
 
-from runner.files import eviction
 from runner.files.digests import digest, file_digest
 from runner.files.paths import typed_path
 from runner.spec.errors import ConfigError
@@ -63,7 +68,7 @@ def cached(recipe: Sequence[str], compile_into: Compile) -> tuple[Path, float]:
     # Machines of two kinds may share a home folder, and have their compilers at one path.
     setting = [_LAYOUT, platform.machine(), *compiler_environment()]
     limit, home = _limit_bytes(), cache_folder() / digest([*setting, *recipe])
-    eviction.use(home)
+    use(home)
     if entry := _current(home):
         return entry, 0.0
     try:
@@ -71,7 +76,7 @@ def cached(recipe: Sequence[str], compile_into: Compile) -> tuple[Path, float]:
     except OSError as error:
         remedy = "set RUNNER_CACHE_DIR to a folder that you can write to"
         raise UnusableCache(f"cannot write to the compile cache, {home.parent} ({error.strerror}): {remedy}") from None
-    eviction.note_growth(home, limit, _INDEX)
+    note_growth(home, limit, _INDEX)
     return entry, seconds
 
 
@@ -148,3 +153,74 @@ def own_files(paths: Iterable[Path], leave_out: Iterable[Path]) -> list[Path]:
     real_folder = cache(os.path.realpath)
     found = (path for path in paths if not f"{real_folder(path.parent)}{os.sep}".startswith(prefixes))
     return [path for path in found if not os.path.realpath(path).startswith(prefixes) and path.is_file()]
+
+
+_ITEM = re.compile(r"[0-9a-f]{32}")
+# A process locks one byte of this file for each item that it has used, until it ends.
+_IN_USE = "in-use"
+# A line for each addition since the cache was last measured, which takes long.
+_ADDED = "added"
+_MEASURED_EVERY = 0.1
+
+# Such locks do not tell a process's threads apart.
+_used_here: set[Path] = set()
+_deciding = threading.Lock()
+
+
+@cache
+def _locks(folder: Path) -> int:
+    """Never closed, as that would drop them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    return os.open(folder / _IN_USE, os.O_RDWR | os.O_CREAT, 0o666)
+
+
+def _lock(item: Path, how: int) -> None:
+    fcntl.lockf(_locks(item.parent), how, 1, int(item.name[:15], 16))
+
+
+def use(item: Path) -> None:
+    """It is not evicted while this process lives. A cache that cannot be written to loses nothing anyway."""
+    with _deciding, suppress(OSError):
+        _used_here.add(item)
+        _lock(item, fcntl.LOCK_SH)
+        os.utime(item)
+
+
+def note_growth(item: Path, limit: int, mark: str) -> None:
+    """`item` has just been added to. Items have a file called `mark`, and nothing else beside them is touched."""
+    with suppress(OSError):
+        is_measured = (log := item.with_name(_ADDED)).exists()
+        with log.open("a") as file:
+            file.write(f"{_disk_bytes(item)}\n")
+        growth = sum(map(int, re.findall(rb"\d{1,18}", log.read_bytes())))
+        if growth > _MEASURED_EVERY * limit or not is_measured:
+            log.write_bytes(b"")
+            _shrink(sorted(_items(item.parent, mark)), (1 - _MEASURED_EVERY) * limit)
+
+
+def _shrink(items: list[tuple[float, int, Path]], most: float) -> None:
+    total = sum(nbytes for _, nbytes, _ in items)
+    for _, nbytes, item in items:
+        if total > most and _evicted(item):
+            total -= nbytes
+
+
+def _items(folder: Path, mark: str) -> Iterator[tuple[float, int, Path]]:
+    for item in folder.iterdir():
+        with suppress(OSError):
+            if _ITEM.fullmatch(item.name) and (item / mark).exists():
+                yield item.stat().st_mtime, _disk_bytes(item), item
+
+
+def _evicted(item: Path) -> bool:
+    with _deciding, suppress(OSError):
+        if item not in _used_here:
+            _lock(item, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(item, ignore_errors=True)
+            _lock(item, fcntl.LOCK_UN)
+            return True
+    return False
+
+
+def _disk_bytes(folder: Path) -> int:
+    return 512 * sum(path.lstat().st_blocks for path in (folder, *folder.rglob("*")))

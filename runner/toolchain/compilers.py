@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from runner.files.locale import in_the_c_locale
+from runner.files.text import in_the_c_locale
 from runner.spec.errors import ConfigError, Invalid
 from runner.toolchain.pool import output_of
 

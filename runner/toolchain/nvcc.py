@@ -1,10 +1,13 @@
-"""Compiles a Build with nvcc, for a GPU and for the emulator alike."""
+"""Compiles and links a Build with nvcc, for a GPU and for the emulator alike."""
 
+import ctypes
 import re
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol
 
 from runner.files.digests import digest, file_digest
 from runner.files.text import decoded
@@ -15,12 +18,41 @@ from runner.toolchain import sources, unit
 from runner.toolchain.binary import MANIFEST, Binary, Module, write_manifest
 from runner.toolchain.cache import cached, compiler_environment, dependencies, own_files
 from runner.toolchain.compilers import CompileError
-from runner.toolchain.flags import flags_for
+from runner.toolchain.flags import flags_for, named_files
 from runner.toolchain.layouts import debug_information, read_layouts
-from runner.toolchain.linking import DRIVER, Linker, WithTheToolkit
-from runner.toolchain.named_files import named_files
 from runner.toolchain.signatures import Parameter
-from runner.toolchain.toolkits import choose_toolkit
+from runner.toolchain.toolkits import Toolkit, choose_toolkit
+
+DRIVER = "cuda"
+_DRIVERS_FILE = "libcuda.so.1"
+_RTLD_DI_ORIGIN = 6
+
+
+class Linker(Protocol):
+    def recipe(self, toolkit: Toolkit, libraries: Sequence[str]) -> list[str]: ...
+
+    def arguments(self, toolkit: Toolkit, libraries: Sequence[str], compiled: Sequence[Path]) -> list[str]:
+        """For nvcc. It may write further files beside the object files."""
+
+
+class WithTheToolkit:
+    def recipe(self, toolkit: Toolkit, libraries: Sequence[str]) -> list[str]:
+        files = {name: toolkit.library_file(name) for name in libraries if name != DRIVER}
+        folders = (f"{flag}{folder}" for folder in toolkit.library_folders for flag in ("-L", "-Xlinker=-rpath="))
+        named = (f"-l:{file.name}" if file else f"-l{name}" for name, file in files.items())
+        return [*folders, *named, *(_driver() if DRIVER in libraries else ())]
+
+    def arguments(self, toolkit: Toolkit, libraries: Sequence[str], compiled: Sequence[Path]) -> list[str]:
+        return self.recipe(toolkit, libraries)
+
+
+def _driver() -> list[str]:
+    """A container often has only the versioned name, in a folder that the loader searches and the linker does not."""
+    folder = ctypes.create_string_buffer(4096)
+    with suppress(OSError):
+        ctypes.CDLL(None).dlinfo(ctypes.c_void_p(ctypes.CDLL(_DRIVERS_FILE)._handle), _RTLD_DI_ORIGIN, folder)
+    return [f"-L{folder.value.decode() or '.'}", f"-l:{_DRIVERS_FILE}"]
+
 
 _SOURCE, _CUBIN, _LIBRARY, _LAYOUTS = "unit.cu", "unit.cubin", "unit.so", "layouts.txt"
 _READ = "unit.d"

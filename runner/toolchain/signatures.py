@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runner.spec.dtypes import DType
-from runner.spec.language.brackets import split_outside_brackets
+from runner.spec.language.snippets import split_outside_brackets
 from runner.toolchain.compilers import binutils
 
 _MANGLED = re.compile(rb"_ZN12runner_probe9signatureI\w+")

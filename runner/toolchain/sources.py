@@ -7,8 +7,7 @@ from pathlib import Path
 
 from runner.files.text import decoded
 from runner.spec.errors import Invalid
-from runner.spec.language.brackets import split_outside_brackets
-from runner.spec.language.snippets import bare_name
+from runner.spec.language.snippets import bare_name, split_outside_brackets
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^>"\n]+)[>"]', re.MULTILINE)
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)

@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
 from runner.backends.cuda import driver
-from runner.worker.deadline import Deadline
+from runner.worker.timeouts import Deadline
 
 _PR_SET_PDEATHSIG = 1
 

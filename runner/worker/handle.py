@@ -8,13 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from runner.measure.messages import Job, Outcome, Survey
-from runner.measure.printing import Transcript
+from runner.measure.job import Job, Outcome, ShapeQuery
+from runner.measure.output import Transcript
 from runner.spec.errors import ConfigError, Crashed, Reported, Status, TimedOut
 from runner.spec.hardware.device import Device
-from runner.worker import idle, process
-from runner.worker.cooperation import may_cooperate, may_sync_without_cooperating
-from runner.worker.orders import Open, Rest
+from runner.worker import process
+from runner.worker.process import Open, Rest
 
 Meanwhile = Callable[[], None]
 
@@ -47,8 +46,8 @@ class WorkerHandle:
         with self._lock:
             if self._closed:
                 raise ConfigError(_STOPPED)
-            self._started_in = self._is_kept and idle.surroundings()
-            kept = idle.take(self._backend, self.index) if self._is_kept else None
+            self._started_in = self._is_kept and process.surroundings()
+            kept = process.take(self._backend, self.index) if self._is_kept else None
             self._process = kept or process.start(self._wrapper)
         self._device: Device | None = None
         with suppress(OSError):
@@ -67,8 +66,8 @@ class WorkerHandle:
             self._device, self._backend = greeting, greeting.backend
         return self._device
 
-    def run(self, job: Job | Survey, meanwhile: Meanwhile = lambda: None) -> Outcome:
-        if isinstance(job, Survey) or not job.binary.library:
+    def run(self, job: Job | ShapeQuery, meanwhile: Meanwhile = lambda: None) -> Outcome:
+        if isinstance(job, ShapeQuery) or not job.binary.library:
             return self._exchange(job, meanwhile)
         with tempfile.TemporaryDirectory() as folder:
             outcome = self._exchange(replace(job, transcript=(transcript := Transcript(Path(folder)))), meanwhile)
@@ -77,7 +76,7 @@ class WorkerHandle:
                 return replace(outcome, findings=(*outcome.findings, Reported("it last printed", "\n".join(lines))))
         return outcome
 
-    def _exchange(self, job: Job | Survey, meanwhile: Meanwhile) -> Outcome:
+    def _exchange(self, job: Job | ShapeQuery, meanwhile: Meanwhile) -> Outcome:
         with self._lock:
             if self._closed:
                 raise ConfigError(_STOPPED)
@@ -101,7 +100,7 @@ class WorkerHandle:
             outcome = self._await_outcome()
         except (EOFError, OSError):
             outcome = Outcome.of(Crashed(f"the worker {self._process.ending()}"))
-        if (outcome.spoiled_worker or outcome.status in (Status.CRASHED, Status.TIMEOUT)) and not self._wrapper:
+        if (outcome.needs_new_worker or outcome.status in (Status.CRASHED, Status.TIMEOUT)) and not self._wrapper:
             self._process.kill()
         self._is_busy = False
         return outcome
@@ -139,7 +138,7 @@ class WorkerHandle:
                 self._process.kill()
             elif self._is_kept and self._device and not self._is_busy and self._comes_to_rest():
                 backends = {self._asked_for, self._backend, *["auto"] * self._device.is_gpu}
-                idle.keep(self.index, idle.Idle(self._process, backends, self._started_in))
+                process.keep(self.index, process.Idle(self._process, backends, self._started_in))
             else:
                 self._process.dismiss()
 
@@ -149,3 +148,17 @@ class WorkerHandle:
             connection.send(Rest())
             return connection.poll(_REST_LIMIT_S) and connection.recv() == Rest()
         return False
+
+
+def _may_sync_from_host_code(job: Job) -> bool:
+    """How host code launches is not known."""
+    return job.binary.may_sync_grid and bool(job.binary.library)
+
+
+def may_cooperate(job: Job) -> bool:
+    return any(each.cooperative for each in job.plan.launches) or _may_sync_from_host_code(job)
+
+
+def may_sync_without_cooperating(job: Job) -> bool:
+    has_ordinary_launch = not all(each.cooperative for each in job.plan.launches)
+    return (job.binary.may_sync_grid and has_ordinary_launch) or _may_sync_from_host_code(job)

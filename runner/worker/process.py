@@ -1,4 +1,4 @@
-"""Starts and ends worker processes. Light to import, so that one can start before the config is even read."""
+"""Starts, keeps and ends worker processes. Light to import, so that one can start before the config is read."""
 
 import os
 import signal
@@ -8,15 +8,31 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
 import psutil
 
-from runner.files.locale import in_the_c_locale
-from runner.worker import deadline
+from runner.files.text import in_the_c_locale
+from runner.worker import timeouts
+
+
+@dataclass(frozen=True)
+class Open:
+    """Comes first, and after each Rest. The answer is the Device as it now is. `folder` is the one to work in."""
+
+    backend: str
+    index: int
+    folder: str
+
+
+@dataclass(frozen=True)
+class Rest:
+    """Free all that the jobs so far have left. The answer is the same."""
+
 
 _MODULE = "runner.worker"
 _EXIT_LIMIT_S = 60
@@ -30,8 +46,8 @@ class WorkerProcess:
     def __init__(self, wrapper: Sequence[str] = ()) -> None:
         ours, theirs = socket.socketpair()
         with ours, theirs, tempfile.TemporaryFile() as shared:
-            shared.truncate(deadline.NBYTES)
-            self.deadline = deadline.Deadline(shared.fileno())
+            shared.truncate(timeouts.NBYTES)
+            self.deadline = timeouts.Deadline(shared.fileno())
             socket.send_fds(ours, [b"."], [shared.fileno()])
             # Not multiprocessing, which would run the user's script again. A session of its own keeps Ctrl-C away.
             self._process = subprocess.Popen(
@@ -117,3 +133,65 @@ def _start_and_stay(wrapper: Sequence[str], started: Future[WorkerProcess]) -> N
         return
     while worker.is_running:
         time.sleep(_LOOK_EVERY_S)
+
+
+# It changes with each test, and means nothing to a worker.
+_IGNORED = "PYTEST_CURRENT_TEST"
+
+
+@dataclass(frozen=True)
+class Idle:
+    """`backends` are the values of that key which it serves."""
+
+    process: WorkerProcess
+    backends: Collection[str]
+    started_in: Hashable
+
+
+_lock = threading.Lock()
+# By the device's index.
+_kept: dict[int, Idle] = {}
+
+
+def surroundings() -> Hashable:
+    """What a worker inherits as it starts, and so must still be the same for it to serve."""
+    streams = []
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            status = os.fstat(descriptor)
+            streams.append((status.st_dev, status.st_ino))
+    environment = frozenset(each for each in os.environ.items() if each[0] != _IGNORED)
+    return environment, tuple(map(os.path.abspath, sys.path)), tuple(streams)
+
+
+def keep(index: int, worker: Idle) -> None:
+    with _lock:
+        replaced, _kept[index] = _kept.get(index), worker
+    if replaced:
+        replaced.process.dismiss()
+
+
+def take(backend: str, index: int) -> WorkerProcess | None:
+    with _lock:
+        worker = _kept.pop(index, None)
+    if worker and not (
+        backend in worker.backends and worker.process.is_running and worker.started_in == surroundings()
+    ):
+        worker.process.kill()
+        return None
+    return worker.process if worker else None
+
+
+def dismiss_all() -> None:
+    with _lock:
+        while _kept:
+            _kept.popitem()[1].process.kill()
+
+
+def _forget_all() -> None:
+    """A forked child must not talk to its parent's workers, nor keep their sockets open."""
+    while _kept:
+        _kept.popitem()[1].process.connection.close()
+
+
+os.register_at_fork(after_in_child=_forget_all)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from runner.measure.messages import Job
+from runner.measure.job import Job, Mode
 from runner.results.row import Row
 from runner.spec.errors import PASSED, ConfigError, in_words
 from runner.toolchain.toolkits import find_cuda_tool
@@ -58,7 +58,7 @@ def _profiled(job: Job, device_index: int, asked: Sequence[str]) -> tuple[str, s
         wrapper = [str(require_profiler()), *_OPTIONS.split(), "--cache-control", flush]
         try:
             with WorkerHandle("cuda", device_index, [*wrapper, "--metrics", metrics, "--log-file", str(log)]) as worker:
-                outcome = worker.run(replace(job, for_a_tool=True))
+                outcome = worker.run(replace(job, mode=Mode.UNDER_TOOL))
                 if outcome.status in PASSED:
                     worker.finish()
             failure = None if outcome.status in PASSED else in_words(outcome.findings)

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from runner.measure.messages import Job, Outcome
+from runner.measure.job import Job, Mode, Outcome
 from runner.spec.errors import PASSED, ConfigError, Invalid, Reported, Status, Wrong
 from runner.toolchain.toolkits import find_cuda_tool
 from runner.worker.handle import WorkerHandle
@@ -36,7 +36,7 @@ def sanitize(job: Job, device_index: int, one_at_a_time: bool = False) -> Outcom
 
         workers = map(start, _TOOLS)
         for tool, worker in zip(_TOOLS, workers if one_at_a_time else list(workers), strict=True):
-            outcome = worker.run(replace(job, for_a_tool=True))
+            outcome = worker.run(replace(job, mode=Mode.UNDER_TOOL))
             if outcome.status is Status.TIMEOUT:
                 return outcome
             worker.finish()

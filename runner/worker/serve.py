@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
@@ -18,53 +17,115 @@ from runner.backends.cuda.driver import EarlyContext
 from runner.backends.host import release_heap
 from runner.backends.protocol import Backend
 from runner.backends.selection import import_likely_backend, open_backend
-from runner.measure.data.datasets import dataset_of, forget_dataset
-from runner.measure.data.reads import Reads
-from runner.measure.data.user_code import code_of, forget_code
-from runner.measure.data.workspace import Workspace
-from runner.measure.libraries.adapting import adapt_libraries
-from runner.measure.libraries.arrays import release_libraries, versions
-from runner.measure.loading import Rig
-from runner.measure.messages import Job, Outcome, Survey
+from runner.measure.datasets import dataset_for, dataset_of, forget_dataset
+from runner.measure.job import Job, Mode, Outcome, ShapeQuery
+from runner.measure.loaded import Session
+from runner.measure.output import flush_all, skip_exit_handlers
 from runner.measure.point import run_point
-from runner.measure.printing import flush_all, skip_exit_handlers
+from runner.measure.python_steps import PythonSteps
 from runner.measure.verify.findings import WroteOutside
+from runner.measure.workspace import Workspace
 from runner.spec.errors import ConfigError, Crashed, PointFailure, Skipped, Status
 from runner.spec.plan import Plan
-from runner.worker.deadline import Deadline
-from runner.worker.orders import Open, Rest
-from runner.worker.timeouts import WorkerTimeouts
+from runner.usercode.calls import code_of, forget_code
+from runner.usercode.libraries import adapt_libraries, release_libraries, versions
+from runner.usercode.reads import Reads
+from runner.worker.process import Open, Rest
+from runner.worker.timeouts import Deadline, WorkerTimeouts
 
 # Under a sanitizer or a profiler.
 WATCHED_SLOWDOWN = 20
 _MODULES_OF_A_LIBRARY = 50
 
 
-def _surveyed(survey: Survey, deadline: Deadline) -> Outcome:
-    dataset = dataset_of(survey.supplier, WorkerTimeouts(deadline, survey.timeout).watch_inputs)
-    return Outcome(Status.OK, supply=dataset.supply)
+class _Worker:
+    def __init__(self, backend: Backend, sweep: Connection, deadline: Deadline) -> None:
+        self._backend, self._sweep, self._deadline = backend, sweep, deadline
+        self._workspace, self._environment = Workspace(), os.environ.copy()
+        # The code that has just answered a ShapeQuery, which the point's job goes on with.
+        self._python: PythonSteps | None = None
 
+    def answer(self, order: Open | Rest | ShapeQuery | Job) -> object:
+        if not (self._python and isinstance(order, Job) and order.plan.python_functions == self._python.functions):
+            self._start_afresh()
+        match order:
+            case Open():
+                os.chdir(order.folder)
+                self._backend.look_at_memory()
+                return self._backend.device
+            case Rest():
+                self._rest()
+                return order
+            case ShapeQuery():
+                return self._shapes(order)
+            case Job():
+                return self._measured(order)
 
-def _measured(job: Job, backend: Backend, workspace: Workspace, sweep: Connection, deadline: Deadline) -> Outcome:
-    plan, settings, code = job.plan, job.plan.settings, code_of(job.plan)
-    timeout = settings.timeout * (WATCHED_SLOWDOWN if settings.sanitize or job.for_a_tool else 1)
-    rig = Rig(backend, workspace, WorkerTimeouts(deadline, (job.trial and job.trial.pass_limit) or timeout), Reads())
-    code.watch = WorkerTimeouts(deadline, settings.timeout).watch_function
-    if job.for_a_tool and settings.sanitize:
-        # Or all of PyTorch's tensors would be one allocation to the sanitizer.
-        os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"
-    with (
-        job.transcript.recording() if job.transcript else nullcontext(),
-        # A reference overflows on many made-up inputs, which are then passed over.
-        warnings.catch_warnings(action="ignore") if job.is_made_up else nullcontext(),
-    ):
-        outcome = _outcome(partial(run_point, job, code, rig), sweep)
-    return replace(
-        outcome,
-        files=outcome.files | code.reads.digests | rig.step_reads.digests,
-        libraries=versions() if plan.python_functions else (),
-        spoiled_worker=backend.is_spoiled or _may_have_damaged(plan, outcome),
-    )
+    def _start_afresh(self) -> None:
+        """Libraries take settings from the environment, and the next point must not inherit them."""
+        if self._python:
+            self._python.close()
+            self._python = None
+        if os.environ != self._environment:
+            os.environ.clear()
+            os.environ.update(self._environment)
+
+    def _rest(self) -> None:
+        self._workspace.retain([])
+        forget_dataset()
+        forget_code()
+        release_libraries()
+        self._backend.memory.release_unused()
+        release_heap()
+
+    def _shapes(self, query: ShapeQuery) -> Outcome:
+        timeouts, reads = WorkerTimeouts(self._deadline, query.settings.timeout), Reads()
+
+        def work() -> Outcome:
+            dataset = dataset_of(query.inputs, timeouts.watch_inputs)
+            if not query.function:
+                return Outcome(Status.OK, shapes=dataset.shapes)
+            self._workspace.retain([])
+            self._python = PythonSteps([query.function], dataset.shapes, query.arrays, self._backend, reads)
+            with timeouts.watch_warming(1):
+                outputs = self._python.learn_outputs(dataset, query.settings)
+            return Outcome(Status.OK, shapes=replace(dataset.shapes, outputs=outputs))
+
+        outcome = _outcome(work, self._sweep)
+        libraries = versions() if query.function else ()
+        return replace(
+            outcome, files=reads.digests, libraries=libraries, needs_new_worker=self._backend.needs_new_process
+        )
+
+    def _measured(self, job: Job) -> Outcome:
+        plan, settings, code = job.plan, job.plan.settings, code_of(job.plan)
+        timeout = settings.timeout * (WATCHED_SLOWDOWN if settings.sanitize or job.mode is Mode.UNDER_TOOL else 1)
+        timeouts = WorkerTimeouts(self._deadline, job.pass_limit or timeout)
+        code.watch = WorkerTimeouts(self._deadline, settings.timeout).watch_function
+        if job.mode is Mode.UNDER_TOOL and settings.sanitize:
+            # Or all of PyTorch's tensors would be one allocation to the sanitizer.
+            os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"
+        step_reads = self._python.code.reads if self._python else Reads()
+        session = Session(self._backend, self._workspace, timeouts, code, None, step_reads, self._python)
+
+        def work() -> Outcome:
+            session.dataset = dataset_for(plan, timeouts.watch_inputs)
+            return run_point(job, session)
+
+        with (
+            job.transcript.recording() if job.transcript else nullcontext(),
+            # A reference overflows on many made-up inputs, which are then passed over.
+            warnings.catch_warnings(action="ignore") if job.excuses else nullcontext(),
+        ):
+            outcome = _outcome(work, self._sweep)
+        self._python = session.python
+        self._start_afresh()
+        return replace(
+            outcome,
+            files=(session.dataset.reads.digests if session.dataset else {}) | code.reads.digests | step_reads.digests,
+            libraries=versions() if plan.python_functions else (),
+            needs_new_worker=self._backend.needs_new_process or _may_have_damaged(plan, outcome),
+        )
 
 
 def _may_have_damaged(plan: Plan, outcome: Outcome) -> bool:
@@ -79,35 +140,19 @@ def _outcome(work: Callable[[], Outcome], sweep: Connection) -> Outcome:
         return work()
     except PointFailure as failure:
         if failure.status is Status.CRASHED:
-            _last_words(sweep, Outcome.of(failure))
+            _exit_with(sweep, Outcome.of(failure))
         return Outcome.of(failure)
     except MemoryError as error:
         return Outcome.of(Skipped(f"out of host memory: {error}"))
     except ConfigError as error:
-        _last_words(sweep, error)
+        _exit_with(sweep, error)
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         where = f"{Path(frame.filename).name}:{frame.lineno}"
-        _last_words(sweep, Outcome.of(Crashed(f"the runner itself failed at {where}: {error!r}")))
+        _exit_with(sweep, Outcome.of(Crashed(f"the runner itself failed at {where}: {error!r}")))
 
 
-def _restore(environment: dict[str, str]) -> None:
-    """Libraries take settings from there, and the next point must not inherit them."""
-    if os.environ != environment:
-        os.environ.clear()
-        os.environ.update(environment)
-
-
-def _rest(backend: Backend, workspace: Workspace) -> None:
-    workspace.retain([])
-    forget_dataset()
-    forget_code()
-    release_libraries()
-    backend.memory.release_unused()
-    release_heap()
-
-
-def _last_words(sweep: Connection, message: object) -> NoReturn:
+def _exit_with(sweep: Connection, message: object) -> NoReturn:
     """Leaves without cleaning up, which a broken context would answer with a page of errors."""
     flush_all()
     sweep.send(message)
@@ -125,27 +170,16 @@ def serve(sweep: Connection, receive: Callable[[], Any], deadline: Deadline, ear
     try:
         backend = open_backend((order := receive()).backend, order.index)
     except ConfigError as error:
-        _last_words(sweep, error)
+        _exit_with(sweep, error)
     early.let_go()
     skip_exit_handlers()
     sweep.send(backend.device)
     adapt_libraries(has_gpu=backend.device.is_gpu)
-    workspace, environment, frozen_modules = Workspace(), os.environ.copy(), len(sys.modules)
+    worker, frozen_modules = _Worker(backend, sweep, deadline), len(sys.modules)
     while order := receive():
-        answer: object = order
-        if isinstance(order, Open):
-            os.chdir(order.folder)
-            backend.look_at_memory()
-            answer = backend.device
-        elif isinstance(order, Rest):
-            _rest(backend, workspace)
-        elif isinstance(order, Survey):
-            answer = _outcome(partial(_surveyed, order, deadline), sweep)
-        else:
-            answer = _measured(order, backend, workspace, sweep, deadline)
+        answer = worker.answer(order)
         flush_all()
         sweep.send(answer)
-        _restore(environment)
         if len(sys.modules) > frozen_modules + _MODULES_OF_A_LIBRARY:
             # Each load of python steps ends with a collection, which need not look at a library's many objects.
             gc.collect()

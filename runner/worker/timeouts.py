@@ -1,14 +1,78 @@
-"""Sets the deadline for each part of a job."""
+"""The deadline of each part of a job. The worker sets it in shared memory, and its handle enforces it."""
 
+import math
+import mmap
+import re
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
+from traceback import walk_stack
+from types import FrameType
 
-from runner.measure.libraries.compiling import is_compiling
-from runner.worker.deadline import Deadline
+NBYTES = 256
+_AT, _SECONDS = range(2)
+
+
+class Deadline:
+    """`file` is the descriptor of one that has NBYTES."""
+
+    def __init__(self, file: int) -> None:
+        shared = memoryview(mmap.mmap(file, NBYTES))
+        self._slots, self._culprit = shared[:16].cast("d"), shared[16:]
+
+    def set(self, seconds: float) -> None:
+        self._slots[_SECONDS] = seconds
+        self._slots[_AT] = time.monotonic() + seconds
+
+    def lift(self) -> None:
+        self._slots[_AT] = math.inf
+
+    @contextmanager
+    def within(self, seconds: float) -> Iterator[None]:
+        """A failure leaves it set, since cleaning up waits for the device."""
+        self.set(seconds)
+        yield
+        self.lift()
+
+    @contextmanager
+    def blaming(self, culprit: str) -> Iterator[None]:
+        """For the user's Python, which may be called while a pass is watched. That one's seconds then start anew."""
+        outer = self._slots[_SECONDS] if self._slots[_AT] < math.inf else None
+        self._culprit[:] = culprit.encode(errors="replace")[: len(self._culprit)].ljust(len(self._culprit), b"\0")
+        try:
+            yield
+        finally:
+            self._culprit[0] = 0
+            self.lift()
+            if outer:
+                self.set(outer)
+
+    @property
+    def culprit(self) -> str:
+        """Empty for a pass."""
+        return bytes(self._culprit).partition(b"\0")[0].decode(errors="replace")
+
+    @property
+    def overrun(self) -> float | None:
+        """The seconds that were allowed, once they have passed."""
+        return self._slots[_SECONDS] if time.monotonic() > self._slots[_AT] else None
+
+
+_AT_IT = re.compile(
+    r"<frozen importlib|triton/(compiler/|runtime/build|testing)|cupy/cuda/compiler|numba/(cuda/)?(core/|compiler)"
+    r"|torch/(_dynamo/convert_frame|_inductor/(compile_fx|async_compile|runtime/benchmarking)|utils/cpp_extension)"
+)
+
+
+def is_compiling(innermost: FrameType) -> bool:
+    """Not while it waits for the GPU, as an autotuner may for ever, or for a lock that a killed build has left."""
+    if innermost.f_code.co_name == "synchronize" or innermost.f_code.co_filename.endswith("file_baton.py"):
+        return False
+    return any(_AT_IT.search(frame.f_code.co_filename) for frame, _ in walk_stack(innermost))
+
 
 _LOOK_EVERY_S = 0.02
 # For compiling that cannot be told from other work, such as a function that runs nvcc itself.
@@ -44,11 +108,11 @@ class WorkerTimeouts:
 
     @contextmanager
     def _unless_compiling(self, seconds: float) -> Iterator[None]:
-        with self._deadline.within(seconds), _lookout(self._deadline).watching(seconds):
+        with self._deadline.within(seconds), _compile_monitor(self._deadline).watching(seconds):
             yield
 
 
-class _Lookout:
+class _CompileMonitor:
     """Starts the seconds anew each time that compiling ends. One thread serves every call, as a start is slow."""
 
     def __init__(self, deadline: Deadline) -> None:
@@ -82,4 +146,4 @@ class _Lookout:
                 self._was_compiling = compiling
 
 
-_lookout = cache(_Lookout)
+_compile_monitor = cache(_CompileMonitor)

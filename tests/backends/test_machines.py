@@ -9,17 +9,17 @@ from types import SimpleNamespace
 import pynvml
 import pytest
 
-from runner.backends.cuda.instruments import attendance, sensors
+from runner.backends.cuda.instruments import sensors
 from runner.backends.occupancy import resident_blocks
 from runner.backends.protocol import Conditions, NoEnergy
-from runner.files.locks import lock_path, open_for_all
+from runner.files import gpu_lock
+from runner.files.gpu_lock import lock_path, locked_gpu, open_for_all
 from runner.spec.errors import Skipped
 from runner.spec.hardware.architectures import ARCHS, cc_of, limits_of
 from runner.spec.hardware.device import Target
 from runner.spec.peaks import peak_gflops
 from runner.toolchain.binary import Usage
 from runner.toolchain.toolkits import choose_toolkit
-from runner.worker.turns import turn
 from tests.support import H100, plans
 
 
@@ -120,7 +120,7 @@ def nvml(tmp_path, monkeypatch):
     monkeypatch.setattr(sensors, "pynvml", played)
     monkeypatch.setenv("RUNNER_LOCK_DIR", str(tmp_path / "locks"))
     yield played
-    attendance.leave_all()
+    gpu_lock.stop_counting()
 
 
 def test_a_mig_slice_has_its_cards_sensors_but_no_energy(nvml):
@@ -132,10 +132,12 @@ def test_a_mig_slice_has_its_cards_sensors_but_no_energy(nvml):
 
 
 def test_workers_that_wait_their_turn_do_not_share_the_gpu(project, nvml):
-    attending = f"from {attendance.__name__} import attend; attend('card'); print(flush=True); input()"
+    attending = (
+        f"from {gpu_lock.__name__} import count_this_worker; count_this_worker('card'); print(flush=True); input()"
+    )
     waiting = project.spawn("-c", attending, stdin=subprocess.PIPE)
     waiting.stdout.readline()
-    attendance.attend("card")
+    gpu_lock.count_this_worker("card")
     nvml.listed = 2
     assert sensors.NvmlSensors("card").read().other_processes == 0
     waiting.communicate("\n")
@@ -151,7 +153,7 @@ def test_a_turn_is_locked_through_a_writable_file_as_nfs_demands(nvml, monkeypat
     os.close(open_for_all(lock_path("card.now")))
     assert lock_path("card.now").stat().st_mode & 0o777 == 0o666
     lock_path("card.now").chmod(0o444)
-    with turn("card", pytest.fail):
+    with locked_gpu("card", pytest.fail):
         pass
 
 

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from runner.drafting.blocks import block_of
+from runner.drafting.arguments import extent_of, role_of, uses_of
 from runner.drafting.declarations import kernels_in
-from runner.drafting.roles import extent_of, role_of, uses_of
+from runner.drafting.kernel import block_of
 from tests.support import INDEX, request
 
 SEVERAL = f"""

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 import runner
-from runner.cli.saving import save_experiment
+from runner.cli.commands.tune import save_experiment
 from tests.support import DOUBLE, points, request
 
 TWO = DOUBLE + "\n" + DOUBLE.replace(" k(", " thrice(").replace("2 *", "3 *")

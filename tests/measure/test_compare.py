@@ -11,9 +11,8 @@ from hypothesis.extra.numpy import arrays
 from runner.backends.protocol import Allowance, Comparison
 from runner.backends.selection import open_backend
 from runner.measure.verify import compare as host
-from runner.measure.verify.compare import Target
-from runner.measure.verify.scale import scale_of
-from runner.measure.verify.tolerance import Rule, Yardstick
+from runner.measure.verify.compare import Expected
+from runner.measure.verify.tolerance import ErrorBound, Rule, scale_of
 from runner.spec.dtypes import DTYPE_NAMES, DType
 from runner.spec.plan import Tolerance
 
@@ -46,7 +45,7 @@ def compare(request):
 
 
 def by_default(expected):
-    return Yardstick.of(
+    return ErrorBound.of(
         expected, DType.FLOAT64, Rule(Tolerance.default_for(DType.FLOAT64), False), scale_of(expected)
     ).strict
 
@@ -74,20 +73,20 @@ def test_one_bad_value_is_found_where_it_is(compare, values, scale, data, factor
 @given(st.sampled_from(["int8", "uint32", "int64", "uint64"]), st.data())
 def test_integers_match_only_when_equal(compare, dtype, data):
     got, expected = (data.draw(arrays(dtype, 8)) for _ in range(2))
-    mismatch = compare(got, Target(expected))[1]
+    mismatch = compare(got, Expected(expected))[1]
     assert (mismatch.count if mismatch else 0) == np.count_nonzero(got != expected)
 
 
 @given(arrays(np.float64, 8), arrays(np.float64, 8, elements=st.floats(-1e9, 1e9)), st.floats(0, 1), st.floats(0, 1))
 def test_a_stated_tolerance_is_numpys_rule(compare, got, expected, rtol, atol):
-    mismatch = compare(got, Target(expected, Allowance(rtol, atol, atol)))[1]
+    mismatch = compare(got, Expected(expected, Allowance(rtol, atol, atol)))[1]
     assert (mismatch.count if mismatch else 0) == np.count_nonzero(~np.isclose(got, expected, rtol, atol))
 
 
 def test_mismatches_are_counted_across_chunks(compare):
     got = np.ones(200_000)
     got[[70_000, 199_999]] = 3
-    errors, mismatch = compare(got, Target(np.ones(200_000)))
+    errors, mismatch = compare(got, Expected(np.ones(200_000)))
     assert (mismatch.count, mismatch.first, mismatch.last) == (2, 70_000, 199_999)
     assert (errors.max_abs, errors.sum_rel) == pytest.approx((2, 4))
 
@@ -100,7 +99,7 @@ def test_each_float_type_against_its_own_or_a_wider_reference(compare, dtype, wi
     rng, dtype = np.random.default_rng(seed), DType(dtype)
     exact = rng.uniform(1, 2, count) * (1 + 1j if dtype.kind == "c" else 1)
     got = exact.astype(dtype.numpy)
-    target = Target(exact if wide else got.copy(), Allowance(rtol=1e-2))
+    target = Expected(exact if wide else got.copy(), Allowance(rtol=1e-2))
     assert compare(got, target)[1] is None
     got[index := rng.integers(count)] *= 1.03
     assert compare(got, target)[1] == host.Mismatch(1, index, index)
@@ -116,7 +115,7 @@ def test_a_correctly_rounded_result_matches_from_underflow_to_overflow(compare, 
     least, most = np.log2(float(dtype.floats.smallest_subnormal)), np.log2(float(dtype.floats.max))
     parts = rng.choice([-1, 1], 2000) * np.exp2(rng.uniform(least - 4, most + 4, 2000))
     exact = parts.view(np.complex128) if dtype.kind == "c" else parts
-    target = Yardstick.of(exact, dtype, Rule(tolerance, True), scale_of(exact)).strict
+    target = ErrorBound.of(exact, dtype, Rule(tolerance, True), scale_of(exact)).strict
     with np.errstate(over="ignore"):
         got = exact.astype(dtype.numpy)
     assert np.isinf(got).any() and compare(got, target)[1] is None
@@ -130,12 +129,12 @@ def test_a_correctly_rounded_result_matches_from_underflow_to_overflow(compare, 
 def test_each_float8_matches_only_its_own_value(compare, dtype):
     values = np.arange(256, dtype=np.uint8).view(dtype.numpy)
     for expected in (values.copy(), host.widened(values)):
-        assert compare(values, Target(expected))[1] is None
-        assert compare(np.roll(values, 1), Target(expected))[1].count >= 250
+        assert compare(values, Expected(expected))[1] is None
+        assert compare(np.roll(values, 1), Expected(expected))[1].count >= 250
 
 
 def test_zero_has_an_allowance_of_its_own_and_the_share_used_is_the_largest(compare):
-    target = Target(np.array([0.0, 1.0, 10.0]), Allowance(rtol=0.1, atol=0.1, atol_at_zero=0.01))
+    target = Expected(np.array([0.0, 1.0, 10.0]), Allowance(rtol=0.1, atol=0.1, atol_at_zero=0.01))
     deviation, mismatch = compare(np.array([0.001, 1.1, 10.1]), target)
     assert mismatch is None and deviation.used == pytest.approx(0.5)
     assert compare(np.array([0.05, 1.0, 10.0]), target)[1] == host.Mismatch(1, 0, 0)

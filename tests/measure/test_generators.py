@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from runner.measure.data.generators import generate
+from runner.measure.generators import generate
 from runner.spec.dtypes import DType
 from runner.spec.plan import Buffer, Generator
 from runner.spec.settings import VALUE_KINDS

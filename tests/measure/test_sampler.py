@@ -1,14 +1,12 @@
 """When sampling stops, against a scripted device and clock."""
 
 import itertools
-from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
 
 from runner.backends.protocol import Meters
-from runner.measure.bind.binder import Bound
-from runner.measure.dispatch import Dispatch
+from runner.measure.steps import BoundStep
 from runner.measure.timing.sampler import Sampler
 from tests.support import plans
 
@@ -28,12 +26,10 @@ def sample_count(monkeypatch, times_ms, *words):
 
     clock = SimpleNamespace(perf_counter=lambda: len(taken) * SECONDS_A_SAMPLE)
     monkeypatch.setattr("runner.measure.timing.sampler.time", clock)
-    dispatch = Dispatch(True, nothing, lambda _: nullcontext())
-    idle = SimpleNamespace(tick_ms=32e-6, time=time, condition=nothing, reset=nothing, regions={}, restored_scratch=())
-    load = SimpleNamespace(
-        plan=plan, steps=[Bound(*plan.steps, nothing)], dispatch=dispatch, refill=idle, placement=idle
-    )
-    return len(Sampler(load, Meters(idle, idle, idle)).measure(nothing).samples_ms)
+    idle = SimpleNamespace(tick_ms=32e-6, time=time, condition=nothing, regions={}, restored_scratch=())
+    steps = [BoundStep(*plan.steps, nothing)]
+    loaded = SimpleNamespace(plan=plan, steps=steps, buffers=idle, run=lambda case, poison, queue, passes: queue())
+    return len(Sampler(loaded, None, None, Meters(idle, idle, idle)).measure(nothing).samples_ms)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from runner.measure.timing import memoising
+from runner.measure import second_draw
 from tests.support import INDEX, SIGNATURE, Shared
 
 REPLAYS = Shared(f"""__device__ float kept[1000];
@@ -96,8 +96,8 @@ def test_noise_accuses_no_one():
     for seed in range(2000):
         rng = np.random.default_rng(seed)
         slow_share = rng.random()
-        assert not memoising.confirm(1.0, lambda *_, rng=rng, share=slow_share: 1 + (rng.random() < share))
-    assert memoising.confirm(1.0, lambda seen, _: 1.0 if seen else 1.2)
+        assert not second_draw.confirm(1.0, lambda *_, rng=rng, share=slow_share: 1 + (rng.random() < share))
+    assert second_draw.confirm(1.0, lambda seen, _: 1.0 if seen else 1.2)
 
 
 def test_the_seed_in_the_message_reproduces_the_second_draw(anywhere):

@@ -29,7 +29,7 @@ WITH_FAULT = {"params": {"bug": [0, 1]}}
 
 
 def play(project, right, kernel=None, fault="y * 1.05", init="uniform", **fields):
-    """`right` is computed in double precision, and `kernel` in the dtype's arithmetic. `fault` spoils its result y."""
+    """`right` is computed in double precision, and `kernel` in the dtype's arithmetic. `fault` alters its result y."""
     project.kernel(
         HAND_OVER,
         textwrap.dedent(PLAYED).format(right=right, kernel=kernel or right, fault=fault),

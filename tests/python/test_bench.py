@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import runner
-from runner.worker import idle
+from runner.worker import process
 from tests.support import assert_ok, needs
 
 torch = pytest.importorskip("torch")
@@ -138,7 +138,7 @@ def test_the_idle_worker_keeps_no_tensor(project):
         return [torch.rand(n)]
 
     def resident_after(count):
-        idle.dismiss_all()
+        process.dismiss_all()
         weights = torch.rand(count)
         row = runner.bench(lambda x: x * weights, inputs, lambda x: weights * x, size=count, backend="emulator")
         assert list(row.status) == ["ok"]

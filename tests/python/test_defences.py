@@ -86,7 +86,7 @@ AT_FIRST = torch.float32, False, False, True, "cpu", "mul", False
 """
     code = """
 calls = []
-def spoils(x, y):
+def changes_settings(x, y):
     if not calls:
         calls.append(os.environ.update(LEFT="behind"))
         torch.set_default_dtype(torch.float64)
@@ -105,7 +105,7 @@ def right(x, y):
 """
     reference = state + "def reference(x):\n    assert state() == AT_FIRST\n    return 2 * x"
     anywhere.python_kernel(state + code, python=reference)
-    assert_ok(*anywhere.ways("spoils", "newer_switch", "right").values())
+    assert_ok(*anywhere.ways("changes_settings", "newer_switch", "right").values())
 
 
 @pytest.mark.gpu

@@ -6,7 +6,7 @@ import pytest
 
 import runner
 from runner.results import store
-from runner.results.columns import COLUMNS_FILE
+from runner.results.folder import COLUMNS_FILE
 from runner.results.row import point_id
 from runner.results.schema import SCHEMA
 from runner.results.statistics import estimate

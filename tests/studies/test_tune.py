@@ -8,9 +8,9 @@ from dataclasses import replace
 import pytest
 
 import runner
-from runner.cli.saving import save_experiment
-from runner.studies.contest import Contest, Standings
-from runner.studies.tune import hold_contests
+from runner.cli.commands.tune import save_experiment
+from runner.studies.tune import tune_problems
+from runner.studies.tuner import Standings, Tuner
 from runner.sweep.events import Notice, Stored
 from tests.support import H100, INDEX, SIGNATURE, points, request, stored_row
 
@@ -35,9 +35,9 @@ class Landscape:
             result = {"status": ms, "time_ms": 0.1 if ms == "unverified" else None} if isinstance(ms, str) else {}
             yield Stored(stored_row(**{"time_ms": ms, **result}), point)
 
-    def contest(self, words, budget):
+    def tuned(self, words, budget):
         def events():
-            yield (yield from Contest(points(*words), self.run, 4, clock=self.visits.total).run(budget))
+            yield (yield from Tuner(points(*words), self.run, 4, clock=self.visits.total).run(budget))
 
         *_, standings = events()
         return standings, [tuple(value for _, value in each.point.params) for each in standings.finalists]
@@ -51,14 +51,14 @@ def tunable(project):
 
 def test_a_sweep_that_fits_the_budget_is_tried_whole():
     landscape = Landscape()
-    standings, ranking = landscape.contest(GRID, budget=600)
+    standings, ranking = landscape.tuned(GRID, budget=600)
     assert (standings.tried, len(landscape.visits), ranking[0]) == (400, 400, (13, 5))
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_search_finds_the_best_with_a_fifth_of_the_points(seed):
     landscape = Landscape()
-    standings, ranking = landscape.contest([*GRID, f"seed={seed}"], budget=100)
+    standings, ranking = landscape.tuned([*GRID, f"seed={seed}"], budget=100)
     assert ranking[0] == (13, 5) and standings.tried <= 85 and landscape.visits.total() <= 102
     assert len(landscape.batches[1]) == 4
     assert {place for place, count in landscape.visits.items() if count > 1} == set(ranking)
@@ -69,7 +69,7 @@ def test_finalists_take_turns_so_luck_does_not_win_and_ties_are_marked():
         return {0: 0.97 if visit == 1 else 1.05, 1: 1.0, 2: 1.0002}.get(a, 2.0)
 
     landscape = Landscape(ms)
-    standings, ranking = landscape.contest(["-m", "kernel=k", "params.a=range(6)"], budget=100)
+    standings, ranking = landscape.tuned(["-m", "kernel=k", "params.a=range(6)"], budget=100)
     assert [a for a, _ in ranking] == [1, 2, 0]
     assert [each.tied for each in standings.finalists] == [True, True, False]
     assert landscape.batches[-5:] == [[(0, 0), (1, 0), (2, 0)]] * 5
@@ -84,7 +84,7 @@ def test_the_least_energy_wins_when_that_is_the_objective():
                     stored_row(time_ms=1.0 + a, energy_j=joules(a), warnings=["no energy reading: MIG"]), point
                 )
 
-        *_, standings = hold_contests(request("-m", "kernel=k", "params.a=range(4)"), [H100], run, 60, objective)
+        *_, standings = tune_problems(request("-m", "kernel=k", "params.a=range(4)"), [H100], run, 60, objective)
         return standings.placings[0][1]["final_ms"], standings.placings[0][1]["final_j"]
 
     assert (winner("time_ms"), winner("energy_j")) == ((1, None), (3, 1))
@@ -98,14 +98,14 @@ def test_only_a_point_that_is_always_ok_wins():
     def ms(a, b, visit):
         return ["unverified", "wrong", 0.5 if visit < 3 else "wrong", 2.0][a]
 
-    assert Landscape(ms).contest(["-m", "kernel=k", "params.a=range(4)"], budget=100)[1] == [(3, 0)]
-    assert Landscape(ms).contest(["-m", "kernel=k", "params.a=0,1"], budget=100)[1] == []
+    assert Landscape(ms).tuned(["-m", "kernel=k", "params.a=range(4)"], budget=100)[1] == [(3, 0)]
+    assert Landscape(ms).tuned(["-m", "kernel=k", "params.a=0,1"], budget=100)[1] == []
 
 
 def test_each_problem_has_its_winner_and_ruled_out_points_never_run():
     landscape = Landscape()
     asked = request("-m", "kernel=k", "params.a=13,19", "params.b=5,19", "size=1K,2K")
-    events = list(hold_contests(asked, [H100], landscape.run, 60))
+    events = list(tune_problems(asked, [H100], landscape.run, 60))
     assert (19, 19) not in landscape.visits
     assert Notice("2 of 8 points are ruled out, and cost no budget") in events
     winners = [event.finalists[0].point for event in events if isinstance(event, Standings)]
@@ -116,13 +116,13 @@ def test_each_problem_has_its_winner_and_ruled_out_points_never_run():
     ("axis", "problems"), [("timing.l2=cold,warm", 2), ("stream=on,off", 2), ("init=null,uniform", 1)]
 )
 def test_tune_tells_problems_apart_as_tables_do(axis, problems):
-    events = hold_contests(request("-m", "kernel=k", "params.a=1,2", axis), [H100], Landscape().run, 60)
+    events = tune_problems(request("-m", "kernel=k", "params.a=1,2", axis), [H100], Landscape().run, 60)
     assert sum(isinstance(event, Standings) for event in events) == problems
 
 
 def test_the_kernels_default_is_tried_first_and_reaches_the_final_however_slow():
     landscape = Landscape()
-    *_, standings = hold_contests(
+    *_, standings = tune_problems(
         request("-m", "kernel=k", "params.a=range(15)", "params.b=0,5"), [H100], landscape.run, 60
     )
     assert landscape.batches[0][0] == (0, 0)

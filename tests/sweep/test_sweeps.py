@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import runner
+from runner.files.gpu_lock import locked_gpu
 from runner.sweep.history import History
 from runner.sweep.pool import DevicePool
-from runner.worker.turns import turn
 from tests.support import DOUBLE, INDEX, SIGNATURE, is_gone, points, request, wait_until
 
 WRONG_AT_SIZE_3 = f"{SIGNATURE} {{ {INDEX} if (i < n) y[i] = (n == 3 ? 3 : 2) * x[i]; }}"
@@ -95,19 +95,19 @@ def test_two_runs_share_a_folder(anywhere):
 
 
 def test_whoever_waits_has_the_next_turn(monkeypatch):
-    monkeypatch.setattr("runner.worker.turns._PATIENCE_S", 0.05)
+    monkeypatch.setattr("runner.files.gpu_lock._PATIENCE_S", 0.05)
     order, waiting = [], threading.Event()
 
     def other():
-        with turn("gpu", waiting.set):
+        with locked_gpu("gpu", waiting.set):
             order.append("other")
 
-    with turn("gpu", pytest.fail):
+    with locked_gpu("gpu", pytest.fail):
         (thread := threading.Thread(target=other)).start()
         assert waiting.wait(60)
-        with turn("another gpu", pytest.fail):
+        with locked_gpu("another gpu", pytest.fail):
             order.append("first")
-    with turn("gpu", lambda: None):
+    with locked_gpu("gpu", lambda: None):
         order.append("again")
     thread.join()
     assert order == ["first", "other", "again"]

@@ -3,8 +3,8 @@
 import pytest
 
 from runner.backends.selection import compile_for
-from runner.measure.messages import Job
-from runner.worker.cooperation import may_cooperate, may_sync_without_cooperating
+from runner.measure.job import Job
+from runner.worker.handle import may_cooperate, may_sync_without_cooperating
 from tests.support import H100, INDEX, plans
 
 KERNEL = f"""__device__ void meet();

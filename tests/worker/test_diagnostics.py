@@ -2,8 +2,8 @@
 
 import pytest
 
-from runner.results.cautions import Caution
-from runner.sweep.cautions import cautions
+from runner.results.warnings import RowWarning
+from runner.sweep.rows import cautions
 from runner.worker.profiler import NoCounters, counters
 from tests.support import H100, INDEX, SIGNATURE, stored_row
 
@@ -34,8 +34,8 @@ LOG = """\
 )
 def test_each_warning_names_its_remedy(columns, kind, remedy):
     [warning] = cautions(stored_row(**CALM | columns), H100, columns.get("unheld"))
-    assert warning.concern == kind and remedy in warning.detail
-    assert Caution.from_stored(str(warning)) == warning
+    assert warning.kind == kind and remedy in warning.detail
+    assert RowWarning.from_stored(str(warning)) == warning
 
 
 def test_a_good_measurement_has_no_warning():

@@ -7,7 +7,7 @@ import pytest
 from runner.analysis import wording
 from runner.backends.emulator.compile import compile_for_emulator
 from runner.backends.selection import compile_for
-from runner.measure.messages import Job
+from runner.measure.job import Job
 from runner.spec.errors import Reported, Status
 from runner.sweep.history import History
 from runner.sweep.pool import DevicePool

@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 
 from runner.analysis import wording
 from runner.analysis.tables.table import Table
-from runner.results.cautions import Caution
-from runner.results.row import PARAM_PREFIX, Row
-from runner.spec.problem import problem_of
+from runner.results.row import PARAM_PREFIX, Row, problem_of
+from runner.results.warnings import RowWarning
 
 _VARIABLES = (
     *("kernel", "dtype", "shape", "block_shape", "grid_shape", "cache", "stream", "init", "seed", "l2", "batch"),
@@ -109,10 +108,10 @@ def results_table(rows: Sequence[Row], most: int, title: str = "") -> Table:
 
 def warnings_of(rows: Sequence[Row]) -> list[str]:
     """One for each kind, with the first point that has it."""
-    kinds: dict[str, list[tuple[Row, Caution]]] = {}
+    kinds: dict[str, list[tuple[Row, RowWarning]]] = {}
     for row in rows:
-        for warning in map(Caution.from_stored, row.get("warnings") or ()):
-            kinds.setdefault(warning.concern, []).append((row, warning))
+        for warning in map(RowWarning.from_stored, row.get("warnings") or ()):
+            kinds.setdefault(warning.kind, []).append((row, warning))
     return [
         f"{wording.point(row)}{f' (and {len(more):,} more)' if more else ''}: {warning}"
         for (row, warning), *more in kinds.values()

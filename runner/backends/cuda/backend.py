@@ -9,23 +9,20 @@ import pycuda.driver as cuda
 
 from runner.backends.cuda.context import ContextState, release_persisting_lines
 from runner.backends.cuda.driver import library, uuid_of
-from runner.backends.cuda.fence import open_fence
-from runner.backends.cuda.instruments.attendance import attend
 from runner.backends.cuda.instruments.comparer import CudaComparer
 from runner.backends.cuda.instruments.kernels import OwnKernels
-from runner.backends.cuda.instruments.l2 import CudaL2
+from runner.backends.cuda.instruments.meters import CudaL2, EventTimer
 from runner.backends.cuda.instruments.sensors import NvmlSensors
-from runner.backends.cuda.instruments.timer import EventTimer
 from runner.backends.cuda.memory import CudaMemory
 from runner.backends.cuda.program import CudaProgram
 from runner.backends.cuda.properties import describe
-from runner.backends.cuda.stream import CurrentStream
+from runner.backends.cuda.streams import CurrentStream, open_fence
 from runner.backends.host import free_host_bytes
 from runner.backends.protocol import Meters, Program
+from runner.files.gpu_lock import count_this_worker
 from runner.spec.errors import ConfigError, Crashed, Invalid, PointFailure, Skipped
 from runner.spec.plan import LaunchConfig
-from runner.toolchain.binary import Binary
-from runner.toolchain.traits import GRID_SYNC_HINT
+from runner.toolchain.binary import GRID_SYNC_HINT, Binary
 
 # Of the memory that was free. What a call allocates and never frees is lost when its library is closed.
 _MOST_LEAKED = 0.25
@@ -36,7 +33,7 @@ class CudaBackend:
     def __init__(self, index: int) -> None:
         try:
             cuda.init()
-            attend(uuid_of(index))
+            count_this_worker(uuid_of(index))
             # The primary context is the one that the runtime API and the libraries use.
             self._context = cuda.Device(index).retain_primary_context()
             self._context.push()
@@ -48,7 +45,7 @@ class CudaBackend:
         self._kernels = OwnKernels(self.device, self._stream)
         self.memory = CudaMemory(self._kernels, self._stream)
         self.fence = open_fence(self._stream)
-        self.is_spoiled = False
+        self.needs_new_process = False
 
     @cached_property
     def comparer(self) -> CudaComparer:
@@ -88,7 +85,7 @@ class CudaBackend:
             yield
         finally:
             leaked = self.device.free_bytes - cuda.mem_get_info()[0] - self.memory.held_bytes
-            self.is_spoiled |= not state.restore() or leaked > _MOST_LEAKED * self.device.free_bytes
+            self.needs_new_process |= not state.restore() or leaked > _MOST_LEAKED * self.device.free_bytes
 
     def _explained(self, error: Exception, binary: Binary) -> PointFailure:
         """A fault may surface in any later call. It is told from a refusal by the context staying broken."""

@@ -6,7 +6,7 @@ import uuid
 from contextlib import suppress
 from functools import cache
 
-from runner.backends.cuda.instruments import attendance
+from runner.files import gpu_lock
 
 _NO_DEVICE = 100
 _MAJOR, _MINOR = 75, 76
@@ -44,7 +44,7 @@ class EarlyContext:
 
     def _open(self) -> None:
         if count_gpus() == (1, None):
-            attendance.attend(uuid_of(0))
+            gpu_lock.count_this_worker(uuid_of(0))
             self._is_open = not library().cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
 
     def let_go(self) -> None:
@@ -54,7 +54,7 @@ class EarlyContext:
             self._is_open = False
             library().cuDevicePrimaryCtxRelease_v2(0)
             if not is_open_here(0):
-                attendance.leave_all()
+                gpu_lock.stop_counting()
 
 
 def is_open_here(index: int) -> bool:

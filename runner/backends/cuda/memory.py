@@ -11,7 +11,7 @@ import pycuda.driver as cuda
 
 from runner.backends.cuda.driver import Pin
 from runner.backends.cuda.instruments.kernels import OwnKernels
-from runner.backends.cuda.stream import CurrentStream
+from runner.backends.cuda.streams import CurrentStream
 from runner.backends.protocol import Array, Region, as_cuda_array
 
 # Up to this size, asking the driver for memory costs more than filling it.

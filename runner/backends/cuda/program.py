@@ -5,9 +5,8 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from runner.backends.cuda.descriptors import create_texture, encode_tensor_map
-from runner.backends.cuda.extended import ExtendedModule
-from runner.backends.cuda.ordinary import OrdinaryModule
-from runner.backends.cuda.stream import CurrentStream
+from runner.backends.cuda.modules import ExtendedModule, OrdinaryModule
+from runner.backends.cuda.streams import CurrentStream
 from runner.backends.descriptors import TensorMap, Texture
 from runner.backends.host import Library, keeping_dependencies
 from runner.backends.occupancy import resources_of

@@ -40,7 +40,7 @@ class EmulatorBackend:
     meters = None
     fence = _NoFence()
     stream_handle = 0
-    is_spoiled = False
+    needs_new_process = False
 
     def __init__(self) -> None:
         self.memory = EmulatedMemory()

@@ -1,12 +1,16 @@
-"""The runtime's functions and structs, as ctypes sees them."""
+"""The runtime's functions and structs as ctypes sees them, and its own layout of tensor maps and textures."""
 
 import ctypes
+import struct
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_int64, c_uint32, c_uint64, c_void_p
 from enum import IntEnum
 from functools import cache
 from typing import Any
 
+from runner.backends.descriptors import TENSOR_MAP_BYTES, TensorMap, Texture
 from runner.backends.emulator.building import runtime_part
+from runner.spec.language.fields import ADDRESS_MODES
+from runner.spec.units import Shape
 
 
 class Failure(IntEnum):
@@ -20,7 +24,7 @@ class SharedVariable(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("address", c_uint64), ("bytes", c_uint64))
 
 
-class Launch(ctypes.Structure):
+class LaunchRecord(ctypes.Structure):
     _fields_ = (
         ("kernel", c_void_p),
         ("parameters", c_char_p),
@@ -34,7 +38,7 @@ class Launch(ctypes.Structure):
 
 # The result's type, then the parameters'.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
-    "emu_launch": (c_int, POINTER(Launch)),
+    "emu_launch": (c_int, POINTER(LaunchRecord)),
     "emu_call": (c_int, c_void_p, c_void_p, POINTER(c_int64)),
     "emu_message": (c_char_p,),
     "emu_reverse_threads": (None, c_bool),
@@ -48,7 +52,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "emu_allow_checks": (None, c_int64),
     "emu_checks_left": (c_int64,),
     "emu_take_suspicions": (c_char_p, c_int),
-    "emu_spoil_suspected_reads": (None, c_bool),
+    "emu_corrupt_suspected_reads": (None, c_bool),
 }
 
 
@@ -66,3 +70,40 @@ def core() -> ctypes.CDLL:
 def load_arithmetic() -> None:
     core()
     ctypes.CDLL(str(runtime_part("arithmetic")), ctypes.RTLD_GLOBAL)
+
+
+def _filled(values: Shape, count: int, filler: int) -> Shape:
+    return (*values, *[filler] * count)[:count]
+
+
+def encoded_tensor_map(described: TensorMap) -> bytes:
+    encoded = struct.pack(
+        "8sQ4Q5I5I3I",
+        b"tensor",
+        described.address,
+        *_filled(described.strides, 4, 0),
+        *(extent - 1 for extent in _filled(described.extents, 5, 1)),
+        *_filled(described.box, 5, 1),
+        len(described.extents),
+        described.dtype.itemsize,
+        described.swizzle,
+    )
+    return encoded.ljust(TENSOR_MAP_BYTES, b"\0")
+
+
+def encoded_texture(described: Texture, texels: int) -> bytes:
+    return struct.pack(
+        "8sQ3I3I3Ic4?0Q",
+        b"texture",
+        texels,
+        *_filled(described.extents, 3, 1),
+        *_filled(tuple(map(ADDRESS_MODES.index, described.address_modes)), 3, 0),
+        len(described.extents),
+        described.channels,
+        described.dtype.itemsize,
+        described.dtype.kind.encode(),
+        described.is_linear,
+        described.has_normalized_coordinates,
+        described.reads_fractions,
+        described.is_fetched,
+    )

@@ -9,7 +9,7 @@ from runner.backends.emulator import interface
 from runner.backends.emulator.building import translated
 from runner.backends.emulator.memory import EmulatedMemory, expose, view
 from runner.backends.emulator.ptx.declarations import readable
-from runner.backends.emulator.ptx.module import Function, read_module
+from runner.backends.emulator.ptx.module import PtxFunction, read_module
 from runner.backends.emulator.ptx.translate import ENTRY
 from runner.backends.emulator.watcher import EmulatedWatcher, failure_of
 from runner.backends.host import unload
@@ -46,7 +46,7 @@ class LoadedModule:
         for library in self._libraries.values():
             unload(library)
 
-    def function(self, kernel: str) -> Function:
+    def function(self, kernel: str) -> PtxFunction:
         return self._ptx.functions[kernel]
 
     def most_threads(self, kernel: str) -> int:
@@ -97,7 +97,7 @@ class LoadedModule:
             each.ljust(end - start, b"\0") for each, start, end in zip(arguments, offsets, offsets[1:], strict=False)
         )
         shared = [(name.encode(), address, size or geometry.shared) for name, address, size in tables.shared]
-        launch = interface.Launch(
+        launch = interface.LaunchRecord(
             ctypes.cast(self._libraries[kernel][ENTRY], ctypes.c_void_p),
             parameters,
             (ctypes.c_uint64 * len(tables.variables))(*(self.variable(name).address for name in tables.variables)),

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from runner.backends.descriptors import TensorMap, Texture
-from runner.backends.emulator.descriptors import encoded_tensor_map, encoded_texture
 from runner.backends.emulator.host_code import HostCode
-from runner.backends.emulator.interface import core
+from runner.backends.emulator.interface import core, encoded_tensor_map, encoded_texture
 from runner.backends.emulator.kernels import Geometry, LoadedModule
 from runner.backends.emulator.memory import EmulatedMemory, copy_between, expose, view
 from runner.backends.emulator.watcher import EmulatedWatcher

@@ -34,7 +34,7 @@ def failure_of(kind: int, step: str, message: bytes, places: Sequence[str] = ())
 class EmulatedWatcher:
     def __init__(self) -> None:
         self._allowance = 0
-        self._is_spoiling = self._is_dear = False
+        self._is_corrupting = self._is_slow = False
         self.races: list[Finding] = []
         self.unwritten_reads: list[Finding] = []
         core().emu_reverse_threads(False)
@@ -53,23 +53,23 @@ class EmulatedWatcher:
         core().emu_set_poison(filler)
         for region in unwritten:
             core().emu_mark_unwritten(region.address)
-        if not self._is_spoiling:
+        if not self._is_corrupting:
             self.races, self.unwritten_reads = [], []
-        core().emu_spoil_suspected_reads(self._is_spoiling)
+        core().emu_corrupt_suspected_reads(self._is_corrupting)
         # A racing read is recognised only by watching again.
-        core().emu_allow_checks(self._allowance if (self.races if self._is_spoiling else self.is_watching) else 0)
+        core().emu_allow_checks(self._allowance if (self.races if self._is_corrupting else self.is_watching) else 0)
 
     @contextmanager
-    def spoiling(self) -> Iterator[None]:
-        self._is_spoiling = True
+    def corrupting_reads(self) -> Iterator[None]:
+        self._is_corrupting = True
         try:
             yield
         finally:
-            self._is_spoiling = False
+            self._is_corrupting = False
 
     @property
     def is_watching(self) -> bool:
-        return self._allowance > 0 and not self._is_dear
+        return self._allowance > 0 and not self._is_slow
 
     def reverse_threads(self) -> None:
         core().emu_reverse_threads(True)
@@ -81,5 +81,5 @@ class EmulatedWatcher:
 
     def review_pass(self) -> bool:
         left = core().emu_checks_left()
-        self._is_dear = self._allowance == _QUICK_CHECKS and left < _QUICK_CHECKS - _CHEAP_CHECKS
+        self._is_slow = self._allowance == _QUICK_CHECKS and left < _QUICK_CHECKS - _CHEAP_CHECKS
         return bool(left > 0)

@@ -15,10 +15,10 @@ from runner.cli.terminal import status_style, text
 from runner.config.overrides import Overrides
 from runner.config.request import build_request
 from runner.spec.points import Request
-from runner.studies.budget import parse_budget
 from runner.studies.check.faults import Fault
-from runner.studies.check.study import DEFAULT_BUDGET_S, Begun, Report, check
+from runner.studies.check.study import DEFAULT_BUDGET_S, CheckReport, CheckStarted, check
 from runner.studies.check.trials import Result, Tried
+from runner.studies.options import parse_budget
 from runner.sweep.events import Notice
 
 _A_LINE_EVERY_S = 5
@@ -76,11 +76,11 @@ class _Progress:
         self._points = self._failures = 0
         self.faults: list[Fault] = []
 
-    def show(self, event: Begun | Notice | Tried | Fault) -> None:
+    def show(self, event: CheckStarted | Notice | Tried | Fault) -> None:
         now = time.monotonic()
         if isinstance(event, Notice):
             terminal.note(event.text)
-        elif isinstance(event, Begun):
+        elif isinstance(event, CheckStarted):
             terminal.out.print(text(f"checking {event.kernel} on {event.place}, for {event.budget:.3g} s at most"))
             self._started, self._printed, self._points, self._failures, self.faults = now, now, 0, 0, []
             self._bar.reset(self._task, total=event.budget, description="compiling")
@@ -103,7 +103,7 @@ class _Progress:
             self._bar.stop()
 
 
-def _show(report: Report, folder: str) -> None:
+def _show(report: CheckReport, folder: str) -> None:
     if report.faults:
         faults, points = counted(len(report.faults), "fault"), counted(len(report.tried), "point")
         terminal.out.print(text(f"{faults} in {points}, saved to {folder}/"))

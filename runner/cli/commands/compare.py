@@ -17,7 +17,7 @@ from runner.cli import terminal
 from runner.cli.parser import Parser
 from runner.files.paths import typed_path
 from runner.results import store
-from runner.results.columns import COLUMNS_FILE
+from runner.results.folder import COLUMNS_FILE
 from runner.spec.errors import ConfigError, abbreviated
 
 _UNUSED = ("config", "command")

@@ -15,7 +15,8 @@ from runner.analysis.wording import counted
 from runner.cli import terminal
 from runner.cli.parser import Parser
 from runner.files.paths import typed_path, with_relative_paths
-from runner.results import columns, store
+from runner.results import store
+from runner.results.folder import COLUMNS_FILE, declare_those_of_files, out_of_sight
 from runner.spec.errors import ConfigError
 
 
@@ -47,17 +48,17 @@ def main(arguments: Sequence[str]) -> int:
     stored = store.read(path, lambda damage: terminal.note(store.left_out(damage)), unused)
     if not len(stored):
         raise ConfigError(f"there are no results at {path}")
-    if (path / columns.COLUMNS_FILE).is_file():
+    if (path / COLUMNS_FILE).is_file():
         # Only for pandas' sake, so a folder that cannot be written to is no error.
         with suppress(OSError):
-            columns.declare_those_of_files(path)
+            declare_those_of_files(path)
     chosen = selection.filtered(stored, filters) if filters or options.all else selection.latest_sweep(stored)
     frame = selection.with_baselines(selection.latest_of_each(chosen, "tag"), stored)
     labelled = selection.with_labels(frame)
     if options.no_page:
         _print(build_report(labelled), frame, options.format)
         return 0
-    if (folder := columns.out_of_sight(options.out)) != options.out:
+    if (folder := out_of_sight(options.out)) != options.out:
         reason = (
             "pandas takes every file in a results folder for Parquet, unless its path has a name that starts with _"
         )

@@ -8,9 +8,9 @@ from runner.cli.json_rows import WriteRow
 from runner.cli.progress import Progress
 from runner.config.overrides import Overrides
 from runner.config.request import build_request
-from runner.sweep.evaluation import KEEP_FOLDER
 from runner.sweep.events import Stored
 from runner.sweep.execution import execute
+from runner.sweep.pool import KEEP_FOLDER
 
 
 def run(overrides: Overrides, write_row: WriteRow) -> int:

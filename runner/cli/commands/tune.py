@@ -1,26 +1,31 @@
 """`tune`: searches a sweep for its fastest point, and saves that as an experiment."""
 
+import itertools
 import re
 import shlex
+from collections import ChainMap
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from runner.analysis import wording
-from runner.cli import result_view, saving, terminal
+from runner.cli import result_view, terminal
 from runner.cli.json_rows import WriteRow, json_rows
 from runner.cli.parser import Parser, split_key
 from runner.cli.progress import Progress
+from runner.config.kernel_fields import as_key
 from runner.config.overrides import Overrides
 from runner.config.request import build_request
+from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.language.values import parse_file_stem
 from runner.spec.points import Request
-from runner.studies.budget import parse_budget
-from runner.studies.contest import PLACING_COLUMNS, Finalist, Standings
-from runner.studies.objective import TIME, parse_objective
+from runner.spec.settings import Reach, Settings, nested
+from runner.studies.options import TIME, parse_budget, parse_objective
 from runner.studies.tune import DEFAULT_BUDGET_S, tune
+from runner.studies.tuner import PLACING_COLUMNS, Finalist, Standings
 from runner.sweep.events import Stored
+from runner.sweep.provenance import chosen_keys, to_yaml
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -38,7 +43,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_json()
     options = parser.parse_intermixed_args(arguments)
     if options.save is not None:
-        saving.check_name(options.save)
+        check_name(options.save)
     seconds, words = split_key(options.words, "budget", DEFAULT_BUDGET_S)
     column, words = split_key(words, "objective", TIME)
     budget, objective = parse_budget(seconds), parse_objective(column)
@@ -48,29 +53,29 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _tune(request: Request, budget: float, objective: str, name: str | None, write_row: WriteRow) -> int:
-    contests: list[Standings] = []
+    all_standings: list[Standings] = []
     rows = []
     try:
         with Progress() as progress, closing(tune(request, budget, objective)) as events:
             for event in events:
                 if isinstance(event, Standings):
-                    contests.append(event)
+                    all_standings.append(event)
                     continue
                 progress.show(event)
                 if isinstance(event, Stored):
                     rows.append(event.row)
     finally:
-        placings = {row["run_id"]: placing for standings in contests for row, placing in standings.placings}
+        placings = {row["run_id"]: placing for standings in all_standings for row, placing in standings.placings}
         for row in rows:
             write_row(row | placings.get(row["run_id"], dict.fromkeys(PLACING_COLUMNS)))
-    for standings in contests:
+    for standings in all_standings:
         _show(standings)
-    result_view.show_warnings([finalist.row for standings in contests for finalist in standings.finalists])
+    result_view.show_warnings([finalist.row for standings in all_standings for finalist in standings.finalists])
     terminal.out.print(terminal.text(f"{progress.tally}; saved to {request.points[0].output.rstrip('/')}/"))
-    decided = [standings for standings in contests if standings.finalists]
+    decided = [standings for standings in all_standings if standings.finalists]
     if decided:
         _save(decided, name, request)
-    return progress.exit_code or int(len(decided) < len(contests))
+    return progress.exit_code or int(len(decided) < len(all_standings))
 
 
 def _show(standings: Standings) -> None:
@@ -107,8 +112,8 @@ def _remarks(finalist: Finalist, winner: Finalist) -> str:
     return ", ".join(remark for remark, holds in remarks.items() if holds)
 
 
-def _save(contests: Sequence[Standings], name: str | None, request: Request) -> None:
-    winners = [standings.finalists[0] for standings in contests]
+def _save(all_standings: Sequence[Standings], name: str | None, request: Request) -> None:
+    winners = [standings.finalists[0] for standings in all_standings]
     name = name or re.sub(r"[^\w-]", "_", Path(parse_file_stem(winners[0].point.kernel)).name) + "_tuned"
     about = f"The {'most frugal' if winners[0].energy else 'fastest'} that tune found on {winners[0].row['device']}"
     # The overrides that were swept are part of what was found. The rest stay on the command line.
@@ -117,6 +122,32 @@ def _save(contests: Sequence[Standings], name: str | None, request: Request) -> 
         replace(winner.point, overrides=tuple(word for word in winner.point.overrides if word not in fixed))
         for winner in winners
     ]
-    path = saving.save_experiment(name, about, points)
+    path = save_experiment(name, about, points)
     command = shlex.join(["python", "-m", "runner", f"experiment={path.stem}", *fixed, *request.rerun_arguments])
     terminal.out.print(terminal.text(f"wrote {path}; run it with: {command}"))
+
+
+_FOLDER = Path("experiments")
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w-]{0,99}", name):
+        raise ConfigError(f"'{abbreviated(name)}' cannot name an experiment: use letters, digits, _ and -")
+
+
+def save_experiment(name: str, about: str, points: Sequence[Settings]) -> Path:
+    """Overwrites nothing: a name that is taken gets a number."""
+    keys = [chosen_keys(point, Reach.POINT) for point in points]
+    fields = [dict(ChainMap(*map(as_key, reversed(point.overrides)))) for point in points]
+    blocks = [own | {key: [value] for key, value in edited.items()} for own, edited in zip(keys, fields, strict=True)]
+    text = to_yaml({"about": about} | (nested(keys[0]) | fields[0] if len(points) == 1 else {"sweep": blocks}))
+    stems = (name if number == 1 else f"{name}_{number}" for number in itertools.count(1))
+    try:
+        _FOLDER.mkdir(exist_ok=True)
+        taken = {path.stem for path in _FOLDER.iterdir()}
+        path = _FOLDER / f"{next(stem for stem in stems if stem not in taken)}.yaml"
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise ConfigError(f"cannot write to {_FOLDER}/ ({error.strerror}); the experiment is:\n{text}") from None
+    return path

@@ -10,7 +10,7 @@ from runner.spec.errors import ConfigError
 from runner.spec.hardware.architectures import ARCHS
 from runner.spec.language.values import parse_switch
 from runner.spec.settings import KEYS, PARAM_PREFIX, parse_key
-from runner.studies.objective import ENERGY, TIME
+from runner.studies.options import ENERGY, TIME
 
 # The commands that take a run's keys, and what they take besides.
 _FURTHER_KEYS = {"": [], "check": ["budget"], "tune": ["budget", "objective"], "report": []}

@@ -4,11 +4,12 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import linear_regression
 
 from runner.backends.protocol import NoEnergy, Operation, Sensors
-from runner.measure.loading import Load
-from runner.results.cautions import Caution, Concern
+from runner.measure.loaded import LoadedKernel
+from runner.results.warnings import RowWarning, WarningKind
 
 # The counter is read while the GPU works through a burst of about this length, or longer if reading is slow.
 _BURST_S, _READINGS_IN_A_BURST = 0.02, 2
@@ -30,40 +31,42 @@ class Energy:
     seconds: float
 
 
-def energy_of(load: Load, sensors: Sensors, timed_ms: float) -> tuple[float | None, list[Caution]]:
+def energy_of(loaded: LoadedKernel, sensors: Sensors, timed_ms: float) -> tuple[float | None, list[RowWarning]]:
     """What must be restored between passes is measured on its own too, and taken off. It leaves a pass's outputs."""
-    *earlier, last = load.steps
+    *earlier, last = loaded.steps
     steps = [*earlier, replace(last, collect=None)]
-    restores = [load.refill.restore_in_place] if load.refill.works_in_place else []
+    restores = [loaded.buffers.restore_in_place] if loaded.buffers.works_in_place else []
 
     def run(operations: Sequence[Operation]) -> Energy:
         def queue(passes: int, meanwhile: Operation) -> None:
-            with load.dispatch.watch(passes):
-                for _ in range(passes):
-                    for operation in operations:
-                        operation()
-                meanwhile()
-                load.dispatch.wait()
+            for operation in [*operations] * passes:
+                operation()
+            meanwhile()
+            loaded.backend.wait()
 
-        return back_to_back(queue, sensors.joules)
+        def burst(passes: int, meanwhile: Operation) -> None:
+            loaded.run(loaded.case, None, partial(queue, passes, meanwhile), passes)
 
-    load.refill.reset()
+        return back_to_back(burst, sensors.joules)
+
+    loaded.run(loaded.case, loaded.poison, queue=loaded.backend.wait)
     try:
         restoring = run(restores) if restores else Energy(0, 0)
         whole = run([*restores, *steps])
     except NoEnergy as reason:
-        load.run()
-        return None, [Caution(Concern.NO_ENERGY, str(reason))]
-    load.dispatch.run([last.collect] if last.collect else [])
+        loaded.run(loaded.case, loaded.poison)
+        return None, [RowWarning(WarningKind.NO_ENERGY, str(reason))]
+    if last.collect:
+        loaded.run(loaded.case, None, partial(loaded.queue_and_wait, [last.collect]))
     joules, ms = whole.joules - restoring.joules, 1e3 * (whole.seconds - restoring.seconds)
     if joules <= 0:
         return None, [
-            Caution(Concern.NO_ENERGY, "the steps take too little beside restoring their buffers; raise size")
+            RowWarning(WarningKind.NO_ENERGY, "the steps take too little beside restoring their buffers; raise size")
         ]
     if timed_ms >= (1 - _MOST_IDLE) * ms:
         return joules, []
     remedy = f"back to back a pass takes {ms:.3g} ms, with launches and untimed steps; raise size"
-    return joules, [Caution(Concern.ENERGY_OF_WAITING, remedy)]
+    return joules, [RowWarning(WarningKind.ENERGY_OF_WAITING, remedy)]
 
 
 def back_to_back(

@@ -1,4 +1,12 @@
-"""Takes timing samples with device events. docs/timing.md gives the method and its reasons."""
+"""Takes timing samples with device events.
+
+An event is recorded when the GPU reaches it. If the GPU reached the first event before the host had queued the steps,
+it would wait for Python, and that wait would be in the sample. So a one-thread kernel holds the stream until the events
+and all the steps between them are queued. A step that synchronises outlasts that hold, and is then timed without it.
+
+Timings are skewed and often have two modes, so the figure is the median, and its interval comes from the samples'
+order. Sampling stops once that interval is within 0.5% or a tick of the timer, or once the budget is spent.
+"""
 
 import itertools
 import math
@@ -8,8 +16,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from runner.backends.protocol import Meters, Operation, Pending
-from runner.measure.bind.binder import Bound, fenced
-from runner.measure.loading import Load
+from runner.measure.cases import Case
+from runner.measure.generators import Poison
+from runner.measure.loaded import LoadedKernel
+from runner.measure.steps import BoundStep, fenced
 from runner.results.statistics import estimate
 from runner.spec.plan import Step
 
@@ -32,7 +42,7 @@ class _HoldRanOut(Exception):
 
 
 @dataclass(frozen=True)
-class Series:
+class Samples:
     """The samples of one pass, and the median time of each step; None for one that is not timed."""
 
     samples_ms: list[float]
@@ -42,12 +52,15 @@ class Series:
 class Sampler:
     """`unheld` says why the stream is not held, if it is not. It may be known from an earlier load."""
 
-    def __init__(self, load: Load, meters: Meters, unheld: str | None = None) -> None:
-        self._load, self._meters, self._plan, self._settings = load, meters, load.plan, load.plan.settings
-        self._fence = next((each.fence for each in load.steps if each.fence and each.step.timed), None)
+    def __init__(
+        self, loaded: LoadedKernel, case: Case, poison: Poison, meters: Meters, unheld: str | None = None
+    ) -> None:
+        self._case, self._poison = case, poison
+        self._loaded, self._meters, self._plan, self._settings = loaded, meters, loaded.plan, loaded.plan.settings
+        self._fence = next((each.fence for each in loaded.steps if each.fence and each.step.timed), None)
         self.unheld = unheld or (self._fence.unheld if self._fence else None)
 
-    def measure(self, check: BeginCheck, part: int = 0, parts: int = 1) -> Series:
+    def measure(self, check: BeginCheck, part: int = 0, parts: int = 1) -> Samples:
         """Takes one of the `parts` of the point's samples. `check` follows each that leaves outputs to check."""
         try:
             return self._measure(check, part, parts)
@@ -59,7 +72,7 @@ class Sampler:
         """One pass, never repeated. Infinite if it outlasted the hold."""
         return sum(self._attempt(1, by_step=False) or [math.inf])
 
-    def _measure(self, check: BeginCheck, part: int, parts: int) -> Series:
+    def _measure(self, check: BeginCheck, part: int, parts: int) -> Samples:
         steps, batch = self._plan.steps, self._settings.batch
         timed_count = sum(step.timed for step in steps)
         self._sample(1, False, check)
@@ -74,7 +87,7 @@ class Sampler:
             if not separate:
                 by_step.append([sum(spans[at::timed_count]) / batch for at in range(timed_count)])
         medians = (statistics.median(times) for times in zip(*by_step, strict=True))
-        return Series(samples, [next(medians) if step.timed else None for step in steps])
+        return Samples(samples, [next(medians) if step.timed else None for step in steps])
 
     def _enough(self, samples: list[float], elapsed: float, part: int, parts: int) -> bool:
         if isinstance(self._settings.samples, int):
@@ -103,16 +116,19 @@ class Sampler:
         raise _HoldRanOut
 
     def _attempt(self, passes: int, by_step: bool, check: BeginCheck | None = None) -> list[float] | None:
-        load = self._load
-        load.refill.reset()
-        self._meters.l2.condition(self._settings.l2, list(load.placement.regions.values()))
-        with load.dispatch.watch(passes):
+        loaded = self._loaded
+
+        def queue() -> tuple[list[float] | None, Pending[None] | None]:
+            self._meters.l2.condition(self._settings.l2, list(loaded.buffers.regions.values()))
             read_spans = self._queue_passes(passes, by_step)
             # Behind the last event, so that the device need not wait for the host between the two.
             end_check = check() if check else None
             spans = read_spans()
-            if not self._plan.steps[-1].timed or load.steps[-1].collect:
-                load.dispatch.wait()
+            if not self._plan.steps[-1].timed or loaded.steps[-1].collect:
+                loaded.backend.wait()
+            return spans, end_check
+
+        spans, end_check = loaded.run(self._case, self._poison, queue, passes)
         if end_check:
             end_check()
         return spans
@@ -137,7 +153,7 @@ class Sampler:
 
         for timed, group in itertools.groupby(self._batch(passes), key=lambda bound: bound.step.timed):
             if not timed:
-                self._load.dispatch.queue(group)
+                self._loaded.queue(group)
                 continue
             for together in self._split([bound.operation for bound in group], by_step):
                 read_spans()
@@ -145,15 +161,15 @@ class Sampler:
                 pending.append(self._meters.timer.time([fenced(span, self._fence) for span in together], held))
         return read_spans
 
-    def _batch(self, passes: int) -> list[Bound]:
+    def _batch(self, passes: int) -> list[BoundStep]:
         """Left as the last pass left it, a counter in scratch would give the next one nothing to do."""
-        refill, steps = self._load.refill, list[Bound]()
-        for bound in self._load.steps:
+        buffers, steps = self._loaded.buffers, list[BoundStep]()
+        for bound in self._loaded.steps:
             steps.append(replace(bound, collect=None) if bound.collect else bound)
-            steps += [Bound(Step("collect", timed=False), bound.collect)] if bound.collect else []
+            steps += [BoundStep(Step("collect", timed=False), bound.collect)] if bound.collect else []
         # What the last step returns is needed only from the last pass.
-        earlier = steps[:-1] if self._load.steps[-1].collect else steps
-        between = [Bound(Step("restore", timed=False), refill.restore_scratch)] if refill.restored_scratch else []
+        earlier = steps[:-1] if self._loaded.steps[-1].collect else steps
+        between = [BoundStep(Step("restore", timed=False), buffers.restore_scratch)] if buffers.restored_scratch else []
         return (earlier + between) * (passes - 1) + steps
 
     def _split(self, operations: list[Operation], by_step: bool) -> list[list[list[Operation]]]:

@@ -7,41 +7,36 @@ from functools import partial
 
 import numpy as np
 
-from runner.backends.protocol import Array, Memory, Operation
-from runner.measure.data.inputs import Inputs
-from runner.measure.data.workspace import Workspace
-from runner.measure.dispatch import Dispatch
-from runner.measure.placement import Placement
-from runner.spec.plan import Buffer, Plan
+from runner.backends.protocol import Array, Operation
+from runner.measure.buffers import transfers_key
+from runner.measure.generators import Poison
+from runner.measure.loaded import LoadedKernel
+from runner.measure.workspace import Workspace
+from runner.spec.plan import Buffer
 
 _REPEAT_WITHIN_S = 0.002
 _MOST_RUNS = 5
 
 
-def transfers_key(plan: Plan) -> Hashable:
-    sizes = (tuple(buffer.nbytes for buffer in buffers) for buffers in (plan.inputs, plan.outputs))
-    return "transfers", plan.settings.stream, *sizes
-
-
 class Transfers:
-    def __init__(
-        self, plan: Plan, memory: Memory, placement: Placement, inputs: Inputs, workspace: Workspace, dispatch: Dispatch
-    ) -> None:
-        self._memory, self._inputs, self._workspace, self._dispatch = memory, inputs, workspace, dispatch
+    def __init__(self, loaded: LoadedKernel, workspace: Workspace) -> None:
+        plan, memory, buffers = loaded.plan, loaded.backend.memory, loaded.buffers
+        self._loaded, self._memory, self._inputs, self._workspace = loaded, memory, loaded.case.inputs, workspace
+        self._is_pinned = plan.settings.stream
         self._key = transfers_key(plan)
         self._uploads = [
-            partial(memory.upload, placement.regions[each.name], self._source(index, each))
+            partial(memory.upload, buffers.regions[each.name], self._source(index, each))
             for index, each in enumerate(plan.inputs)
         ]
         self._downloads = [
-            partial(memory.download, self._landing(index, each), placement.result(each.name))
+            partial(memory.download, self._landing(index, each), buffers.result(each.name))
             for index, each in enumerate(plan.outputs)
         ]
 
     def _source(self, index: int, buffer: Buffer) -> Array:
         """Pinning is slow, so the pinned memory outlives the input that it holds."""
         array, workspace = self._inputs.array(buffer.name), self._workspace
-        if not self._dispatch.stream:
+        if not self._is_pinned:
             return array
         staged = workspace.get(self._key, ("staged", index), partial(self._memory.host_array, buffer.nbytes, True))
         contents: dict[int, Hashable] = workspace.get(self._key, "contents", dict)
@@ -51,29 +46,29 @@ class Transfers:
         return staged
 
     def _landing(self, index: int, buffer: Buffer) -> Array:
-        allocate = partial(self._memory.host_array, buffer.nbytes, self._dispatch.stream)
+        allocate = partial(self._memory.host_array, buffer.nbytes, self._is_pinned)
         return self._workspace.get(self._key, index, allocate)
 
     def copy_ms(self) -> tuple[float, float]:
         """Up and down, measured once for the points that share these buffers."""
         return self._workspace.get(self._key, "ms", lambda: (self._ms(self._uploads), self._ms(self._downloads)))
 
-    def end_to_end_ms(self, steps: Sequence[Operation], reset: Operation, check: Operation) -> float:
-        return self._ms([*self._uploads, *steps, *self._downloads], reset, check)
+    def end_to_end_ms(self, check: Operation) -> float:
+        return self._ms([*self._uploads, *self._loaded.steps, *self._downloads], self._loaded.poison, check)
 
     def _ms(
-        self, operations: Sequence[Operation], before: Operation | None = None, after: Operation | None = None
+        self, operations: Sequence[Operation], poison: Poison | None = None, check: Operation | None = None
     ) -> float:
-        dispatch, seconds = self._dispatch, list[float]()
+        loaded, seconds = self._loaded, list[float]()
+
+        def by_the_clock() -> None:
+            loaded.backend.wait()
+            started = time.perf_counter()
+            loaded.queue_and_wait(operations)
+            seconds.append(time.perf_counter() - started)
+
         while operations and sum(seconds) < _REPEAT_WITHIN_S and len(seconds) < _MOST_RUNS:
-            if before:
-                before()
-            dispatch.wait()
-            with dispatch.watch(1):
-                started = time.perf_counter()
-                dispatch.queue(operations)
-                dispatch.wait()
-                seconds.append(time.perf_counter() - started)
-            if after:
-                after()
+            loaded.run(loaded.case, poison, by_the_clock)
+            if check:
+                check()
         return 1e3 * statistics.median(seconds or [0])

@@ -13,7 +13,7 @@ _CHUNK = 2**16
 
 
 @dataclass(frozen=True)
-class Target:
+class Expected:
     """Flat expected values, and how near to them an output must be."""
 
     values: Array
@@ -76,7 +76,7 @@ class Gaps:
         return beyond
 
 
-def gaps(got: Array, target: Target) -> Iterator[Gaps]:
+def gaps(got: Array, target: Expected) -> Iterator[Gaps]:
     """Passes over the chunks that are equal."""
     allowance = target.allowance
     for chunk in chunks(len(got)):
@@ -90,11 +90,11 @@ def gaps(got: Array, target: Target) -> Iterator[Gaps]:
         yield Gaps(chunk.start, distances, sizes, allowed)
 
 
-def matches(got: Array, target: Target) -> bool:
+def matches(got: Array, target: Expected) -> bool:
     return not any(each.too_wide.any() for each in gaps(got, target))
 
 
-def compare(got: Array, target: Target) -> tuple[Deviation, Mismatch | None]:
+def compare(got: Array, target: Expected) -> tuple[Deviation, Mismatch | None]:
     """The deviation covers the values whose distance is finite; any other is a mismatch."""
     max_abs = max_rel = sum_rel = used = 0.0
     wrong_count, first, last = 0, -1, -1

@@ -1,17 +1,19 @@
 """What verifying can find, each kind with its words."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 
 import numpy as np
 
 from runner.backends.protocol import Array
+from runner.measure.generators import Poison, pattern
 from runner.measure.verify.compare import Mismatch
-from runner.measure.verify.poisons import Poison, pattern
 from runner.measure.verify.tolerance import dtype_of
+from runner.spec.dtypes import DTYPE_NAMES
 from runner.spec.errors import Finding
-from runner.spec.plan import Function
-from runner.spec.units import Shape
+from runner.spec.plan import Buffer, Function, Plan
+from runner.spec.units import Shape, format_shape
 
 
 class Cause(Enum):
@@ -71,7 +73,7 @@ class Differs(Finding):
 
 
 @dataclass(frozen=True)
-class Dwarfed(Finding):
+class SmallValuesDiffer(Finding):
     """Values that are off by little beside the largest, `peak`, but by much beside themselves."""
 
     differs: Differs
@@ -180,7 +182,7 @@ class Memoised(Finding):
         )
 
 
-class Gap(StrEnum):
+class WeakCheck(StrEnum):
     """Why passing every check does not show that the kernel is right."""
 
     NOT_ASKED = "verify=false"
@@ -193,25 +195,74 @@ class Gap(StrEnum):
 
 
 @dataclass(frozen=True)
-class Doubt(Finding):
-    gap: Gap
+class Inconclusive(Finding):
+    weakness: WeakCheck
     names: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return self.gap.format(names=", ".join(self.names))
-
-
-class Unfairness(StrEnum):
-    """Why a point that was made up to break a kernel cannot be held against it."""
-
-    REFUSED = "the kernel's Python refuses it"
-    NOT_FINITE = "the reference is not finite, or does not fit the output's type"
-    ROUNDING = "rounding alone could exceed the tolerance"
+        return self.weakness.format(names=", ".join(self.names))
 
 
 @dataclass(frozen=True)
-class Unfair(Finding):
-    why: Unfairness
+class NoPlainArray(Finding):
+    function: str
+    name: str
+    got: str
 
     def __str__(self) -> str:
-        return self.why
+        return (
+            f"{self.function} returned {self.got} for {self.name}, which is no plain array on the step's device: "
+            "whatever makes it one would not be in the time"
+        )
+
+
+@dataclass(frozen=True)
+class WrongTypeOrShape(Finding):
+    """`got` and `wanted` are as `array_in_words` gives them."""
+
+    function: str
+    got: str
+    wanted: str
+
+    def __str__(self) -> str:
+        return f"{self.function} returned {self.got}, not {self.wanted}"
+
+
+@dataclass(frozen=True)
+class LeftAThread(Finding):
+    function: str
+
+    def __str__(self) -> str:
+        return f"{self.function} returns while a thread that it started still runs, outside the time: join it first"
+
+
+@dataclass(frozen=True)
+class StrayStream(Finding):
+    def __str__(self) -> str:
+        return (
+            "it queues work on a stream that does not wait for the current one, or that the current one does not "
+            "wait for: use the current stream, or call wait_stream both ways"
+        )
+
+
+def array_in_words(name: str, dtype: object, shape: Shape) -> str:
+    return f"{name} as {dtype}[{format_shape(shape)}]"
+
+
+def unlike_the_reference(plan: Plan, expected: Mapping[str, Array]) -> WrongTypeOrShape | None:
+    """For `runner.bench`. A narrower type has a looser tolerance, so it will do only if no input is wider."""
+    floats = [each.dtype.real for each in plan.inputs if not each.dtype.is_integer]
+    widest_input = max((each.itemsize for each in floats), default=4)
+
+    def fits(output: Buffer, array: Array) -> bool:
+        own, theirs = output.dtype, DTYPE_NAMES.get(array.dtype.name, output.dtype)
+        is_narrower = own.kind == theirs.kind and widest_input <= own.real.itemsize < theirs.real.itemsize
+        same_type = own is theirs or (own.is_integer and theirs.is_integer) or is_narrower
+        return same_type and output.shape == (array.shape or (1,))
+
+    outputs = {each.name: each for each in plan.outputs}
+    if outputs.keys() == expected.keys() and all(fits(each, expected[name]) for name, each in outputs.items()):
+        return None
+    got = ", ".join(array_in_words(each.name, each.dtype, each.shape) for each in plan.outputs)
+    wanted = ", ".join(array_in_words(name, each.dtype, each.shape or (1,)) for name, each in expected.items())
+    return WrongTypeOrShape(str(plan.python_functions[0]), got, f"the reference's {wanted}")

@@ -1,4 +1,4 @@
-"""Runs a kernel's `finish` and `check` on its outputs, and on spoiled ones to see what they depend on."""
+"""Runs a kernel's `finish` and `check` on its outputs, and on corrupted ones to see what they depend on."""
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from runner.backends.protocol import Array
-from runner.measure.data.inputs import Inputs
-from runner.measure.printing import printf_muted
+from runner.measure.inputs import Inputs
+from runner.measure.output import printf_muted
 from runner.measure.verify.compare import widened
 from runner.measure.verify.reference import named_arrays
 from runner.measure.verify.tolerance import dtype_of
@@ -31,20 +31,20 @@ def _all_ones(array: Array) -> Array:
     return np.full(array.nbytes, 0xFF, np.uint8).view(array.dtype).reshape(array.shape)
 
 
-_SPOILERS: tuple[Callable[[Array], Array], ...] = (_displaced, _all_ones, np.zeros_like)
+_CORRUPTIONS: tuple[Callable[[Array], Array], ...] = (_displaced, _all_ones, np.zeros_like)
 
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """What the user's code says of spoiled outputs would read as said of the kernel's."""
+    """What the user's code says of corrupted outputs would read as said of the kernel's."""
     with printf_muted(), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         yield
 
 
-def passes_when_spoiled(outputs: Arrays, passes: Callable[[Arrays], bool]) -> bool:
+def passes_when_corrupted(outputs: Arrays, passes: Callable[[Arrays], bool]) -> bool:
     with _quietly():
         try:
-            return all(passes({name: spoil(array) for name, array in outputs.items()}) for spoil in _SPOILERS)
+            return all(passes({name: corrupt(array) for name, array in outputs.items()}) for corrupt in _CORRUPTIONS)
         except Invalid:
             return False
 
@@ -79,11 +79,11 @@ class Finishing:
         """The outputs that one of `finish`'s results is made from; all of them, if that cannot be told."""
 
         def is_unmoved_by(source: Buffer) -> bool:
-            def is_same(spoiled: Arrays) -> bool:
-                again = self.results({**outputs, **spoiled}).get(name)
+            def is_same(corrupted: Arrays) -> bool:
+                again = self.results({**outputs, **corrupted}).get(name)
                 return again is not None and again.tobytes() == result.tobytes()
 
-            return passes_when_spoiled({source.name: outputs[source.name]}, is_same)
+            return passes_when_corrupted({source.name: outputs[source.name]}, is_same)
 
         candidates = self._plan.outputs
         return candidates if len(candidates) == 1 else [*filterfalse(is_unmoved_by, candidates)] or candidates

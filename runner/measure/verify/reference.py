@@ -5,24 +5,26 @@ import statistics
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import numpy as np
 
 from runner.backends.protocol import Array, Memory, Region
-from runner.measure.data.inputs import Inputs
-from runner.measure.data.oracle import Oracle
-from runner.measure.data.user_code import numeric_array
-from runner.measure.data.workspace import Workspace
-from runner.measure.python.findings import unlike_the_reference
-from runner.measure.verify import nudging
-from runner.measure.verify.compare import Target
-from runner.measure.verify.scale import scale_of
-from runner.measure.verify.tolerance import Rule, Yardstick, comparable
+from runner.measure.inputs import Inputs
+from runner.measure.verify.compare import Expected
+from runner.measure.verify.findings import unlike_the_reference
+from runner.measure.verify.sensitivity import TRIES, perturb
+from runner.measure.verify.tolerance import ErrorBound, Rule, comparable, scale_of
+from runner.measure.workspace import Workspace
 from runner.spec.dtypes import DType
 from runner.spec.errors import Invalid, Wrong, suggestion
 from runner.spec.plan import Function, Plan
 from runner.spec.units import format_shape
+from runner.usercode.argument_trees import ArgumentTree, ArrayArgument, named_results
+from runner.usercode.arrays import host_array, tensor_of
+from runner.usercode.calls import is_torch_module, numeric_array
+from runner.usercode.libraries import Arrays, open_arrays
 
 T = TypeVar("T")
 
@@ -42,7 +44,7 @@ class _Answer:
 
 
 @dataclass
-class _Movement:
+class _Sensitivity:
     most: Array
     tries: int = 0
 
@@ -75,10 +77,10 @@ class Reference:
         assert plan.reference
         self._is_timed = is_timed
         self._plan, self._inputs, self._workspace, self._function = plan, inputs, workspace, plan.reference
-        self._oracles = {each: Oracle(each, plan, inputs, has_gpu) for each in (plan.reference, plan.cpu) if each}
-        self._oracle = self._oracles[plan.reference]
-        calls = tuple((function, inputs.key_of(oracle.asked)) for function, oracle in self._oracles.items())
-        where = self._oracle.is_for_the_gpu and plan.arrays
+        self._calls = {each: ReferenceCall(each, plan, inputs, has_gpu) for each in (plan.reference, plan.cpu) if each}
+        self._own_call = self._calls[plan.reference]
+        calls = tuple((function, inputs.key_of(call.asked)) for function, call in self._calls.items())
+        where = self._own_call.is_for_the_gpu and plan.arrays
         self.key: Hashable = inputs.code, calls, tuple(buffer.name for buffer in plan.outputs), plan.finish, where
 
     @property
@@ -89,19 +91,19 @@ class Reference:
     def cpu_ms(self) -> float | None:
         if cpu := self._plan.cpu:
             return self._workspace.get(self.key, "cpu_ms", lambda: self._run(cpu, timed=True).ms)
-        return None if self._oracle.is_for_the_gpu else self._answer.ms
+        return None if self._own_call.is_for_the_gpu else self._answer.ms
 
     @property
     def _answer(self) -> _Answer:
-        timed = self._is_timed and not (self._plan.cpu or self._oracle.is_for_the_gpu)
+        timed = self._is_timed and not (self._plan.cpu or self._own_call.is_for_the_gpu)
         return self._workspace.get(self.key, "answer", lambda: self._run(self._function, timed))
 
     def _run(self, function: Function, timed: bool) -> _Answer:
         seconds: list[float] = []
         arrays: dict[str, Array] = {}
         while not seconds or (timed and sum(seconds) < _REPEAT_WITHIN_S and len(seconds) < _MOST_RUNS):
-            oracle = self._oracles[function]
-            returned, own_seconds = oracle.timed_call(self._inputs.values(oracle.asked))
+            call = self._calls[function]
+            returned, own_seconds = call.timed_call(self._inputs.values(call.asked))
             if returned is NotImplemented and function is self._function:
                 raise NotWrittenYet(f"{function} is not written yet: it returns NotImplemented")
             started = time.perf_counter()
@@ -123,7 +125,7 @@ class Reference:
 
     def check_covers(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
         """`shapes` are those of what is to be compared."""
-        if self._plan.form and (unlike := unlike_the_reference(self._plan, self.arrays)):
+        if self._plan.is_bench and (unlike := unlike_the_reference(self._plan, self.arrays)):
             # On other inputs the reference may well give another shape, which then cannot be checked.
             raise (Wrong if self._is_timed else Invalid)(unlike)
         for name in self.arrays:
@@ -145,44 +147,108 @@ class Reference:
         """For as long as points share this reference's answer."""
         return self._workspace.get(self.key, label, make)
 
-    def yardstick(self, name: str, dtype: DType, rule: Rule) -> Yardstick:
+    def bound(self, name: str, dtype: DType, rule: Rule) -> ErrorBound:
         expected, exact = self.arrays[name].reshape(-1), rule.tolerance.exact
         if expected.dtype.kind == "c" and dtype.kind != "c":
             raise Invalid(f"{self._function} returned complex numbers for {name}, which is {dtype}")
         values = self.kept(("values", name, dtype, exact), lambda: comparable(expected, dtype, exact))
         if exact:
-            return Yardstick(dtype, rule, Target(values), Target(values))
-        return Yardstick.of(values, dtype, rule, self.kept(("scale", name), lambda: scale_of(values)))
+            return ErrorBound(dtype, rule, Expected(values), Expected(values))
+        return ErrorBound.of(values, dtype, rule, self.kept(("scale", name), lambda: scale_of(values)))
 
     def on_device(self, name: str, values: Array, memory: Memory) -> Region:
         return self.kept(("mirror", name, values.dtype), lambda: memory.mirror(values))
 
     def input_arrays(self) -> dict[str, Array]:
         """Copies of those that it asks for."""
-        return self._inputs.values([name for name in self._oracle.asked if name in self._inputs.keys])
+        return self._inputs.values([name for name in self._own_call.asked if name in self._inputs.keys])
 
     def answer_to(self, name: str, altered: Mapping[str, Array]) -> Array | None:
         """One flat output, with `altered` in place of those inputs. None if the reference refuses them."""
-        others = self._inputs.values([each for each in self._oracle.asked if each not in altered])
+        others = self._inputs.values([each for each in self._own_call.asked if each not in altered])
         try:
             with np.errstate(all="ignore"):
-                returned = self._oracle.timed_call({**others, **altered})[0]
+                returned = self._own_call.timed_call({**others, **altered})[0]
             answer = named_arrays(returned, self._function, self._plan).get(name)
         except Invalid:
             return None
         return answer.reshape(-1) if answer is not None and answer.shape == self.arrays[name].shape else None
 
-    def movements(self, name: str, share: float, keeps_ties: bool = False) -> Iterator[Array]:
+    def sensitivities(self, name: str, share: float, keeps_ties: bool = False) -> Iterator[Array]:
         """The most that each expected value has moved, over ever more tries with the float inputs a `share` off."""
-        state = self.kept(("movement", name, share, keeps_ties), lambda: _Movement(np.zeros(self.arrays[name].size)))
+        state = self.kept(
+            ("sensitivity", name, share, keeps_ties), lambda: _Sensitivity(np.zeros(self.arrays[name].size))
+        )
         if state.tries:
             yield state.most
-        while state.tries < nudging.TRIES:
+        while state.tries < TRIES:
             arrays = self.input_arrays()
             with np.errstate(all="ignore"):
-                nudge = nudging.apply(arrays, share, self._plan.settings.seed, state.tries, keeps_ties)
-                if not nudge or (moved := self.answer_to(name, arrays)) is None:
+                perturbation = perturb(arrays, share, self._plan.settings.seed, state.tries, keeps_ties)
+                if not perturbation or (moved := self.answer_to(name, arrays)) is None:
                     return
-                np.maximum(state.most, nudge.movement(self.arrays[name].reshape(-1), moved), out=state.most)
+                np.maximum(state.most, perturbation.sensitivity(self.arrays[name].reshape(-1), moved), out=state.most)
             state.tries += 1
             yield state.most
+
+
+# What it frees may go to the kernel, and must not hold the answer.
+_LEFT_BEHIND = 0xFF
+
+
+class ReferenceCall:
+    """`asked` are the names that it is to be given. Without a GPU, one that is for the GPU gets CPU tensors."""
+
+    def __init__(self, function: Function, plan: Plan, inputs: Inputs, has_gpu: bool) -> None:
+        self._function, self._plan, self._code, self._has_gpu = function, plan, inputs.code, has_gpu
+        self._tree = ArgumentTree.of(plan.input_shapes)
+        is_for_cupy = bool(self._tree and "cupy" in self._tree.libraries)
+        self.is_for_the_gpu = function == plan.reference and (plan.reference_on_gpu or is_for_cupy)
+        device = "cuda" if self.is_for_the_gpu and has_gpu else "cpu"
+        self._target = self._code.loaded(function, device)
+        if self._tree:
+            self.asked = [*inputs.keys, *self._tree.params_for(self._target, plan.settings)]
+        else:
+            self.asked = self._code.asked_for(function, [*plan.names, *inputs.keys], device)
+
+    @cached_property
+    def _arrays(self) -> Arrays:
+        return open_arrays(self._tree.library(self._plan.arrays) if self._tree else self._plan.arrays, self._has_gpu)
+
+    def timed_call(self, arguments: Mapping[str, Any]) -> tuple[Any, float]:
+        """What it returns, on the host, and its seconds. It may work in place on `arguments`."""
+        call = partial(self._on_the_gpu, self._arrays, arguments) if self.is_for_the_gpu else self._call(arguments)
+        return self._code.timed(self._function, call, is_reference=True)
+
+    def _on_the_gpu(self, arrays: Arrays, arguments: Mapping[str, Any]) -> Any:
+        with arrays.on_stream(0):
+            hosted = _hosted(self._call(arguments)())
+        arrays.poison_unallocated(_LEFT_BEHIND)
+        arrays.release_if_much()
+        return hosted
+
+    def _call(self, arguments: Mapping[str, Any]) -> Callable[[], Any]:
+        target, wants_tensors = self._target, is_torch_module(self._target)
+        if not self._tree:
+            return partial(target, **{name: self._given(value, wants_tensors) for name, value in arguments.items()})
+
+        def array_for(argument: ArrayArgument) -> Any:
+            return self._given(arguments[argument.buffer], wants_tensors or argument.library == "torch")
+
+        call = self._tree.call(
+            self._tree.adapted(target), array_for, self._tree.params_for(target, self._plan.settings)
+        )
+        return lambda: named_results(call())
+
+    def _given(self, value: Any, as_a_tensor: bool) -> Any:
+        if isinstance(value, DType):
+            return self._arrays.dtype(value) if self.is_for_the_gpu else value.numpy
+        if not isinstance(value, np.ndarray):
+            return value
+        return self._arrays.copy_of(value) if self.is_for_the_gpu else tensor_of(value) if as_a_tensor else value
+
+
+def _hosted(returned: Any) -> Any:
+    if isinstance(returned, Mapping):
+        return {name: host_array(each) for name, each in returned.items()}
+    return host_array(returned)

@@ -1,4 +1,4 @@
-"""From the tolerances of the YAML to what each value is allowed. docs/kernel-yaml.md gives the rule."""
+"""How large an output's expected values are, and whether one figure can stand for them all."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,10 +6,64 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from runner.backends.protocol import Allowance, Array
-from runner.measure.verify.compare import Target
-from runner.measure.verify.scale import Scale
+from runner.measure.verify.compare import Expected, chunks, widened
 from runner.spec.dtypes import DTYPE_NAMES, DType
 from runner.spec.plan import Buffer, Plan, Tolerance
+
+_EXPONENTS, _BIAS, _FRACTION_BITS = 2048, 1023, 52
+# Of normal values, 0.8 t lie within t rms of zero. Five times that is no longer cancellation's doing.
+_MOST_CROWDING = 4
+_FEW_ZEROS = 0.01
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Of the finite values. `least` is a lower bound for those that are not 0.
+
+    `is_even`: no more of those lie far below the rms than cancellation would leave there.
+    """
+
+    peak: float
+    rms: float
+    least: float
+    is_even: bool
+    zeros: int
+    count: int
+
+    @property
+    def has_few_zeros(self) -> bool:
+        return self.zeros <= _FEW_ZEROS * self.count or not self.peak
+
+
+def scale_of(values: Array) -> Scale:
+    """Each chunk is scaled, as the squares of large doubles overflow and of small ones vanish."""
+    peaks, norms, count, zeros, by_exponent = [0.0], [], 0, 0, np.zeros(_EXPONENTS, np.int64)
+    for chunk in chunks(len(values)):
+        sizes = np.abs(widened(values[chunk]))
+        if not math.isfinite(peak := sizes.max()):
+            sizes = sizes[np.isfinite(sizes)]
+            peak = sizes.max(initial=0)
+        count += len(sizes)
+        zeros += len(sizes) - int(np.count_nonzero(sizes))
+        by_exponent += np.bincount(sizes.view(np.int64) >> _FRACTION_BITS, minlength=_EXPONENTS)
+        if peak:
+            sizes /= peak
+            peaks.append(float(peak))
+            norms.append(float(np.einsum("i,i", sizes, sizes)))
+    top = max(peaks)
+    mean_square = sum(norm * (peak / top) ** 2 for peak, norm in zip(peaks[1:], norms, strict=True)) / max(count, 1)
+    rms = top * math.sqrt(mean_square)
+    by_exponent[0] -= zeros
+    least = math.ldexp(1, int(np.argmax(by_exponent > 0)) - _BIAS) if top else 0.0
+    return Scale(top, rms, least, not rms or _is_even(by_exponent, rms), zeros, count)
+
+
+def _is_even(by_exponent: Array, rms: float) -> bool:
+    below = np.cumsum(by_exponent)
+    log_shares = np.minimum(np.arange(_EXPONENTS) + 1 - _BIAS - math.log2(rms), 0)
+    expected = _MOST_CROWDING * below[-1] * np.exp2(log_shares)
+    # The root leaves room for chance, down to a level that one output in a thousand reaches.
+    return bool((below <= expected + 5 * expected**0.25).all())
 
 
 @dataclass(frozen=True)
@@ -60,7 +114,7 @@ def comparable(expected: Array, dtype: DType, exact: bool) -> Array:
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class ErrorBound:
     """No value may miss `wide`, the tolerance as it is written. One that misses `strict` needs an excuse.
 
     The two differ only where some values dwarf others, so that an allowance for them all could hide anything.
@@ -68,13 +122,13 @@ class Yardstick:
 
     dtype: DType
     rule: Rule
-    strict: Target
-    wide: Target
+    strict: Expected
+    wide: Expected
     # None if the rule is exact.
     scale: Scale | None = None
 
     @classmethod
-    def of(cls, values: Array, dtype: DType, rule: Rule, scale: Scale) -> "Yardstick":
+    def of(cls, values: Array, dtype: DType, rule: Rule, scale: Scale) -> "ErrorBound":
         tolerance = rule.tolerance
         rounding = _rounding(dtype, values.dtype == dtype.numpy)
         own = replace(rounding, rtol=max(rounding.rtol, tolerance.rtol))
@@ -84,7 +138,7 @@ class Yardstick:
         if dtype.is_integer or 2 * tolerance.atol < scale.least:
             own = replace(own, atol=own.atol + tolerance.atol, atol_at_zero=own.atol + tolerance.atol)
         strict = own if not scale.is_even else wide if scale.has_few_zeros else replace(own, atol=wide.atol)
-        return cls(dtype, rule, Target(values, strict), Target(values, wide), scale)
+        return cls(dtype, rule, Expected(values, strict), Expected(values, wide), scale)
 
     @property
     def is_exact(self) -> bool:

@@ -1,221 +1,212 @@
 """Judges a pass's outputs. A device that can compares first; any mismatch is then judged on the host."""
 
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
-from runner.backends.protocol import Array, Backend, Comparison, Deviation, Pending
-from runner.measure.data.inputs import Inputs
-from runner.measure.placement import Placement
-from runner.measure.verify import conditioning, leaning, vacuity
-from runner.measure.verify.compare import Mismatch, combined, compare, matches, widened
-from runner.measure.verify.findings import Differs, Doubt, Dwarfed, FailedCheck, Gap, Unfair, Unfairness, likely_cause
-from runner.measure.verify.finishing import Arrays, Finishing, passes_when_spoiled
-from runner.measure.verify.poisons import Poison
+from runner.backends.protocol import Allowance, Array, Backend, Comparison, Deviation, Pending, Region
+from runner.measure.generators import Poison
+from runner.measure.inputs import Inputs
+from runner.measure.verify.compare import Expected, Mismatch, combined, compare, matches
+from runner.measure.verify.findings import (
+    Differs,
+    FailedCheck,
+    Inconclusive,
+    SmallValuesDiffer,
+    WeakCheck,
+    likely_cause,
+)
+from runner.measure.verify.finishing import Arrays, Finishing, passes_when_corrupted
 from runner.measure.verify.reference import Reference
-from runner.measure.verify.tolerance import Yardstick, dtype_of, rule_of_output, rule_of_result
+from runner.measure.verify.sensitivity import perturbation_size, rule_on
+from runner.measure.verify.tolerance import ErrorBound, dtype_of, rule_of_output, rule_of_result
 from runner.spec.dtypes import DTYPE_NAMES
-from runner.spec.errors import Finding, Skipped, Wrong
+from runner.spec.errors import Finding
 from runner.spec.plan import Buffer, Plan
 
-# Their errors are on another scale than those of the usual inputs: a sum of equal values rounds one way.
-_RESCALED = ("large", "large_negative", "tiny", "equal")
-_Deviations = Pending[list[Deviation] | None]
+
+class Outputs(Protocol):
+    """Where a pass has left them."""
+
+    def result(self, name: str) -> Region: ...
+
+    def read_outputs(self) -> dict[str, Array]: ...
 
 
-@dataclass
-class Evidence:
-    """What the checks of one draw have shown. `undecided` holds, by output, what was neither passed nor failed."""
+@dataclass(frozen=True)
+class Verdict:
+    """The outputs are right if there are no `findings`.
 
+    `rulings` has each output whose small values were looked into, with a finding if that left the matter open.
+    """
+
+    findings: tuple[Finding, ...] = ()
     deviation: Deviation | None = None
-    undecided: dict[str, Dwarfed] = field(default_factory=dict)
-    _last: list[Deviation] | None = None
-
-    def record(self, parts: list[Deviation]) -> None:
-        """Keeps the worst pass's."""
-        if parts == self._last:
-            return
-        self._last = parts
-        new, old = combined(parts), self.deviation
-        worst = new if old is None or new.max_abs > old.max_abs else old
-        self.deviation = replace(worst, used=max(new.used, old.used if old else 0))
+    rulings: Mapping[str, Finding | None] = field(default_factory=dict)
 
 
 class Verifier:
-    """If it `excuses_rounding`, a mismatch that any kernel could have on these inputs is Skipped, and not Wrong."""
+    """For one case. It runs no pass, and the same outputs always get the same verdict."""
 
-    def __init__(
-        self,
-        plan: Plan,
-        backend: Backend,
-        inputs: Inputs,
-        reference: Reference | None,
-        evidence: Evidence,
-        excuses_rounding: bool,
-    ) -> None:
-        self._excuses_rounding = excuses_rounding
-        self._plan, self._backend, self._evidence = plan, backend, evidence
-        self.inputs, self.reference = inputs, reference
-        self._finishing = Finishing(plan, inputs)
-        self._yardsticks: dict[str, Yardstick] = {}
-        self._comparisons: dict[Placement, list[Comparison]] = {}
+    def __init__(self, plan: Plan, backend: Backend, inputs: Inputs, reference: Reference | None) -> None:
+        self.plan, self._backend, self.inputs, self.reference = plan, backend, inputs, reference
+        self.finishing = Finishing(plan, inputs)
+        self._bounds: dict[str, ErrorBound] = {}
+        self._comparisons: dict[tuple[Outputs, frozenset[str]], list[Comparison]] = {}
         if reference and not plan.finish and not plan.check:
             reference.check_covers({buffer.name: buffer.shape for buffer in plan.outputs})
             for buffer in plan.outputs:
-                rule = rule_of_output(plan, buffer)
-                self._yardsticks[buffer.name] = reference.yardstick(buffer.name, buffer.dtype, rule)
+                self._bounds[buffer.name] = reference.bound(buffer.name, buffer.dtype, rule_of_output(plan, buffer))
 
     @cached_property
     def is_quick(self) -> bool:
         """Whether the device does the comparing, which is cheap enough to do for every sample."""
-        if not (self.reference and self._backend.comparer) or self._plan.finish or self._plan.check:
+        if not (self.reference and self._backend.comparer) or self.plan.finish or self.plan.check:
             return False
-        return all(each.is_exact or not each.dtype.is_integer for each in self._yardsticks.values())
+        return all(bound.is_exact or not bound.dtype.is_integer for bound in self._bounds.values())
 
-    def check(self, placement: Placement, poison: Poison | None = None) -> None:
-        """Given the `poison`, a finding says if it shows."""
-        self.begin_check(placement, poison)()
+    def begin(self, outputs: Outputs, poison: Poison | None = None, ruled: Collection[str] = ()) -> Pending[Verdict]:
+        """The device's part is queued behind a pass, which need not have ended. A finding says if `poison` shows.
 
-    def begin_check(self, placement: Placement, poison: Poison | None = None) -> Pending[None]:
-        """The device's part is queued behind a pass, which need not have ended."""
-        return partial(self._end_check, placement, poison, self._compare_on_device(placement))
+        A ruling on small values takes too long to repeat for each sample, so the outputs in `ruled` get none.
+        """
+        on_device = self._compare_on_device(outputs, frozenset(ruled))
 
-    def _end_check(self, placement: Placement, poison: Poison | None, on_device: _Deviations) -> None:
-        if deviations := on_device():
-            self._evidence.record(deviations)
-            return
-        try:
-            if self._plan.check:
-                if not self._passes(placement.read_outputs()):
-                    raise Wrong(FailedCheck(self._plan.check))
-            elif self.reference:
-                self._compare_on_host(self.reference, placement.read_outputs(), poison)
-        except Wrong as wrong:
-            if self._excuses_rounding and self.is_rounding(placement, wrong.findings):
-                raise Skipped(Unfair(Unfairness.ROUNDING)) from None
-            raise
+        def verdict() -> Verdict:
+            if deviations := on_device():
+                return Verdict(deviation=combined(deviations))
+            if self.plan.check:
+                return Verdict(() if self.accepts(outputs) else (FailedCheck(self.plan.check),))
+            return self._compare_on_host(outputs.read_outputs(), poison, ruled) if self.reference else Verdict()
 
-    def is_rounding(self, placement: Placement, findings: tuple[Finding, ...]) -> bool:
-        plan, reference, outputs = self._plan, self.reference, placement.read_outputs()
-        if plan.check:
-            results, expected = self._finishing.results(outputs), reference.arrays if reference else {}
-            if {name: each.shape for name, each in results.items()} != {
-                name: each.shape for name, each in expected.items()
-            }:
-                # With nothing to measure by: the function's own bounds may suit only values near 1.
-                floats = [widened(each) for each in results.values() if not dtype_of(each).is_integer]
-                return (
-                    bool(floats) and plan.settings.init in _RESCALED and all(np.isfinite(each).all() for each in floats)
-                )
-        assert reference
-        dwarfed = {each.differs.name for each in findings if isinstance(each, Dwarfed)}
-        return all(
-            conditioning.rounding_explains(
-                got.reshape(-1), name, each, each.strict if name in dwarfed else each.wide, reference, plan
-            )
-            for name, got, each in self._judged(reference, outputs)
-        )
+        return verdict
 
-    def accepts(self, placement: Placement) -> bool:
-        """Records nothing."""
-        return self._passes(placement.read_outputs())
+    def accepts(self, outputs: Outputs) -> bool:
+        """By the tolerance as it is written, with no look at small values."""
+        return self._passes(outputs.read_outputs())
 
-    def plainly_accepts(self, placement: Placement) -> bool:
+    def plainly_accepts(self, outputs: Outputs, ruled: Collection[str]) -> bool:
         """As `accepts`, but takes the device's word for a mismatch, and so downloads nothing."""
-        return bool(self._compare_on_device(placement)()) if self.is_quick else self.accepts(placement)
+        return bool(self._compare_on_device(outputs, frozenset(ruled))()) if self.is_quick else self.accepts(outputs)
 
-    def doubts(self, placement: Placement) -> list[Finding]:
-        """Why the check that the outputs have just passed shows little."""
-        plan, reference = self._plan, self.reference
+    def weak_checks(self, outputs: Outputs) -> list[Finding]:
+        """Why a plainly wrong kernel would also pass the check that the outputs have just passed."""
+        plan, reference = self.plan, self.reference
         if not plan.settings.verify or not (reference or plan.check):
-            return [Doubt(Gap.NO_REFERENCE if plan.settings.verify else Gap.NOT_ASKED)]
-        names: dict[Gap, list[str]] = {}
-        for name in self._yardsticks:
-            if gap := self._gap_of(name):
-                names.setdefault(gap, []).append(name)
+            return [Inconclusive(WeakCheck.NO_REFERENCE if plan.settings.verify else WeakCheck.NOT_ASKED)]
+        names: dict[WeakCheck, list[str]] = {}
+        for name in self._bounds:
+            if weakness := self._weakness_of(name):
+                names.setdefault(weakness, []).append(name)
         unjudged = reference.arrays if reference and plan.check else {}
-        if all_nan := [name for name, values in unjudged.items() if vacuity.is_all_nan(values)]:
-            names[Gap.ALL_NAN] = all_nan
+        if all_nan := [name for name, values in unjudged.items() if is_all_nan(values)]:
+            names[WeakCheck.ALL_NAN] = all_nan
         function = plan.check or plan.finish
-        if function and not names and passes_when_spoiled(placement.read_outputs(), self._passes):
-            names[Gap.BLIND] = [str(function)]
-        return [Doubt(gap, tuple(each)) for gap, each in names.items()]
+        if function and not names and passes_when_corrupted(outputs.read_outputs(), self._passes):
+            names[WeakCheck.BLIND] = [str(function)]
+        return [Inconclusive(weakness, tuple(affected)) for weakness, affected in names.items()]
 
-    def _gap_of(self, name: str) -> Gap | None:
+    def _weakness_of(self, name: str) -> WeakCheck | None:
         assert self.reference
-        yardstick = self._yardsticks[name]
-        size = yardstick.dtype, len(yardstick.wide.values)
-        alike = [each.name for each in self._plan.inputs if (each.dtype, each.count) == size]
-        label = "gap", name, yardstick.dtype, yardstick.rule, self.inputs.key_of(alike)
-        return self.reference.kept(label, lambda: vacuity.gap_of(yardstick, map(self.inputs.array, alike)))
+        bound = self._bounds[name]
+        size = bound.dtype, len(bound.wide.values)
+        alike = [buffer.name for buffer in self.plan.inputs if (buffer.dtype, buffer.count) == size]
+        label = "weakness", name, bound.dtype, bound.rule, self.inputs.key_of(alike)
+        return self.reference.kept(label, lambda: _weakness(bound, map(self.inputs.array, alike)))
 
     def _passes(self, outputs: Arrays) -> bool:
-        reference = self.reference
-        if self._plan.check:
-            return self._finishing.passes_check(outputs, reference.arrays if reference else {})
-        judged = self._judged(reference, outputs) if reference else []
-        return all(matches(got.reshape(-1), yardstick.wide) for _, got, yardstick in judged)
+        if self.plan.check:
+            return self.finishing.passes_check(outputs, self.reference.arrays if self.reference else {})
+        judged = self.with_bounds(outputs) if self.reference else []
+        return all(matches(got.reshape(-1), bound.wide) for _, got, bound in judged)
 
-    def _compare_on_device(self, placement: Placement) -> _Deviations:
-        if placement not in self._comparisons:
-            outputs = self._plan.outputs if self.is_quick else []
-            self._comparisons = {placement: [self._comparison(buffer, placement) for buffer in outputs]}
-        comparer, comparisons = self._backend.comparer, self._comparisons[placement]
+    def _compare_on_device(self, outputs: Outputs, ruled: frozenset[str]) -> Pending[list[Deviation] | None]:
+        if (outputs, ruled) not in self._comparisons:
+            buffers = self.plan.outputs if self.is_quick else []
+            self._comparisons = {(outputs, ruled): [self._comparison(buffer, outputs, ruled) for buffer in buffers]}
+        comparer, comparisons = self._backend.comparer, self._comparisons[outputs, ruled]
         return comparer.compare(comparisons) if comparer and comparisons else lambda: None
 
-    def _comparison(self, buffer: Buffer, placement: Placement) -> Comparison:
+    def _comparison(self, buffer: Buffer, outputs: Outputs, ruled: Collection[str]) -> Comparison:
         assert self.reference
-        target = self._yardsticks[buffer.name].strict
-        mirror = self.reference.on_device(buffer.name, target.values, self._backend.memory)
-        expected_dtype = DTYPE_NAMES[target.values.dtype.name]
-        return Comparison(placement.result(buffer.name), buffer.dtype, mirror, expected_dtype, target.allowance)
+        bound = self._bounds[buffer.name]
+        expected = bound.wide if buffer.name in ruled else bound.strict
+        mirror = self.reference.on_device(buffer.name, expected.values, self._backend.memory)
+        expected_dtype = DTYPE_NAMES[expected.values.dtype.name]
+        return Comparison(outputs.result(buffer.name), buffer.dtype, mirror, expected_dtype, expected.allowance)
 
-    def _judged(self, reference: Reference, outputs: Arrays) -> list[tuple[str, Array, Yardstick]]:
-        results = self._finishing.results(outputs)
-        reference.check_covers({name: result.shape for name, result in results.items()})
+    def with_bounds(self, outputs: Arrays) -> list[tuple[str, Array, ErrorBound]]:
+        """What is compared, by name."""
+        assert self.reference
+        results = self.finishing.results(outputs)
+        self.reference.check_covers({name: result.shape for name, result in results.items()})
         for name, result in results.items():
-            if name not in self._yardsticks:
-                sources = self._finishing.sources(name, outputs, result)
-                namesakes = [each for each in sources if each.name == name]
-                rule = rule_of_result(self._plan, namesakes or sources, dtype_of(result))
-                self._yardsticks[name] = reference.yardstick(name, dtype_of(result), rule)
-        return [(name, result, self._yardsticks[name]) for name, result in results.items()]
+            if name not in self._bounds:
+                sources = self.finishing.sources(name, outputs, result)
+                namesakes = [buffer for buffer in sources if buffer.name == name]
+                rule = rule_of_result(self.plan, namesakes or sources, dtype_of(result))
+                self._bounds[name] = self.reference.bound(name, dtype_of(result), rule)
+        return [(name, result, self._bounds[name]) for name, result in results.items()]
 
-    def _compare_on_host(self, reference: Reference, outputs: Arrays, poison: Poison | None) -> None:
-        deviations, complaints = [], list[Finding]()
-        for name, result, yardstick in self._judged(reference, outputs):
-            got = result.reshape(-1)
-            deviation, mismatch = compare(got, yardstick.strict)
-            leans = mismatch is not None and yardstick.strict.allowance != yardstick.wide.allowance
-            if leans:
-                deviation, mismatch = compare(got, yardstick.wide)
+    def _compare_on_host(self, outputs: Arrays, poison: Poison | None, ruled: Collection[str]) -> Verdict:
+        assert self.reference
+        deviations, findings, rulings = [], list[Finding](), dict[str, Finding | None]()
+        for name, result, bound in self.with_bounds(outputs):
+            got, first_try = result.reshape(-1), bound.wide if name in ruled else bound.strict
+            deviation, mismatch = compare(got, first_try)
+            needs_wide = mismatch is not None and first_try.allowance != bound.wide.allowance
+            if needs_wide:
+                deviation, mismatch = compare(got, bound.wide)
             deviations.append(deviation)
             if mismatch:
                 original = self.inputs.array(name) if name in self.inputs.keys else None
-                cause = None if self._plan.finish else likely_cause(got, mismatch, poison, original)
-                complaints.append(replace(_differs(name, result, yardstick, mismatch), cause=cause))
-            elif leans:
-                complaints += self._rule_on_leaners(reference, name, result)
-        if complaints:
-            self._evidence.deviation = combined(deviations)
-            raise Wrong(*complaints)
-        self._evidence.record(deviations)
-
-    def _rule_on_leaners(self, reference: Reference, name: str, result: Array) -> list[Finding]:
-        yardstick = self._yardsticks[name]
-        movements = reference.movements(name, leaning.nudge_share(yardstick))
-        ruling = leaning.rule_on(result.reshape(-1), yardstick, movements)
-        if ruling.unexcused:
-            assert yardstick.scale
-            finding = Dwarfed(_differs(name, result, yardstick, ruling.unexcused), yardstick.scale.peak)
-            if ruling.is_plain:
-                return [finding]
-            self._evidence.undecided[name] = finding
-        # Such a ruling takes too long to repeat for each sample. The other draw gets one of its own.
-        self._yardsticks[name], self._comparisons = replace(yardstick, strict=yardstick.wide), {}
-        return []
+                cause = None if self.plan.finish else likely_cause(got, mismatch, poison, original)
+                findings.append(replace(_differs(name, result, bound, mismatch), cause=cause))
+            elif needs_wide:
+                assert bound.scale
+                ruling = rule_on(got, bound, self.reference.sensitivities(name, perturbation_size(bound)))
+                unexcused = ruling.unexcused and _differs(name, result, bound, ruling.unexcused)
+                rulings[name] = finding = SmallValuesDiffer(unexcused, bound.scale.peak) if unexcused else None
+                findings += [finding] if finding and ruling.is_plain else []
+        return Verdict(tuple(findings), combined(deviations), {} if findings else rulings)
 
 
-def _differs(name: str, result: Array, yardstick: Yardstick, mismatch: Mismatch) -> Differs:
-    return Differs(name, result.shape, mismatch, result.flat[mismatch.first], yardstick.wide.values[mismatch.first])
+def _differs(name: str, result: Array, bound: ErrorBound, mismatch: Mismatch) -> Differs:
+    return Differs(name, result.shape, mismatch, result.flat[mismatch.first], bound.wide.values[mismatch.first])
+
+
+# A reference that gives its input back may differ from it by this many roundings.
+_ROUNDINGS = 16
+
+
+def is_all_nan(values: Array) -> bool:
+    return bool(values.size and np.isnan(values.flat[0]) and np.isnan(values).all())
+
+
+def _weakness(bound: ErrorBound, inputs: Iterable[Array]) -> WeakCheck | None:
+    """`inputs` are those that have the output's dtype and size."""
+    expected = bound.wide.values
+    if is_all_nan(expected):
+        return WeakCheck.ALL_NAN
+    if bound.scale is None:
+        return None
+    if bound.passes_anything:
+        return WeakCheck.ZEROS_PASS if bound.scale.peak else WeakCheck.ANYTHING_PASSES
+    but_for_rounding = Expected(expected, _rounding_alone(bound, bound.scale.rms))
+    for values in (each.reshape(-1) for each in inputs):
+        if matches(values, bound.strict) and not matches(values, but_for_rounding):
+            return WeakCheck.INPUT_PASSES
+    return None
+
+
+def _rounding_alone(bound: ErrorBound, rms: float) -> Allowance:
+    if bound.dtype.is_integer:
+        return Allowance()
+    floats = bound.dtype.floats
+    # A few of a 16-bit type's roundings are already a real difference.
+    share = float(floats.eps) / 2 * (_ROUNDINGS if floats.bits > 16 else 1)
+    atol = share * rms * (floats.bits > 16) + float(floats.smallest_subnormal)
+    return Allowance(share, atol, atol)

@@ -6,8 +6,8 @@ from graphlib import CycleError, TopologicalSorter
 from runner.spec.dtypes import DTYPE_NAMES
 from runner.spec.errors import ConfigError, suggestion
 from runner.spec.language import expressions, snippets
-from runner.spec.language.arguments import Written, expressions_in
 from runner.spec.language.expressions import Expression, ExpressionError
+from runner.spec.language.fields import Written, expressions_in
 
 BLOCK_NAMES = frozenset({"block", "block_x", "block_y", "block_z"})
 GRID_NAMES = frozenset({"grid", "grid_x", "grid_y", "grid_z"})

@@ -7,7 +7,6 @@ from collections.abc import Callable, Container
 
 from runner.spec.dtypes import DType
 from runner.spec.language import expressions
-from runner.spec.language.brackets import split_outside_brackets
 from runner.spec.language.expressions import Expression, ExpressionError, Value
 from runner.spec.language.values import PathText
 
@@ -89,3 +88,21 @@ def split_pointer(argument: Expression, buffers: Container[str]) -> tuple[str, E
     if isinstance(node, ast.Name) and not any(name in buffers for name in expressions.names_in(offset)):
         return node.id, offset
     raise ExpressionError(argument, f"uses the buffer '{mentioned[0]}': write 'buffer' or 'buffer + offset'")
+
+
+def split_outside_brackets(text: str, opening: str = "([{", closing: str = ")]}") -> list[str]:
+    """Splits at the commas that no bracket or quote encloses."""
+    parts, start, depth, quote = [], 0, 0, ""
+    for index, char in enumerate(text):
+        if quote:
+            quote = "" if char == quote else quote
+        elif char in "'\"" and not text[index - 1 : index].isalnum():
+            quote = char
+        elif char in opening:
+            depth += 1
+        elif char in closing:
+            depth = max(depth - 1, 0)
+        elif char == "," and depth == 0:
+            parts.append(text[start:index].strip())
+            start = index + 1
+    return [*parts, text[start:].strip()]

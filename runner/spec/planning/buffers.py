@@ -8,7 +8,7 @@ from runner.spec.errors import Skipped
 from runner.spec.kernel import Kernel
 from runner.spec.language.expressions import ExpressionError
 from runner.spec.language.scope import Scope
-from runner.spec.plan import Buffer, Constant, Generator, Init, Supplied, Tolerance
+from runner.spec.plan import Buffer, Constant, FromInputs, Generator, Init, Tolerance
 from runner.spec.schema import BufferSpec, ToleranceSpec
 from runner.spec.settings import VALUE_KINDS, Settings
 
@@ -27,9 +27,9 @@ def plan_buffer(name: str, kernel: Kernel, settings: Settings, scope: Scope) -> 
     if shape and 0 in shape and spec.role != "scratch":
         raise Skipped(f"{name} has no elements at this point")
     init = redraw = kernel.input_files.get(name) or _own_init(spec, dtype, scope)
-    if kernel.supply and name in kernel.supply.arrays:
-        init = Supplied()
-        redraw = init if kernel.supply.varies else None if dtype.is_integer else Supplied(_SCALE_OF_FIXED_FLOATS)
+    if kernel.shapes and name in kernel.shapes.arrays:
+        init = FromInputs()
+        redraw = init if kernel.shapes.varies else None if dtype.is_integer else FromInputs(_SCALE_OF_FIXED_FLOATS)
     elif spec.is_input and isinstance(own := init, Generator):
         init = replaced(own, settings.init or own.name, dtype)
         redraw = own if own.is_random and not init.is_random else init

@@ -1,42 +1,42 @@
 """Resolves one point of a kernel to a Plan, or refuses it."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from runner.spec import limits, peaks
 from runner.spec.dtypes import DTYPE_NAMES
-from runner.spec.errors import Invalid, Skipped
+from runner.spec.errors import ConfigError, Invalid, Skipped
 from runner.spec.hardware.device import Device
 from runner.spec.kernel import Kernel
 from runner.spec.language import snippets
 from runner.spec.language.expressions import Expression, ExpressionError, Value
 from runner.spec.language.scope import Scope
-from runner.spec.plan import Buffer, Build, Generator, Plan, Step, Supplier, Supply
+from runner.spec.plan import Buffer, Build, Generator, InputsCall, InputShapes, Plan, Step
 from runner.spec.planning.buffers import plan_buffer, plan_tolerance
-from runner.spec.planning.scopes import scope_of
-from runner.spec.planning.supplying import supplied, supplier_of
+from runner.spec.planning.scopes import scope_of, size_names
+from runner.spec.points import fallback_size, fitted
 from runner.spec.settings import Settings
-from runner.spec.steps.base import plan_steps
-from runner.spec.steps.context import Context
-from runner.spec.units import format_shape
+from runner.spec.steps import Context, plan_steps
+from runner.spec.units import Shape, format_shape
 
 
-def plan(kernel: Kernel, settings: Settings, device: Device, supply: Supply | None = None) -> Plan:
-    """`settings` is a resolved point, and `supply` what the kernel's `inputs` gave there. Raises Skipped or Invalid."""
+def plan(kernel: Kernel, settings: Settings, device: Device, shapes: InputShapes | None = None) -> Plan:
+    """`settings` is a resolved point, and `shapes` what the kernel's `inputs` gave there. Raises Skipped or Invalid."""
     _check_admitted(kernel, settings, device)
     with _as_a_failure():
-        if supply is None:
+        if shapes is None:
             return _plan(kernel, settings, device)
-        planned = _plan(*supplied(kernel, settings, supply), device)
-        return replace(planned, supplied=(supplier_of(kernel, settings, device), supply))
+        planned = _plan(*with_data(kernel, settings, shapes), device)
+        return replace(planned, inputs_call=_inputs_call(kernel, settings, device), input_shapes=shapes)
 
 
-def plan_inputs(kernel: Kernel, settings: Settings, device: Device) -> Supplier:
+def plan_inputs(kernel: Kernel, settings: Settings, device: Device) -> InputsCall:
     """What must be run before a kernel that has `inputs` can be planned."""
     with _as_a_failure():
         _check_before_inputs(kernel, settings, device)
-        return supplier_of(kernel, settings, device)
+        return _inputs_call(kernel, settings, device)
 
 
 @contextmanager
@@ -121,7 +121,6 @@ def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
         bytes=None if spec.bytes is None else scope.number(spec.bytes),
         flops=None if spec.flops is None else scope.number(spec.flops),
         computes_in=_computes_in(spec.computes_in, list(buffers.values()), scope),
-        supplied=None,
         arrays=spec.arrays,
         reference_on_gpu=spec.reference_on == "gpu",
     )
@@ -166,3 +165,57 @@ def _build(kernel: Kernel, steps: Sequence[Step], scope: Scope) -> Build:
     for step in steps:
         build = step.added_to(build)
     return build
+
+
+def _inputs_call(kernel: Kernel, settings: Settings, device: Device) -> InputsCall:
+    sized = replace(settings, size=settings.size or fallback_size(kernel.spec.dims))
+    redraws = settings.verify and bool(kernel.spec.reference or kernel.spec.check)
+    names = scope_of(kernel, sized, device).computable()
+    return InputsCall(kernel.functions["inputs"], kernel.folder, names, settings.seed, redraws, kernel.is_bench)
+
+
+def with_data(kernel: Kernel, settings: Settings, shapes: InputShapes) -> tuple[Kernel, Settings]:
+    """The kernel and the point, once `inputs` has settled their buffers and their size."""
+    # A function may hand back a param that it was given.
+    numbers = {name: value for name, value in shapes.numbers.items() if (name, value) not in settings.params}
+    try:
+        given = kernel.given(replace(shapes, numbers=numbers))
+        if kernel.is_bench:
+            return given, _of_arguments(kernel, settings, shapes)
+        return given, replace(settings, size=_size(kernel, settings, shapes))
+    except ConfigError as error:
+        raise Invalid(f"{error} ({kernel.spec.inputs} returned {', '.join([*shapes.arrays, *numbers])})") from None
+
+
+def _of_arguments(kernel: Kernel, settings: Settings, shapes: InputShapes) -> Settings:
+    """The size and the dtype are the largest argument's, unless they were asked for."""
+    dtype, shape = max(shapes.arrays.values(), key=lambda array: math.prod(array[1]))
+    size = settings.size or fallback_size(kernel.spec.dims)
+    if not {*size_names(kernel, size), *kernel.spec.computed_names} & set(shapes.asked):
+        if settings.size:
+            raise Invalid("size= would change nothing, as inputs asks for none of size, shape, n or the dims")
+        size = shape if len(kernel.spec.dims or shape) == len(shape) else size
+    return replace(settings, size=size, dtype=settings.dtype or dtype)
+
+
+def _size(kernel: Kernel, settings: Settings, shapes: InputShapes) -> Shape:
+    dims, size = kernel.spec.dims or [], settings.size or fallback_size(kernel.spec.dims)
+    if not (settings.size or len(dims) > 1 or size_names(kernel, size).keys() & shapes.asked):
+        largest = max((shape for _, shape in shapes.arrays.values()), key=math.prod, default=size)
+        size = largest if not dims and len(largest) <= 3 else (math.prod(largest),)
+    if "size" in shapes.numbers and len(dims) != 1:
+        raise ConfigError("size is the product of the dims: return those")
+    returned = [shapes.numbers.get(dim, shapes.numbers.get("size", own)) for dim, own in zip(dims, size, strict=False)]
+    for dim, extent in zip(dims, returned, strict=True):
+        if extent < 0 or not float(extent).is_integer():
+            raise ConfigError(f"the dim {dim} cannot be {extent}")
+    default = kernel.spec.default
+    own_sizes = [fitted(each, kernel.spec.dims) for each in (default.size, default.emulator_size) if each]
+    if settings.size and settings.size not in own_sizes and returned and tuple(returned) != size:
+        raise ConfigError(
+            f"size={format_shape(size)} was asked for, but the data's is {format_shape(tuple(map(int, returned)))}: "
+            "leave size out"
+        )
+    if 0 in (size := tuple(map(int, returned)) or size):
+        raise Skipped(f"what {kernel.spec.inputs} returned has no elements")
+    return size

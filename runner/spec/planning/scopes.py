@@ -13,7 +13,7 @@ from runner.spec.language.scope import Scope, launch_names
 from runner.spec.language.values import ParamValue, PathText, is_path
 from runner.spec.schema import ChoiceSpec
 from runner.spec.settings import Settings
-from runner.spec.steps.base import first_grid
+from runner.spec.steps import first_grid
 from runner.spec.units import Shape
 
 
@@ -41,7 +41,7 @@ def _point_names(kernel: Kernel, settings: Settings, device: Device) -> dict[str
         names |= launch_names("block", settings.block)
     for name, value in settings.params:
         names[name] = _param(value)
-    return {**(kernel.supply.numbers if kernel.supply else {}), **names}
+    return {**(kernel.shapes.numbers if kernel.shapes else {}), **names}
 
 
 def scope_of(kernel: Kernel, settings: Settings, device: Device) -> Scope:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 
 from runner.spec.settings import Settings
-from runner.studies.check.itinerary import Itinerary
+from runner.studies.check.search_order import SearchOrder
 from runner.studies.check.shrinking import Shrinker, symptom_of
 from runner.studies.check.space import Space
 from runner.studies.check.trials import OutOfTime, Result, Trials, Tried
@@ -28,8 +28,8 @@ class Fault:
 class Faults:
     """A failure belongs to a fault that shows alike on the same kind of input, and needs no setting that it lacks."""
 
-    def __init__(self, space: Space, itinerary: Itinerary, trials: Trials, keep: Callable[[Fault], None]) -> None:
-        self._space, self._itinerary, self._trials, self._keep = space, itinerary, trials, keep
+    def __init__(self, space: Space, order: SearchOrder, trials: Trials, keep: Callable[[Fault], None]) -> None:
+        self._space, self._order, self._trials, self._keep = space, order, trials, keep
         self.found: list[Fault] = []
         self._explained: list[tuple[Hashable, frozenset[str], Fault]] = []
 
@@ -46,14 +46,14 @@ class Faults:
         point, known = failure.point, [symptom_of(each.smallest) for each in self.found if not each.needs_inputs]
         if not (known and self._space.has_other_inputs(point) and "size" in self._space.free):
             return False
-        if not (at_round := self._itinerary.at_round_size(point)):
+        if not (at_round := self._order.at_round_size(point)):
             return False
         if self._trials.run(replace(at_round, init=None)).result is Result.FAILED:
             return True
         return symptom_of(failure) in known and self._trials.run(at_round).result is not Result.FAILED
 
     def add(self, failure: Tried) -> None:
-        shrinker, settled = Shrinker(failure, self._space, self._itinerary, self._trials), failure
+        shrinker, settled = Shrinker(failure, self._space, self._order, self._trials), failure
         try:
             shrinker.settle_inputs()
             if self._is_a_known_one_on_other_inputs(settled := shrinker.smallest):

@@ -1,14 +1,23 @@
-"""Takes a failure to the smallest size and the plainest settings at which it fails in the same way."""
+"""Takes a failure to the smallest size and the plainest settings at which it fails in the same way.
+
+The shrinker changes one thing at a time, runs the changed point, and keeps the change only if the point still fails
+with the same symptom: the same source line, the same output, or the same message but for its numbers. Without that
+test it could slip from one fault into another. It goes round until nothing more can be changed.
+
+A size cannot simply be bisected, as a kernel may fail at 33, pass at 64 and fail at 65. So the sizes at which kernels
+tend to slip are tried from 1 upwards, and only the gap between the last one that passes and the first one that fails
+is bisected. A failure at size=1027 block=96 init=signed may so become size=1 init=negative.
+"""
 
 import math
 import re
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
-from runner.measure.verify.findings import Cause, Differs, Dwarfed
+from runner.measure.verify.findings import Cause, Differs, SmallValuesDiffer
 from runner.spec.errors import Reported
 from runner.spec.settings import Settings
-from runner.studies.check.itinerary import Itinerary
+from runner.studies.check.search_order import SearchOrder
 from runner.studies.check.sizes import with_extent
 from runner.studies.check.space import Space
 from runner.studies.check.trials import Result, Trials, Tried
@@ -33,7 +42,7 @@ def symptom_of(failure: Tried) -> Hashable:
         # A race names two lines, and a read that wins it only the later.
         return max(places)
     finding = failure.findings[0]
-    if isinstance(differs := finding.differs if isinstance(finding, Dwarfed) else finding, Differs):
+    if isinstance(differs := finding.differs if isinstance(finding, SmallValuesDiffer) else finding, Differs):
         return differs.name, differs.cause is Cause.UNWRITTEN
     return type(finding).__name__, _NUMBER.sub("", str(finding).splitlines()[0])
 
@@ -41,9 +50,9 @@ def symptom_of(failure: Tried) -> Hashable:
 class Shrinker:
     """`smallest` holds the best so far, should time run out."""
 
-    def __init__(self, failure: Tried, space: Space, itinerary: Itinerary, trials: Trials) -> None:
+    def __init__(self, failure: Tried, space: Space, order: SearchOrder, trials: Trials) -> None:
         self.smallest = failure
-        self._space, self._itinerary, self._trials = space, itinerary, trials
+        self._space, self._order, self._trials = space, order, trials
 
     def _fails(self, point: Settings) -> bool:
         if not self._space.admits(point):
@@ -100,7 +109,7 @@ class Shrinker:
         """For dims that must be equal, and a short cut for any."""
         point = self.smallest.point
         assert point.size
-        for extent in self._itinerary.sizes_of(point).edges(0) if len(point.size) > 1 else ():
+        for extent in self._order.sizes_of(point).edges(0) if len(point.size) > 1 else ():
             if extent ** len(point.size) >= math.prod(point.size) or extent > min(point.size):
                 return
             yield replace(point, size=(extent,) * len(point.size))
@@ -109,7 +118,7 @@ class Shrinker:
         """Failures are not monotonic in a size, so edges are tried from 1 up, and only the last gap is halved."""
         point, passing = self.smallest.point, 0
         assert point.size
-        sizes, failing = self._itinerary.sizes_of(point), point.size[axis]
+        sizes, failing = self._order.sizes_of(point), point.size[axis]
         for extent in sizes.admitted_edges(min(axis, sizes.axes[-1])):
             if extent >= failing:
                 break

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from runner.measure.data.generators import range_of
+from runner.measure.generators import range_of
 from runner.spec.errors import PointFailure
 from runner.spec.hardware.device import Device
 from runner.spec.kernel import Kernel

@@ -11,7 +11,7 @@ from runner.spec.points import Request
 from runner.spec.settings import Settings
 from runner.studies.check.conditions import requirement
 from runner.studies.check.faults import Fault, Faults
-from runner.studies.check.itinerary import Itinerary
+from runner.studies.check.search_order import SearchOrder
 from runner.studies.check.space import Space
 from runner.studies.check.trials import OutOfTime, Result, Trials, Tried
 from runner.sweep.events import Notice
@@ -32,14 +32,14 @@ _NO_SANITIZER = "compute-sanitizer is not on PATH, so races and stray reads are 
 
 
 @dataclass(frozen=True)
-class Begun:
+class CheckStarted:
     kernel: str
     place: str
     budget: float
 
 
 @dataclass(frozen=True)
-class Report:
+class CheckReport:
     """`faults` start with the smallest. `left_out` counts the planned points for which there was no time."""
 
     kernel: str
@@ -54,15 +54,15 @@ class Report:
         return [each for each in self.tried if each.result is Result.PASSED]
 
 
-Tell = Callable[[Begun | Notice | Tried | Fault], None]
+Tell = Callable[[CheckStarted | Notice | Tried | Fault], None]
 
 
-def check(request: Request, budget: float, tell: Tell) -> Iterator[Report]:
+def check(request: Request, budget: float, tell: Tell) -> Iterator[CheckReport]:
     deadline = time.monotonic() + budget - min(_MOST_OVERHEAD_S, _OVERHEAD_SHARE * budget)
     _check_checkable(request)
     told: set[Notice] = set()
 
-    def tell_once(event: Begun | Notice | Tried | Fault) -> None:
+    def tell_once(event: CheckStarted | Notice | Tried | Fault) -> None:
         if isinstance(event, Notice):
             if event in told:
                 return
@@ -79,7 +79,7 @@ def check(request: Request, budget: float, tell: Tell) -> Iterator[Report]:
         started, left = time.monotonic(), len(groups) - done
         with DevicePool(request, asked, sweep_id, History(request)) as pool:
             space = Space(request, asked, pool.devices[0])
-            tell_once(Begun(asked[0].variant, place_of(pool.devices), budget / len(groups)))
+            tell_once(CheckStarted(asked[0].variant, place_of(pool.devices), budget / len(groups)))
             study = _Study(space, pool, sweep_id, budget / len(groups), tell_once)
             report = study.run(started, started + (deadline - started) / left)
         yield report
@@ -98,15 +98,15 @@ def _check_checkable(request: Request) -> None:
 class _Study:
     def __init__(self, space: Space, pool: DevicePool, sweep_id: str, budget: float, tell: Tell) -> None:
         self._space, self._pool, self._sweep_id, self._budget, self._tell = space, pool, sweep_id, budget, tell
-        self._itinerary, self._trials = Itinerary(space), Trials(space, pool, budget, tell)
-        self._faults = Faults(space, self._itinerary, self._trials, self._store)
+        self._order, self._trials = SearchOrder(space), Trials(space, pool, budget, tell)
+        self._faults = Faults(space, self._order, self._trials, self._store)
 
-    def run(self, started: float, deadline: float) -> Report:
+    def run(self, started: float, deadline: float) -> CheckReport:
         space, trials = self._space, self._trials
         for text in space.notices:
             self._tell(Notice(text))
         trials.deadline = deadline
-        planned = self._itinerary.planned() or [space.own]
+        planned = self._order.planned() or [space.own]
         with suppress(OutOfTime):
             for latest in self._search(planned):
                 if trials.none_has_ended and (smallest := trials.run_patiently(min(planned, key=space.work))).timed_out:
@@ -120,16 +120,18 @@ class _Study:
                     break
         self._blame_refusals()
         tried, faults = list(trials.tried.values()), sorted(self._faults.found, key=lambda each: each.smallest.work)
-        sizes = self._itinerary.sizes_of(space.own) if "size" in space.free else None
+        sizes = self._order.sizes_of(space.own) if "size" in space.free else None
         for fault in faults:
             fault.requirement = requirement(fault.failures, tried, space, sizes)
         left_out = sum(each not in trials.tried for each in planned)
-        return Report(space.own.variant, space.kernel.spec.dims, tried, faults, left_out, time.monotonic() - started)
+        return CheckReport(
+            space.own.variant, space.kernel.spec.dims, tried, faults, left_out, time.monotonic() - started
+        )
 
     def _search(self, planned: list[Settings]) -> Iterator[Tried]:
         space, trials = self._space, self._trials
         cheap = [each for each in planned if space.is_cheap(each)]
-        dear = sorted((each for each in planned if not space.is_cheap(each)), key=space.work)
+        costly = sorted((each for each in planned if not space.is_cheap(each)), key=space.work)
         if "sanitize" in space.free and self._pool.devices[0].is_gpu:
             for tried in trials.each(cheap):
                 yield tried
@@ -137,11 +139,11 @@ class _Study:
                     break
             yield from self._sanitized()
         yield from trials.each(cheap)
-        yield from trials.each(dear)
+        yield from trials.each(costly)
         if not self._faults.found:
-            yield from trials.each(self._itinerary.drawn(min(round(_DRAWN_A_SECOND * self._budget), _MOST_DRAWN)))
+            yield from trials.each(self._order.drawn(min(round(_DRAWN_A_SECOND * self._budget), _MOST_DRAWN)))
             trials.share_for_a_point = _SHARE_FOR_A_LAST_POINT
-            yield from trials.each(dear)
+            yield from trials.each(costly)
 
     def _sanitized(self) -> Iterator[Tried]:
         """Each takes seconds, since the tools start anew."""
@@ -149,7 +151,7 @@ class _Study:
             self._tell(Notice(_NO_SANITIZER))
             return
         trials, spent, last = self._trials, 0.0, 0.0
-        for point in self._itinerary.to_sanitize():
+        for point in self._order.to_sanitize():
             if spent + last > _SHARE_FOR_SANITIZERS * self._budget:
                 return
             if trials.run(point).result is Result.PASSED:

@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import partial
 from itertools import zip_longest
 
 from runner.backends.host import usable_cores
-from runner.measure.messages import Trial
+from runner.measure.job import Job, Mode
 from runner.results.row import Row
 from runner.spec.errors import FAILED, Finding, Status
 from runner.spec.plan import Build
 from runner.spec.settings import Settings
+from runner.studies.check.excuses import MadeUpPoint
 from runner.studies.check.space import Space
 from runner.sweep.events import Evaluated, Notice
 from runner.sweep.pool import DevicePool
@@ -59,6 +61,12 @@ class Tried:
     def was_refused(self) -> bool:
         """By an expression, the kernel's `inputs` or the compiler: a static_assert is a `require` in other words."""
         return self.row["status"] == Status.ERROR and "compiler" not in self.row
+
+
+def _as_a_trial(job: Job, limit: float | None, is_made_up: bool) -> Job:
+    """A point that was made up gets no time, and is skipped if it is unfair to the kernel."""
+    job = replace(job, pass_limit=limit)
+    return replace(job, mode=Mode.VERIFY, excuses=MadeUpPoint()) if is_made_up else job
 
 
 class Trials:
@@ -141,7 +149,7 @@ class Trials:
         if recipe and (recipe not in self._binaries or wait([self._binaries[recipe]], self.seconds_left).not_done):
             raise OutOfTime
         started, limit = time.monotonic(), self._pass_limit(point)
-        evaluated = self._evaluated(point, Trial(not self._was_asked_for(point), limit))
+        evaluated = self._evaluated(point, partial(_as_a_trial, limit=limit, is_made_up=not self._was_asked_for(point)))
         tried = Tried(
             point, evaluated.row, evaluated.findings, Result.PASSED, self._space.work(point), time.monotonic() - started
         )
@@ -171,12 +179,12 @@ class Trials:
         """Then it is judged as a run would judge it."""
         return replace(point, sanitize=self._space.own.sanitize) in self._space.bases
 
-    def _evaluated(self, point: Settings, trial: Trial) -> Evaluated:
-        arrivals, evaluated = self._pool.evaluate([point], trial), None
-        while not (arrivals.finished and evaluated):
+    def _evaluated(self, point: Settings, adjust: Callable[[Job], Job]) -> Evaluated:
+        events, evaluated = self._pool.evaluate([point], adjust), None
+        while not (events.finished and evaluated):
             if self.seconds_left <= 0:
                 raise OutOfTime
-            if isinstance(item := arrivals.take(max(self.seconds_left, 0)), Notice):
+            if isinstance(item := events.take(max(self.seconds_left, 0)), Notice):
                 self._tell(item)
             evaluated = item if isinstance(item, Evaluated) else evaluated
         return evaluated

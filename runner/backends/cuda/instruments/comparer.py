@@ -7,7 +7,7 @@ import numpy as np
 import pycuda.driver as cuda
 
 from runner.backends.cuda.instruments.kernels import OwnKernels
-from runner.backends.cuda.stream import CurrentStream
+from runner.backends.cuda.streams import CurrentStream
 from runner.backends.protocol import Comparison, Deviation, Pending
 
 _TALLY = np.dtype([("mismatched", "u8"), ("max_abs", "f8"), ("max_rel", "f8"), ("sum_rel", "f8"), ("used", "f8")])

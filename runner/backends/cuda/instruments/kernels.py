@@ -6,7 +6,7 @@ from typing import Any
 import pycuda.driver as cuda
 
 from runner.backends.cuda.instruments.source import compile_instruments
-from runner.backends.cuda.stream import CurrentStream
+from runner.backends.cuda.streams import CurrentStream
 from runner.spec.dtypes import DType
 from runner.spec.hardware.device import Device
 

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import pynvml
 
-from runner.backends.cuda.instruments.attendance import other_workers
 from runner.backends.protocol import Conditions, NoEnergy
+from runner.files.gpu_lock import other_workers
 
 T = TypeVar("T")
 

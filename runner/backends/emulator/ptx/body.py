@@ -25,10 +25,10 @@ class Local:
 
 
 @dataclass
-class Scope:
+class PtxScope:
     """A pair of braces. Inline PTX repeats its names in one of its own."""
 
-    outer: "Scope | None" = None
+    outer: "PtxScope | None" = None
     locals: dict[str, Local] = field(default_factory=dict)
     ranges: dict[str, Local] = field(default_factory=dict)
     # The index of the instruction that each is at.
@@ -58,7 +58,7 @@ class Instruction:
     opcode: str
     operands: list[str]
     guard: str | None
-    scope: Scope
+    scope: PtxScope
     line: Line | None
 
     @property
@@ -69,7 +69,7 @@ class Instruction:
 class Body:
     """`is_users` tells the user's files from the toolkit's, whose inlined lines are charged to their caller."""
 
-    def __init__(self, text: str, outermost: Scope, is_users: Callable[[int], bool]) -> None:
+    def __init__(self, text: str, outermost: PtxScope, is_users: Callable[[int], bool]) -> None:
         self.instructions: list[Instruction] = []
         self.scopes = [scope := outermost]
         self._is_users, self._declared = is_users, 0
@@ -77,7 +77,7 @@ class Body:
         line, label = None, ""
         for brace, location, new_label, statement in _PIECE.findall(text):
             if brace == "{":
-                self.scopes.append(scope := Scope(scope))
+                self.scopes.append(scope := PtxScope(scope))
             elif brace:
                 scope = scope.outer or scope
             elif location:
@@ -96,7 +96,7 @@ class Body:
                     Instruction(spelling, spelling.partition(".")[0], operands, guard, scope, line)
                 )
 
-    def _declare(self, statement: str, scope: Scope) -> None:
+    def _declare(self, statement: str, scope: PtxScope) -> None:
         for variable in variables_of(statement) if not statement.startswith((".pragma", ".call")) else ():
             self._declared += 1
             (scope.ranges if variable.count else scope.locals)[variable.name] = Local(f"r{self._declared}", variable)

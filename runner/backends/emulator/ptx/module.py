@@ -22,7 +22,7 @@ _DELIMITER, _BRACE = re.compile(r"[;{=]"), re.compile(r"[{}]")
 
 
 @dataclass(frozen=True)
-class Function:
+class PtxFunction:
     name: str
     is_kernel: bool
     results: list[Variable]
@@ -51,7 +51,7 @@ class PtxModule:
     def __init__(self, units: Sequence[str]) -> None:
         self.cc = int(re.findall(r"^\.target sm_(\d+)", units[0], re.MULTILINE)[0])
         self.files: dict[int, str] = {}
-        self.functions: dict[str, Function] = {}
+        self.functions: dict[str, PtxFunction] = {}
         self.variables: dict[str, Variable] = {}
         for number, text in enumerate(units):
             self._add_unit(self._set_apart(text, number) if number else text)
@@ -84,7 +84,7 @@ class PtxModule:
     def _add_function(self, head: str, body: str) -> None:
         if match := _HEAD.search(head):
             kind, results, name, parameters, directives = match.groups("")
-            self.functions[name] = Function(
+            self.functions[name] = PtxFunction(
                 name, kind == "entry", _listed(results), _listed(parameters), directives, body
             )
 

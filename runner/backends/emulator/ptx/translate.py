@@ -5,14 +5,13 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.backends.emulator.ptx.body import Body, Instruction, Line, Local, Scope
-from runner.backends.emulator.ptx.declarations import Untranslated, Variable
+from runner.backends.emulator.ptx.body import Body, Instruction, Line, Local, PtxScope
+from runner.backends.emulator.ptx.declarations import Untranslated, Variable, readable
 from runner.backends.emulator.ptx.flow import Flow, stores_after_barriers
-from runner.backends.emulator.ptx.module import Function, PtxModule
+from runner.backends.emulator.ptx.module import PtxFunction, PtxModule
 from runner.backends.emulator.ptx.operands import Op, register_type
-from runner.backends.emulator.ptx.shared_layout import SharedLayout
 from runner.backends.emulator.ptx.table import translator_of
-from runner.toolchain.traits import may_sync_grid
+from runner.toolchain.binary import may_sync_grid
 
 ENTRY = "emu_kernel"
 
@@ -47,10 +46,10 @@ class _Kernel:
         self.pairs: list[int] = []
         self._variables: dict[str, int] = {}
         self._shared = SharedLayout()
-        self._reached: list[Function] = []
+        self._reached: list[PtxFunction] = []
         self._pointed_at: dict[str, None] = {}
 
-    def translate(self, kernel: Function) -> tuple[str, Tables]:
+    def translate(self, kernel: PtxFunction) -> tuple[str, Tables]:
         self._reached.append(kernel)
         # The list grows as its functions are translated.
         definitions = [_Function(self, function, index).definition() for index, function in enumerate(self._reached)]
@@ -112,13 +111,13 @@ class _Kernel:
 
 
 class _Function:
-    def __init__(self, kernel: _Kernel, function: Function, index: int) -> None:
+    def __init__(self, kernel: _Kernel, function: PtxFunction, index: int) -> None:
         self._kernel, self._function, self._index = kernel, function, index
         self._given = self._parameter_addresses()
-        outermost = Scope(
+        outermost = PtxScope(
             locals={each.name: Local(each.name, each) for each in (*function.results, *function.parameters)}
         )
-        self._body = Body(function.body, Scope(outermost), kernel.users_files.__contains__)
+        self._body = Body(function.body, PtxScope(outermost), kernel.users_files.__contains__)
         self._local_offsets, self._local_bytes = dict[str, int](), 0
         for local in self._declared("local"):
             self._local_bytes = math.ceil(self._local_bytes / local.variable.alignment) * local.variable.alignment
@@ -143,11 +142,11 @@ class _Function:
     def site(self, instruction: Instruction) -> int:
         return self._kernel.site(instruction.line)
 
-    def space_of(self, name: str, scope: Scope) -> str:
+    def space_of(self, name: str, scope: PtxScope) -> str:
         variable = local.variable if (local := scope.find(name)) else self._kernel.module.variables.get(name)
         return variable.space if variable else ""
 
-    def address_of(self, name: str, scope: Scope) -> str:
+    def address_of(self, name: str, scope: PtxScope) -> str:
         if not (local := scope.find(name)):
             return self._kernel.address_of(name)
         if local.variable.space == "shared":
@@ -202,3 +201,34 @@ class _Function:
 def _described(op: Op) -> str:
     unknown = [each for each in op.operands if each[0] == "%" and not op.instruction.scope.find(each.partition("|")[0])]
     return f"the instruction {op.instruction.spelling}" + "".join(f" of {each}" for each in unknown)
+
+
+# As in kernel.h.
+_SLOT_BYTES = 1 << 18
+_MOST_VARIABLES = 255
+_MARGIN = 1 << 14
+_LEAST_MATRIX_BYTES = 128
+_SWIZZLE_BYTES = 1024
+
+
+class SharedLayout:
+    def __init__(self) -> None:
+        self._slots: dict[tuple[str, Variable], int] = {}
+
+    def slot_of(self, owner: str, variable: Variable) -> int:
+        if len(self._slots) == _MOST_VARIABLES:
+            raise Untranslated(f"room for over {_MOST_VARIABLES} shared variables")
+        return self._slots.setdefault((owner, variable), len(self._slots) + 1) if variable.nbytes else 0
+
+    def slots(self, is_described: bool) -> list[tuple[str, int, int]]:
+        """The name, the address and the bytes of each.
+
+        A matrix descriptor keeps only the offset within a slot, so where there are such, no two matrices share one.
+        """
+        static, offset = [], _MARGIN
+        for (_, variable), slot in self._slots.items():
+            is_apart = is_described and variable.nbytes >= _LEAST_MATRIX_BYTES
+            start = offset if is_apart or not is_described else _MARGIN - _SWIZZLE_BYTES
+            static.append((f"shared {readable(variable.name)}", slot * _SLOT_BYTES + start, variable.nbytes))
+            offset += is_apart * -(-variable.nbytes // _SWIZZLE_BYTES) * _SWIZZLE_BYTES
+        return [("dynamic shared memory", offset, 0), *static]

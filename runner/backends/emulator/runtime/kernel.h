@@ -26,7 +26,7 @@ enum {
   WRITE = 0x200,
   STRONG_WRITE = 0x300,     // volatile, relaxed or releasing
   ACCUMULATE = 0x400,       // an atomic of which every one counts, as add
-  SETTLE = 0x500,           // an atomic that a stale read beforehand cannot spoil, as max or cas
+  SETTLE = 0x500,           // an atomic that a stale read beforehand cannot break, as max or cas
   IN_FLIGHT = 0x600,        // a copy that is asked for, and not yet there
   BEHIND_MBARRIER = 0x700,  // a write that is there only for those who wait on its mbarrier
   KIND_MASK = 0x700,
@@ -37,7 +37,7 @@ enum {
 };
 
 // A shared address is a block's rank in the cluster plus 1 (0 is the own block), a variable's slot, and an offset.
-// shared_layout.py says where in its slot each variable starts.
+// translate.py says where in its slot each variable starts.
 enum { SLOT_SHIFT = 18, RANK_SHIFT = 26 };
 #define SHARED_WINDOW 0x070000000000ull
 

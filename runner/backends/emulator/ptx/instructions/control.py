@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from runner.backends.emulator.ptx.declarations import Untranslated
 from runner.backends.emulator.ptx.operands import Op
-from runner.toolchain.traits import GRID_SYNC_HINT
+from runner.toolchain.binary import GRID_SYNC_HINT
 
 _SERVICES = {"vprintf": "emu_vprintf", "malloc": "emu_malloc", "free": "emu_free", "__assertfail": "emu_assertfail"}
 

@@ -8,7 +8,7 @@ namespace {
 enum AddressMode : u32 { CLAMP, BORDER, WRAP, MIRROR };
 constexpr s64 OUTSIDE = -1, WHOLE = 256;
 
-// As descriptors.py writes it.
+// As interface.py writes it.
 struct Texture {
   char mark[8];
   u64 texels;

@@ -122,7 +122,7 @@ EMU_EXPORT void* emu_read(u64 address, u32 access) {
   if (access & POLLS) poll(place, access);
   if (watching && place.region && place.region->is_watched) {
     static u8 garbage[BYTES_MASK];
-    const bool gets_garbage = spoiling && is_spoiled(place, access);
+    const bool gets_garbage = corrupting && is_corrupted(place, access);
     watch(place, access & BYTES_MASK, access);
     if (gets_garbage) return memset(garbage, poison_byte, sizeof garbage);
   } else if (place.region && !(access & POLLS)) {

@@ -235,13 +235,13 @@ inline Time tick() { return ++now; }
 // `value` is what a write is about to put there.
 void watch(Place place, u64 bytes, u32 access, const u8* value = nullptr);
 void watch_landing(Place place, u64 bytes, u32 access);
-bool is_spoiled(Place place, u32 access);
+bool is_corrupted(Place place, u32 access);
 void drop_cells(Region& region);
 
 // suspicions.cpp
 enum Suspicion : int { RACES, UNWRITTEN_READS };
 constexpr size_t TEXT_BYTES = 512;
-extern bool spoiling;
+extern bool corrupting;
 void suspect_read(u64 read);
 bool is_suspected(u64 read);
 bool is_new_suspicion(Suspicion kind, Site first, Site second);

@@ -1,8 +1,15 @@
-// Finds races and reads of unwritten memory, by keeping the last accesses to each piece of memory.
+// Finds races and reads of unwritten memory.
 //
-// Two accesses are ordered if the later thread knows of a time after the earlier one. Barriers, and flags that are
-// written and then polled, pass such times on. One time stands for a whole warp, cluster or grid, so a thread may be
-// taken to know more than it does, and never less: a race can be missed, but none is made up.
+// Each piece of watched memory has a cell, which holds its last write, its last atomic update and two of its reads,
+// each with the thread that made it and the time. The time is a counter that moves on whenever threads synchronise.
+// A new access races with a recorded one if one of the two writes, and the new thread cannot know of the old access.
+//
+// A thread knows of its own accesses, and of all those before the last barrier that it passed. It also learns through
+// flags: a write after a fence leaves the fence's time in the cell, and a thread that polls the cell takes that time
+// over. So if thread 1 writes x at time 5, and thread 2 reads x after a barrier at time 6, the two are ordered.
+//
+// One time stands for a whole warp, cluster or grid, where an exact method would keep one for each thread. A thread may
+// thus be taken to know more than it does, but never less: a race can be missed, but none is made up.
 #include <sys/mman.h>
 
 #include "core.h"
@@ -223,7 +230,7 @@ void watch(Place place, u64 bytes, u32 access, const u8* value) {
   if (kind > WRITE) tick();
 }
 
-bool is_spoiled(Place place, u32 access) {
+bool is_corrupted(Place place, u32 access) {
   return is_load(access) && is_suspected(name_of(record_now(access), place.host - place.region->host));
 }
 

@@ -1,11 +1,11 @@
-// What a pass has done that may be harmless. Python finds out, by repeating it with those reads spoiled.
+// What a pass has done that may be harmless. Python finds out, by repeating it with those reads corrupted.
 #include <stdarg.h>
 
 #include "core.h"
 
 namespace emu {
 
-bool spoiling;
+bool corrupting;
 
 namespace {
 
@@ -30,7 +30,7 @@ u64& slot_of(u64 read) {
 }  // namespace
 
 void suspect_read(u64 read) {
-  if (!spoiling && read_count < READ_SLOTS / 2 && !slot_of(read)) slot_of(read) = read, ++read_count;
+  if (!corrupting && read_count < READ_SLOTS / 2 && !slot_of(read)) slot_of(read) = read, ++read_count;
 }
 
 bool is_suspected(u64 read) { return slot_of(read); }
@@ -38,7 +38,7 @@ bool is_suspected(u64 read) { return slot_of(read); }
 bool is_new_suspicion(Suspicion kind, Site first, Site second) {
   Suspicions& known = by_kind[kind];
   const u64 sites = u64(larger(first, second)) << 32 | (first ^ second);
-  bool is_new = !spoiling && known.count < MOST_OF_A_KIND;
+  bool is_new = !corrupting && known.count < MOST_OF_A_KIND;
   for (u32 at = 0; is_new && at < known.count; ++at) is_new = known.sites[at] != sites;
   if (is_new) known.sites[known.count++] = sites;
   return is_new;
@@ -60,8 +60,8 @@ EMU_EXPORT const char* emu_take_suspicions(Suspicion kind) {
 }
 
 // Otherwise the suspected reads are forgotten.
-EMU_EXPORT void emu_spoil_suspected_reads(bool wanted) {
-  if (!(spoiling = wanted) && read_count) memset(reads, 0, sizeof reads), read_count = 0;
+EMU_EXPORT void emu_corrupt_suspected_reads(bool wanted) {
+  if (!(corrupting = wanted) && read_count) memset(reads, 0, sizeof reads), read_count = 0;
 }
 
 }  // namespace emu

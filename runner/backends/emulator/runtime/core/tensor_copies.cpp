@@ -6,7 +6,7 @@ namespace {
 
 constexpr u32 MOST_DIMS = 5, PIECE_BYTES = 16, BOX_ALIGNMENT = 128;
 
-// As descriptors.py writes it.
+// As interface.py writes it.
 struct TensorMap {
   char mark[8];
   u64 address, strides[MOST_DIMS - 1];

@@ -1,1 +1,0 @@
-"""From a step's arguments to the bytes of its function's parameters."""

@@ -1,1 +1,0 @@
-"""A point's inputs, and the user's Python."""

@@ -1,0 +1,147 @@
+"""Runs a kernel's `inputs`, and keeps its last answer for the points that follow."""
+
+import pickle
+import random
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from runner.backends.protocol import Array
+from runner.measure.generators import random_stream, second_seed, seed_global_generators
+from runner.spec.dtypes import DTYPE_NAMES, DType
+from runner.spec.errors import Invalid
+from runner.spec.language.values import PathText
+from runner.spec.plan import InputsCall, InputShapes, Plan
+from runner.spec.units import Shape
+from runner.usercode.argument_trees import taken_apart
+from runner.usercode.calls import UserCode, mentions_torch, numeric_array
+
+# What runs within it is under the timeout.
+Timed = Callable[[], AbstractContextManager[None]]
+_RANDOMNESS = ("seed", "rng")
+
+
+class Dataset:
+    """Each has its own copy of the user's code, so its `reads` are those of this answer alone."""
+
+    def __init__(self, inputs_call: InputsCall, timed: Timed) -> None:
+        self.inputs_call, self.function = inputs_call, inputs_call.function
+        self.code = UserCode([self.function])
+        self.reads = self.code.reads
+        with timed():
+            self._asked = self.code.asked_for(self.function, self._offered(inputs_call.seed))
+            self._first, tree, is_random = self._answer(inputs_call.seed)
+        self._changed: dict[str, Array] = {}
+        if is_random and inputs_call.redraws:
+            # The function may serve only the seeds that it has files for.
+            with timed(), suppress(Invalid):
+                second, second_tree, _ = self._answer(second_seed(inputs_call.seed))
+                self._changed = _changes(self._first, second) if second_tree == tree else {}
+        depends_on = (*self._asked, *["dtype"] * inputs_call.gives_arguments)
+        self.shapes = InputShapes(*_outline(self._first), depends_on, bool(self._changed), tree)
+
+    def array(self, name: str, seed: int) -> Array:
+        return self._first[name] if seed == self.inputs_call.seed else self._changed.get(name, self._first[name])
+
+    def _offered(self, seed: int) -> dict[str, object]:
+        offered: dict[str, object] = {**self.inputs_call.names, "seed": seed, "rng": random_stream(seed, "inputs")}
+        if self.inputs_call.gives_arguments:
+            dtype = offered.setdefault("dtype", DType.FLOAT32)
+            if sys.modules.get("torch") and mentions_torch(self.code.loaded(self.function)):
+                offered["dtype"] = getattr(sys.modules["torch"], str(dtype))
+        return offered
+
+    def _call(self, seed: int) -> tuple[object, bool]:
+        offered, imported = self._offered(seed), _libraries_with_generators()
+        arguments = {name: self._found(offered[name]) for name in self._asked}
+        seed_global_generators(seed, "global generators of inputs")
+        before = _state_of_global_generators()
+        returned = self.code.call(self.function, arguments)
+        if imported != _libraries_with_generators():
+            # It has imported one itself, too late to be seeded.
+            return self._call(seed)
+        is_random = before != _state_of_global_generators() or any(name in _RANDOMNESS for name in self._asked)
+        # Theirs may be on the GPU, so a second call is what tells.
+        return returned, is_random or bool(imported)
+
+    def _answer(self, seed: int) -> tuple[dict[str, Array], bytes, bool]:
+        """The arrays, their tree, and whether they may depend on the seed."""
+        (returned, is_random), tree = self._call(seed), b""
+        if self.inputs_call.gives_arguments:
+            cast = self.inputs_call.names.get("dtype")
+            returned, tree = taken_apart(returned, cast if isinstance(cast, DType) else None, self.function)
+        if not isinstance(returned, Mapping):
+            raise Invalid(f"{self.function} must return a dict of arrays and numbers, not {type(returned).__name__}")
+        return {name: self._checked(name, value) for name, value in returned.items()}, tree, is_random
+
+    def _found(self, value: object) -> object:
+        if not isinstance(value, PathText):
+            return value
+        places = Path(value).expanduser(), self.inputs_call.folder / value
+        path = next((place for place in places if place.exists()), places[0])
+        # A reader that is written in C opens it unseen.
+        self.reads.note(path.absolute())
+        return str(path)
+
+    def _checked(self, name: object, value: object) -> Array:
+        if not (isinstance(name, str) and name.isidentifier() and name.isascii()):
+            raise Invalid(f"{self.function} returned the key {name!r}, which is no name")
+        array = numeric_array(value, f"what {self.function} returned for {name}")
+        if array.dtype.name not in DTYPE_NAMES:
+            raise Invalid(f"{self.function} returned {array.dtype} for {name}, which no buffer can hold")
+        # The function may fill the same array again.
+        return array.copy()
+
+
+def _libraries_with_generators() -> set[str]:
+    return {name for name in ("torch", "cupy") if sys.modules.get(name)}
+
+
+def _state_of_global_generators() -> bytes:
+    return pickle.dumps((np.random.get_state(), random.getstate()))
+
+
+def _outline(answer: Mapping[str, Array]) -> tuple[dict[str, tuple[DType, Shape]], dict[str, bool | int | float]]:
+    """A complex number is no value of an expression, so it stays an array."""
+    numbers = {name: each.item() for name, each in answer.items() if not each.ndim and each.dtype.kind != "c"}
+    arrays = {name: (DTYPE_NAMES[each.dtype.name], each.shape) for name, each in answer.items() if name not in numbers}
+    return arrays, numbers
+
+
+def _changes(first: Mapping[str, Array], second: Mapping[str, Array]) -> dict[str, Array]:
+    """Empty if the second would need another plan."""
+    if _outline(first) != _outline(second):
+        return {}
+    return {name: each for name, each in second.items() if not np.array_equal(each, first[name], equal_nan=True)}
+
+
+_last: list[Dataset] = []
+
+
+def forget_dataset() -> None:
+    for dataset in _last:
+        dataset.code.forget()
+    _last.clear()
+
+
+def dataset_for(plan: Plan, timed: Timed) -> Dataset | None:
+    """A worker that is new, or has run other points since, calls `inputs` again."""
+    if not plan.inputs_call:
+        return None
+    dataset = dataset_of(plan.inputs_call, timed)
+    if repr(dataset.shapes) != repr(plan.input_shapes):
+        raise Invalid(f"{dataset.function} gave other shapes or numbers for the same seed: draw them from rng")
+    return dataset
+
+
+def dataset_of(inputs_call: InputsCall, timed: Timed) -> Dataset:
+    if not any(
+        each.inputs_call.gives_the_same_as(inputs_call, each.shapes.asked) and not each.reads.are_stale
+        for each in _last
+    ):
+        forget_dataset()
+        _last.append(Dataset(inputs_call, timed))
+    return _last[0]

@@ -1,0 +1,197 @@
+"""The values that buffers are filled with: the named generators, and the poisons.
+
+A generator's values depend on the seed and the buffer's name alone, whatever the backend.
+"""
+
+import random
+import sys
+import zlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from enum import StrEnum
+from functools import cache, lru_cache
+
+import numpy as np
+
+from runner.backends.host import usable_cores
+from runner.backends.protocol import Array
+from runner.spec.dtypes import DType
+from runner.spec.plan import Buffer, Generator
+
+_SKEW = 0.9
+_DEVIATIONS_IN_A_RANGE = 8
+# An exponential overflows at 89 in float32 and at 710 in float64. A product of two must not, in the narrow types.
+_LARGE, _LARGE_IF_NARROW = 1024.0, 128.0
+_LARGE_SHARE_OF_A_RANGE = 16
+_TINY_INTEGERS = 4
+
+
+def random_stream(seed: int, name: str, chunk: int = 0) -> np.random.Generator:
+    return np.random.Generator(np.random.PCG64([seed, zlib.crc32(name.encode()), chunk]))
+
+
+@lru_cache(maxsize=64)
+def second_seed(seed: int) -> int:
+    """Below 2**31, which any generator that a user's function hands it to will take."""
+    return int(random_stream(seed, "second draw").integers(2**31))
+
+
+def seed_global_generators(seed: int, name: str) -> None:
+    """So that the row's seed also reproduces a function that does not ask for `rng`."""
+    own = int(random_stream(seed, name).integers(2**32))
+    np.random.seed(own)
+    random.seed(own)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(own)
+    if cupy := sys.modules.get("cupy"):
+        cupy.random.seed(own)
+
+
+def generate(buffer: Buffer, generator: Generator, seed: int) -> Array:
+    if generator.name in ("zeros", "ones"):
+        return np.full(buffer.shape, int(generator.name == "ones"), buffer.dtype.numpy)
+    array = np.empty(buffer.count, buffer.dtype.numpy)
+    # A complex number's parts are drawn separately, but counting goes along the real axis.
+    dtype = buffer.dtype if generator.name == "arange" else buffer.dtype.real
+    values = array.view(dtype.numpy)
+    common = _uniform(random_stream(seed, buffer.name), 1, dtype.real, generator)[0]
+
+    def fill(where: slice) -> None:
+        chunk, rng = values[where], random_stream(seed, buffer.name, 1 + where.start // CHUNK)
+        if generator.name == "arange":
+            chunk[:] = _counting(where.start, len(chunk), dtype, generator)
+        elif generator.name == "normal":
+            chunk[:] = _normal(rng, len(chunk), dtype, generator)
+        elif generator.name == "extremes":
+            chunk[:] = rng.choice(_ends(dtype, generator), len(chunk))
+        elif generator.name == "equal":
+            chunk[:] = common
+        else:
+            chunk[:] = _uniform(rng, len(chunk), dtype, generator)
+        if generator.name == "skewed":
+            chunk[rng.random(len(chunk), np.float32) < _SKEW] = common
+
+    fill_in_chunks(len(values), fill)
+    if generator.is_sorted:
+        # "stable" is a radix sort on narrow integers, and much the faster there.
+        array.sort(kind="stable" if dtype.is_integer and dtype.itemsize <= 2 else None)
+    return array.reshape(buffer.shape)
+
+
+def range_of(dtype: DType, generator: Generator) -> tuple[float, float]:
+    """From the first value up to, but without, the second."""
+    if dtype.is_integer:
+        low, high = generator.span or (dtype.bounds[0], dtype.bounds[1] + 1)
+        return _part_of(low, high, generator.name, max((high - low) // _LARGE_SHARE_OF_A_RANGE, 1), _TINY_INTEGERS)
+    is_narrow = dtype is DType.FLOAT16 or dtype.is_float8
+    large, tiny = (_LARGE_IF_NARROW, 1 / _LARGE_IF_NARROW) if is_narrow else (_LARGE, 1 / _LARGE**2)
+    if generator.span:
+        low, high = generator.span
+        return _part_of(low, high, generator.name, (high - low) / _LARGE_SHARE_OF_A_RANGE, (high - low) * tiny)
+    parts = {
+        "negative": (-1, 0),
+        "signed": (-1, 1),
+        "large": (0, large),
+        "large_negative": (-large, 0),
+        "tiny": (0, tiny),
+    }
+    return parts.get(generator.name, (0, 1))
+
+
+def _part_of(low: float, high: float, kind: str, large: float, tiny: float) -> tuple[float, float]:
+    """All of the range, if it has no such part. `large` and `tiny` are the widths of those parts."""
+    nearest_zero = min(max(low, 0), high)
+    parts = {"large": (high - large, high), "tiny": (max(low, nearest_zero - tiny), min(high, nearest_zero + tiny))}
+    if low < 0:
+        parts |= {"negative": (low, nearest_zero), "large_negative": (low, min(low + large, nearest_zero))}
+    return parts.get(kind, (low, high))
+
+
+def _ends(dtype: DType, generator: Generator) -> Array:
+    low, high = range_of(dtype, generator)
+    if not dtype.is_integer:
+        return _within(np.array([low, high]), dtype, low, high)
+    return np.array([each for each in (low, -1, 0, high - 1) if low <= each < high], dtype.numpy)
+
+
+def _within(values: Array, dtype: DType, low: float, high: float) -> Array:
+    """Rounds to `dtype`, without letting that carry a value up to `high`."""
+    if dtype.is_integer:
+        return np.clip(np.floor(values), low, np.nextafter(float(high), -np.inf) // 1).astype(dtype.numpy)
+    first, last = np.array([low, high]).astype(dtype.numpy)
+    clipped: Array = np.clip(values.astype(dtype.numpy, copy=False), first, np.nextafter(last, first))
+    return clipped
+
+
+def _uniform(rng: np.random.Generator, count: int, dtype: DType, generator: Generator) -> Array:
+    low, high = range_of(dtype, generator)
+    is_usual = not generator.span and (low, high) == range_of(dtype, Generator("uniform"))
+    if dtype.is_integer:
+        if not is_usual or dtype is DType.BOOL:
+            return rng.integers(int(low), int(high), count, dtype.numpy)
+        return np.asarray(rng.bit_generator.random_raw(count * dtype.itemsize // 8 + 1)).view(dtype.numpy)[:count]
+    unit = rng.random(count) if dtype is DType.FLOAT64 else rng.random(count, np.float32)
+    if is_usual and dtype.itemsize >= 4:
+        return unit
+    return _within(low + (high - low) * unit.astype(np.float64), dtype, *(generator.span or (low, high)))
+
+
+def _normal(rng: np.random.Generator, count: int, dtype: DType, generator: Generator) -> Array:
+    if not dtype.is_integer and generator.span is None:
+        return rng.standard_normal(count) if dtype is DType.FLOAT64 else rng.standard_normal(count, np.float32)
+    low, high = range_of(dtype, generator)
+    return _within(rng.normal((low + high) / 2, (high - low) / _DEVIATIONS_IN_A_RANGE, count), dtype, low, high)
+
+
+def _counting(start: int, count: int, dtype: DType, generator: Generator) -> Array:
+    """0, 1, 2 and so on, wrapping around where the range or the type ends."""
+    numbers = np.arange(start, start + count)
+    if generator.span:
+        low, high = generator.span
+        return np.asarray(low + (numbers % (high - low) if high - low < start + count else numbers))
+    period = {DType.BOOL: 2, DType.FLOAT8_E5M2: 8, DType.FLOAT8_E4M3: 16, DType.FLOAT16: 2048}.get(dtype)
+    return (numbers % period if period else numbers).astype(dtype.numpy)
+
+
+# Generated values depend on it, as each chunk has a random stream of its own.
+CHUNK = 2**20
+_MOST_THREADS = 16
+
+
+def fill_in_chunks(count: int, fill: Callable[[slice], object]) -> None:
+    chunks = [slice(start, start + CHUNK) for start in range(0, count, CHUNK)]
+    if len(chunks) <= 1:
+        fill(slice(0, count))
+        return
+    with ThreadPoolExecutor(min(len(chunks), usable_cores(), _MOST_THREADS)) as threads:
+        list(threads.map(fill, chunks))
+
+
+def copy_of(array: Array) -> Array:
+    copy = np.empty(array.shape, array.dtype)
+    source, target = array.reshape(-1), copy.reshape(-1)
+    fill_in_chunks(array.size, lambda chunk: np.copyto(target[chunk], source[chunk]))
+    return copy
+
+
+class Poison(StrEnum):
+    """The highest and the lowest suffice for a buffer's own type; the others are for one that is used as another."""
+
+    ONES = "all ones (NaN as a float)"
+    ZERO = "zero"
+    HIGHEST = "their type's highest value"
+    LOWEST = "their type's lowest value"
+
+
+# Shared memory has no type, so it is filled with a byte. Between them these are NaN, zero, and very large values of
+# both signs in every type.
+FILLER_WITH = {Poison.ONES: 0xFF, Poison.ZERO: 0x00, Poison.HIGHEST: 0x7B, Poison.LOWEST: 0xFB}
+FILLERS = (*FILLER_WITH.values(), 0x7F, 0x80)
+
+
+@cache
+def pattern(poison: Poison, dtype: DType) -> bytes:
+    """The bytes that are repeated."""
+    if poison in (Poison.ONES, Poison.ZERO):
+        return b"\xff" if poison is Poison.ONES else b"\0"
+    return dtype.real.bytes_of(dtype.extremes[poison is Poison.HIGHEST])

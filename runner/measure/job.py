@@ -1,0 +1,107 @@
+"""What a point is measured from, and what comes of it."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from runner.backends.protocol import Conditions, Deviation, Resources
+from runner.measure.output import Transcript
+from runner.results.warnings import RowWarning
+from runner.spec.errors import Finding, PointFailure, Status
+from runner.spec.plan import Function, InputsCall, InputShapes, Plan
+from runner.spec.settings import Settings
+from runner.toolchain.binary import Binary
+
+if TYPE_CHECKING:
+    from runner.measure.cases import Cases
+    from runner.measure.verify.verifier import Outputs, Verifier
+
+
+class Mode(Enum):
+    MEASURE = auto()
+    # Verifies, and takes no time.
+    VERIFY = auto()
+    # One pass, unchecked and with no guard bands, for a sanitizer or a profiler that watches the worker.
+    UNDER_TOOL = auto()
+
+
+class Excuses(Protocol):
+    """Whoever makes a point up decides what may not be held against the kernel there. It runs in the worker."""
+
+    def check_cases(self, cases: "Cases") -> None:
+        """Raises Skipped if they have no right answer."""
+
+    def for_mismatch(self, verifier: "Verifier", outputs: "Outputs", findings: tuple[Finding, ...]) -> Finding | None:
+        """Why any kernel could have these findings on these inputs, or None."""
+
+
+@dataclass(frozen=True)
+class Job:
+    plan: Plan
+    binary: Binary
+    mode: Mode = Mode.MEASURE
+    keep_in: Path | None = None
+    transcript: Transcript | None = None
+    # The seconds for a pass, in place of the point's timeout.
+    pass_limit: float | None = None
+    excuses: Excuses | None = None
+
+
+@dataclass(frozen=True)
+class ShapeQuery:
+    """Asks for the shapes that a plan depends on: of what `inputs` gives, and of what `function` returns for that."""
+
+    inputs: InputsCall
+    settings: Settings
+    function: Function | None = None
+    # The library whose arrays `function` takes.
+    arrays: str = ""
+
+
+@dataclass(frozen=True)
+class Timing:
+    samples_ms: list[float]
+    # The median at each place in memory, if there were several.
+    placements_ms: list[float] | None
+    # One for each of the plan's steps; None for one that is not timed.
+    steps_ms: list[float | None]
+    # Why the stream was not held, if it was not.
+    unheld: str | None
+    sm_clock_mhz: float | None
+    conditions: Conditions
+    h2d_ms: float
+    d2h_ms: float
+    end_to_end_ms: float
+    setup_ms: float | None
+    # The step in which the samples come.
+    tick_ms: float
+    energy_j: float | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    findings: tuple[Finding, ...] = ()
+    deviation: Deviation | None = None
+    timing: Timing | None = None
+    cpu_ms: float | None = None
+    resources: list[Resources | None] = field(default_factory=list)
+    # Whether the checks of sanitize=true saw all of its steps.
+    is_sanitized: bool = False
+    # By column, from the profiler.
+    counters: dict[str, float] = field(default_factory=dict)
+    warnings: tuple[RowWarning, ...] = ()
+    # What the user's Python read, with the digests.
+    files: dict[Path, str] = field(default_factory=dict)
+    # Of python steps: the versions of the libraries, and the seconds until they had compiled.
+    libraries: tuple[str, ...] = ()
+    warming_s: float = 0.0
+    # The next point needs a new worker.
+    needs_new_worker: bool = False
+    # The answer to a ShapeQuery.
+    shapes: InputShapes | None = None
+
+    @classmethod
+    def of(cls, failure: PointFailure) -> "Outcome":
+        return cls(failure.status, failure.findings)

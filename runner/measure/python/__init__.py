@@ -1,1 +1,0 @@
-"""The python steps of one load: their code, and what they return."""

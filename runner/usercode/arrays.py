@@ -1,0 +1,74 @@
+"""The arrays of NumPy, PyTorch and CuPy: going from one to another, and what the runner asks of each library."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from runner.backends.protocol import Array
+from runner.spec.dtypes import DTYPE_NAMES, NOT_IN_NUMPY, DType
+from runner.spec.errors import Invalid
+
+# The dims from the one with the longest stride to that with the shortest.
+Order = tuple[int, ...]
+_ARRAY_TYPES = {"numpy": "ndarray", "torch": "Tensor", "cupy": "ndarray"}
+
+
+def library_of(value: object) -> str | None:
+    """None if it is no array."""
+    imported = ((name, getattr(sys.modules.get(name), kind, ())) for name, kind in _ARRAY_TYPES.items())
+    return next((name for name, kind in imported if isinstance(value, kind)), None)
+
+
+def dtype_name(array: Any) -> str:
+    return str(array.dtype).removeprefix("torch.")
+
+
+def host_array(value: Any) -> Any:
+    """What is no array of theirs stays as it is."""
+    if (library := library_of(value)) == "cupy":
+        return value.get()
+    if library != "torch":
+        return value
+    tensor = value.detach().cpu()
+    if (name := dtype_name(tensor)) in NOT_IN_NUMPY:
+        same_width = getattr(sys.modules["torch"], f"int{8 * tensor.element_size()}")
+        return tensor.view(same_width).numpy().view(DTYPE_NAMES[name].numpy)
+    return tensor.numpy(force=True)
+
+
+def converted(array: Array, dtype: DType, origin: object, name: str) -> Array:
+    """A copy in that type, for the buffer `name`. Floats may be rounded, but no value may be lost."""
+    refusal = f"{origin} has {array.dtype} values that {name}, which is {dtype}, cannot hold"
+    if array.dtype.kind == "c" and dtype.kind != "c":
+        raise Invalid(refusal)
+    with np.errstate(all="ignore"):
+        cast = np.array(array, dtype.numpy, order="C")
+        if cast.dtype == array.dtype:
+            return cast
+        lost = cast != array if dtype.is_integer else np.isfinite(array) & ~np.isfinite(cast)
+    if lost.any():
+        raise Invalid(f"{refusal}, such as {array[lost].flat[0]}" + ", which overflows" * (not dtype.is_integer))
+    return cast
+
+
+def tensor_of(array: Array) -> Any:
+    """It shares the array's memory."""
+    import torch
+
+    if array.dtype.name in NOT_IN_NUMPY:
+        return torch.from_numpy(array.view(f"i{array.itemsize}")).view(getattr(torch, array.dtype.name))
+    return torch.from_numpy(array)
+
+
+def order_of(array: Any) -> Order:
+    """Its own order, too, if it repeats values by a stride of 0."""
+    strides = array.stride() if library_of(array) == "torch" else array.strides
+    dims = range(array.ndim)
+    return tuple(dims if 0 in strides else sorted(dims, key=lambda dim: -abs(strides[dim])))
+
+
+def restored(stored: Any, order: Order) -> Any:
+    """A view of an array that was stored with its dims in that order."""
+    back = tuple(map(int, np.argsort(order)))
+    return stored.permute(back) if library_of(stored) == "torch" else stored.transpose(back)

@@ -1,0 +1,201 @@
+"""Calls the user's Python, giving it by name whatever it asks for. What it raises fails the point, at its line."""
+
+import importlib
+import inspect
+import itertools
+import sys
+import time
+import traceback
+import weakref
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from runner.backends.protocol import Array
+from runner.spec.dtypes import NOT_IN_NUMPY, DType
+from runner.spec.errors import Invalid, PointFailure, suggestion
+from runner.spec.plan import Function, Plan
+from runner.usercode.arrays import host_array
+from runner.usercode.imports import FromSource, Imports
+from runner.usercode.libraries import as_a_skip
+from runner.usercode.pickling import unpickled
+from runner.usercode.reads import Reads, is_installed
+from runner.usercode.torch_state import TorchState, turn_tf32_off
+
+_SERIALS = itertools.count()
+
+
+def numeric_array(value: object, origin: str) -> Array:
+    try:
+        array = np.asarray(host_array(value))
+    except (ValueError, TypeError) as error:
+        raise Invalid(f"{origin} is not an array: {error}") from None
+    if array.dtype.kind not in "biufc" and array.dtype.name not in NOT_IN_NUMPY:
+        raise Invalid(
+            f"{origin} is {'None' if value is None else f'a {type(value).__name__}'}, not an array of numbers"
+        )
+    return array
+
+
+class UserCode:
+    """The Python of one kernel, with its modules. `reads` are the files that it has depended on so far."""
+
+    def __init__(self, functions: Iterable[Function], reads: Reads | None = None) -> None:
+        folders = list(dict.fromkeys(each.folder for each in functions))
+        self._imports = {folder: Imports(folder, folders) for folder in folders}
+        self._modules: dict[Path, ModuleType] = {}
+        self._callables: dict[tuple[Function, str], Callable[..., Any]] = {}
+        self._signatures: dict[Function, inspect.Signature] = {}
+        self._torch, self.reads = TorchState(), reads or Reads()
+        # Limits the time of an import or a call, where its caller does not.
+        self.watch: Callable[[object], AbstractContextManager[object]] = nullcontext
+
+    @contextmanager
+    def active(self, function: Function | None = None) -> Iterator[None]:
+        """Its modules and its settings are in force: for one function, or for all."""
+        with ExitStack() as entered:
+            for imports in [self._imports[function.folder]] if function else self._imports.values():
+                entered.enter_context(imports.active())
+            with self.reads.noting(), self._torch.in_force():
+                yield
+
+    def forget(self) -> None:
+        """Frees what its modules hold, whoever may still refer to them."""
+        for module in self._modules.values():
+            vars(module).clear()
+        self._callables.clear()
+
+    def _module(self, function: Function) -> ModuleType:
+        path = function.path
+        if path not in self._modules:
+            name = f"runner_user_{next(_SERIALS)}_{path.stem}"
+            # Dataclasses and pickle look a module up by its name.
+            module = sys.modules[name] = ModuleType(name)
+            weakref.finalize(self, sys.modules.pop, name, None)
+            module.__file__ = str(path)
+            with self.watch(path.name), self.active(function), blamed_on(path.name):
+                exec(FromSource(name, str(path)).get_code(name), module.__dict__)
+            self._modules[path] = module
+        return self._modules[path]
+
+    def _defined(self, function: Function) -> Any:
+        defined = {name: value for name, value in vars(self._module(function)).items() if callable(value)}
+        if function.name not in defined:
+            hint = suggestion(function.name, defined)
+            raise Invalid(f"{function.path.name} has no function '{function.name}'; {hint}")
+        return defined[function.name]
+
+    def loaded(self, function: Function, device: str = "cpu") -> Callable[..., Any]:
+        """A torch.nn.Module is moved to `device`, and so is each tensor of a pickled function."""
+        if (function, device) not in self._callables:
+            target = None if function.pickled else self._defined(function)
+            with self.watch(function), self.active(function), blamed_on(function):
+                target = unpickled(function.pickled, device) if target is None else target
+                self._callables[function, device] = target.to(device) if is_torch_module(target) else target
+        return self._callables[function, device]
+
+    def _signature(self, function: Function, device: str) -> inspect.Signature:
+        if function not in self._signatures:
+            self._signatures[function] = signature_of(self.loaded(function, device))
+        return self._signatures[function]
+
+    def asked_for(self, function: Function, offered: Collection[str], device: str = "cpu") -> list[str]:
+        asked = []
+        for name, parameter in self._signature(function, device).parameters.items():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                return list(offered)
+            if name in offered:
+                asked.append(name)
+            elif parameter.default is parameter.empty and parameter.kind is not parameter.VAR_POSITIONAL:
+                raise Invalid(f"{function} asks for '{name}', which it cannot be given; {suggestion(name, offered)}")
+        return asked
+
+    def call(self, function: Function, arguments: Mapping[str, Any]) -> Any:
+        plain = {name: value.numpy if isinstance(value, DType) else value for name, value in arguments.items()}
+        return self.timed(function, partial(self.loaded(function), **plain))[0]
+
+    def timed(self, function: Function, call: Callable[[], Any], is_reference: bool = False) -> tuple[Any, float]:
+        """What it returns, and its seconds."""
+        with self.watch(function), self.active(function), blamed_on(function):
+            if is_reference:
+                turn_tf32_off()
+            started = time.perf_counter()
+            return call(), time.perf_counter() - started
+
+
+_loaded: dict[tuple[Hashable, ...], UserCode] = {}
+
+
+def forget_code() -> None:
+    for code in _loaded.values():
+        code.forget()
+    _loaded.clear()
+
+
+def code_of(plan: Plan) -> UserCode:
+    """The same object for as long as nothing that it read has changed, so what was computed with it still holds."""
+    named = (plan.reference, plan.cpu, plan.finish, plan.check, *(buffer.init for buffer in plan.initialised))
+    functions = sorted((each for each in named if isinstance(each, Function)), key=lambda each: each.path)
+    key = (
+        *dict.fromkeys(each.pickled or each.path for each in functions),
+        *(each for each in named if isinstance(each, Path)),
+    )
+    if key not in _loaded or _loaded[key].reads.are_stale:
+        importlib.invalidate_caches()
+        _loaded[key] = UserCode(functions)
+    return _loaded[key]
+
+
+def is_torch_module(value: object) -> bool:
+    return (torch := sys.modules.get("torch")) is not None and isinstance(value, torch.nn.Module)
+
+
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """One that is written in C++ may have none, and is then given nothing by name."""
+    module: Any = function
+    try:
+        return inspect.signature(getattr(module, "_orig_mod", module).forward if is_torch_module(module) else function)
+    except ValueError:
+        return inspect.Signature()
+
+
+def mentions_torch(function: object) -> bool:
+    """And so expects PyTorch's kind of dtype, not NumPy's."""
+    code = getattr(function, "__code__", None)
+    return bool(code and "torch" in (*code.co_names, *code.co_freevars) and "rng" not in code.co_varnames)
+
+
+_MOST_LINES = 40
+
+
+@contextmanager
+def blamed_on(culprit: object) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, PointFailure):
+        raise
+    except (Exception, SystemExit) as error:
+        raise as_a_skip(error) or Invalid(_described(culprit, error)) from None
+
+
+def _described(culprit: object, error: BaseException) -> str:
+    """A library's frames are left out: PyTorch and Triton add dozens."""
+    described = traceback.TracebackException.from_exception(error)
+    link: traceback.TracebackException | None = described
+    place = ""
+    while link:
+        link.stack[:] = [
+            each for each in link.stack if not (is_installed(each.filename) or each.filename[:7] == "<frozen")
+        ]
+        if link.stack:
+            place = f" (at {Path(link.stack[-1].filename).name}:{link.stack[-1].lineno})"
+        link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
+    summary = str(error).strip().partition("\n")[0]
+    lines = "".join(described.format()).rstrip().splitlines()
+    shown = lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES // 2], "...", *lines[-_MOST_LINES // 2 :]]
+    return "\n".join([f"{culprit} raised {type(error).__name__}: {summary}{place}", *shown])

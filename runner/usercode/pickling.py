@@ -1,0 +1,194 @@
+"""Sends a function to the worker, with what cloudpickle alone cannot send: kernels, extensions, compiled code."""
+
+import copyreg
+import gc
+import importlib.util
+import inspect
+import io
+import linecache
+import marshal
+import pickle
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
+from importlib.machinery import ExtensionFileLoader
+from pathlib import Path
+from types import BuiltinFunctionType, CodeType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from runner.backends.protocol import Array
+from runner.files.digests import file_digest
+from runner.spec.errors import ConfigError
+from runner.usercode.arrays import Order, host_array, order_of, restored, tensor_of
+from runner.usercode.reads import is_installed
+from runner.usercode.torch_state import adopt_settings, callers_settings
+
+_JIT_OPTIONS = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "noinline")
+# cloudpickle's list of modules is global.
+_registering = threading.Lock()
+
+
+def pickled(function: object, name: str) -> bytes:
+    """Two pickles, one after the other: the source lines and the settings that the function needs, and the function."""
+    with _scripts_by_value(), io.BytesIO() as file:
+        pickler = _Pickler(file)
+        try:
+            pickler.dump(function)
+        except Exception as error:
+            remedy = "let the function make that itself, or put it in a file and give 'file.py:function'"
+            raise ConfigError(f"{name} cannot be sent to the worker ({error}): {remedy}") from None
+        lines = {each: linecache.getlines(each) for each in sorted(pickler.files)}
+        return bytes(cloudpickle.dumps((lines, callers_settings()))) + file.getvalue()
+
+
+@contextmanager
+def _scripts_by_value() -> Iterator[None]:
+    """The worker may be unable to import them, or find them edited since. Packages it imports itself."""
+    with _registering, ExitStack() as registered:
+        already = cloudpickle.list_registry_pickle_by_value()
+        for name, module in list(sys.modules.items()):
+            if type(module) is ModuleType and name not in already and _is_a_script(name, module):
+                cloudpickle.register_pickle_by_value(module)
+                registered.callback(cloudpickle.unregister_pickle_by_value, module)
+        yield
+
+
+@lru_cache(maxsize=2**15)
+def _is_a_script(name: str, module: ModuleType) -> bool:
+    top = sys.modules.get(name.partition(".")[0])
+    if top and vars(top).get("__path__") and vars(top).get("__file__"):
+        return False
+    file = vars(module).get("__file__")
+    is_python = file.endswith(".py") and not is_installed(file) if isinstance(file, str) else False
+    # A module that is made by exec() has neither.
+    return module.__name__ == name and (is_python or not (file or module.__spec__ or top is not module))
+
+
+def _is_own_extension(module: object) -> bool:
+    if type(module) is not ModuleType or not isinstance(vars(module).get("__loader__"), ExtensionFileLoader):
+        return False
+    return "." not in module.__name__ and not is_installed(str(module.__file__))
+
+
+def _is_a(value: object, library: str, *names: str) -> bool:
+    """Without importing the library."""
+    return any(each.__name__ in names and each.__module__.startswith(library) for each in type(value).__mro__)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """`files` are those of the code that it has sent. A notebook's cells are on no disk."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.files: set[str] = set()
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):
+            self.files |= set() if is_installed(value.co_filename) else {value.co_filename}
+            # cloudpickle may drop the file's name. Later formats than this one vary with reference counts.
+            return marshal.loads, (marshal.dumps(value, 2),)
+        return _of_extension(value) or _of_triton(value) or _of_torch(value) or super().reducer_override(value)
+
+
+def _of_extension(value: Any) -> tuple[Any, ...] | None:
+    if _is_own_extension(value):
+        return extension, (value.__name__, (path := Path(value.__file__)), file_digest(path))
+    if isinstance(value, BuiltinFunctionType) and value.__module__ and value.__module__ not in sys.modules:
+        # PyTorch's loader enters its modules nowhere.
+        owners = (each for each in gc.get_objects() if _is_own_extension(each))
+        if owner := next((each for each in owners if getattr(each, value.__name__, None) is value), None):
+            return getattr, (owner, value.__name__)
+    return None
+
+
+def _of_triton(value: Any) -> tuple[Any, ...] | None:
+    if not _is_a(value, "triton.", "JITFunction", "InterpretedFunction"):
+        return None
+    if is_installed(value.fn.__code__.co_filename):
+        return getattr, (sys.modules[value.fn.__module__], value.fn.__name__)
+    options = getattr(value, "kwargs", None) or vars(value)
+    return triton_kernel, (value.fn, {name: options[name] for name in _JIT_OPTIONS if options.get(name)})
+
+
+def _of_torch(value: Any) -> tuple[Any, ...] | None:
+    if not (torch := sys.modules.get("torch")):
+        return None
+    if type(value) in (torch.Tensor, torch.nn.Parameter) and value.layout is torch.strided and not value.is_quantized:
+        return tensor, (
+            host_array(value),
+            order_of(value),
+            type(value) is not torch.Tensor,
+            value.requires_grad,
+        )
+    if _is_a(value, "torch.", "OptimizedModule"):
+        return _compiled(value._orig_mod, value.dynamo_ctx)
+    if inspect.isfunction(value) and hasattr(value, "get_compiler_config") and "self" in value.__code__.co_freevars:
+        context = value.__closure__[value.__code__.co_freevars.index("self")].cell_contents  # type: ignore[index]
+        return _compiled(vars(value)["_torchdynamo_orig_callable"], context)
+    if isinstance(value, torch.nn.Module) and value._compiled_call_impl:
+        # Its own way of pickling would drop the compiled call, and so time the plain one.
+        return copyreg.__newobj__, (type(value),), vars(value)  # type: ignore[attr-defined]
+    return None
+
+
+def _compiled(original: object, context: Any) -> tuple[Any, ...]:
+    backend = context.callback
+    # The link to the wrapped backend has the second name up to torch 2.8.
+    links = "_torchdynamo_orig_backend", "_torchdynamo_orig_callable"
+    while inner := next((getattr(backend, name) for name in links if hasattr(backend, name)), None):
+        backend = inner
+    return compiled, (original, backend, context._dynamic)
+
+
+_device = ContextVar[str]("device")
+
+
+def remember_source(file: str, lines: list[str]) -> None:
+    """Triton compiles from these lines, and a traceback quotes them."""
+    linecache.cache[file] = len(lines), None, lines, file
+
+
+def unpickled(pickled: bytes, device: str) -> Any:
+    """With its tensors on `device`."""
+    file = io.BytesIO(pickled)
+    sources, settings = pickle.load(file)
+    for name, lines in sources.items():
+        remember_source(name, lines)
+    _device.set(device)
+    function = pickle.load(file)
+    adopt_settings(settings)
+    return function
+
+
+def tensor(array: Array, order: Order, is_parameter: bool, needs_grad: bool) -> Any:
+    import torch
+
+    made = restored(tensor_of(array.transpose(order).copy()).to(_device.get()), order)
+    return torch.nn.Parameter(made, needs_grad) if is_parameter else made.requires_grad_(needs_grad)
+
+
+def triton_kernel(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    import triton
+
+    return triton.jit(function, **options)
+
+
+def compiled(original: Callable[..., Any], backend: Any, dynamic: bool | None) -> Any:
+    import torch._dynamo
+
+    return torch._dynamo.optimize(backend, dynamic=dynamic)(original)
+
+
+def extension(name: str, path: Path, _digest: str) -> ModuleType:
+    """The digest is there to change the pickle, on which a row depends."""
+    if importlib.util.find_spec("torch"):
+        importlib.import_module("torch")
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module
