@@ -25,7 +25,7 @@ def of_check(bars: Bars, keys: Sequence[str]) -> None:
     """On either backend."""
     done = attempt("check", *(keys or ["kernel=glob(*)", "budget=1000"]))
     print(done.printed)
-    points = [int(each.replace(",", "")) for each in re.findall(r"^ok  ([\d,]+) point", done.printed, re.MULTILINE)]
+    points = [int(count.replace(",", "")) for count in re.findall(r"^ok  ([\d,]+) point", done.printed, re.MULTILINE)]
     measured = f"{len(done.rows)}; {len(points)} kernels passed, on {sum(points):,} points"
     bars.report("faults that check finds in built-in kernels", measured, "0", done.code == 0)
 

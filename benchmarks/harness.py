@@ -49,7 +49,7 @@ def attempt(
         )
         while weigh and process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+                peak = max(peak, sum(proc.memory_info().rss for proc in (process, *process.children(recursive=True))))
             time.sleep(0.01)
         process.wait()
         seconds = time.perf_counter() - started

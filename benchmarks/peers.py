@@ -66,8 +66,8 @@ def nvbench(bars: Bars) -> None:
         states = json.loads(Path(folder, "results.json").read_text())["benchmarks"][0]["states"]
 
     def cold(tag: str) -> list[float]:
-        summaries = (each for state in states for each in state["summaries"] if each["tag"] == f"nv/cold/{tag}")
-        return [float(each["data"][0]["value"]) for each in summaries]
+        summaries = (entry for state in states for entry in state["summaries"] if entry["tag"] == f"nv/cold/{tag}")
+        return [float(entry["data"][0]["value"]) for entry in summaries]
 
     for size, ms, mean_s in zip(scale.TIMED_SIZES, ours.rows.time_ms[1:], cold("time/gpu/mean"), strict=True):
         own, theirs = 1e3 * ms, 1e6 * mean_s

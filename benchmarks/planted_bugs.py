@@ -61,16 +61,16 @@ def main() -> int:
             planted.append(outcome := outcome_of(kernel, change))
             by_run, faults = "caught" if outcome.run.code == 1 else "missed", outcome.check.rows.command
             print(f"  {bug}: {by_run} by a run; check took {outcome.check.seconds:.0f} s")
-            print(*(f"    {each}" for each in faults if outcome.was_found), sep="\n", flush=True)
+            print(*(f"    {fault}" for fault in faults if outcome.was_found), sep="\n", flush=True)
 
-    bars, seconds = Bars(), [each.check.seconds for each in planted]
-    found = sum(each.was_found and each.check.seconds <= MOST_SECONDS for each in planted)
-    print(f"a default run catches {sum(each.run.code == 1 for each in planted)} of {len(planted)}")
+    bars, seconds = Bars(), [outcome.check.seconds for outcome in planted]
+    found = sum(outcome.was_found and outcome.check.seconds <= MOST_SECONDS for outcome in planted)
+    print(f"a default run catches {sum(outcome.run.code == 1 for outcome in planted)} of {len(planted)}")
     print(
         f"check finds {found}, and takes {statistics.median(seconds):.0f} s at the median, {max(seconds):.0f} s at most"
     )
     bars.at_least(f"found by check within {MOST_SECONDS} s", 100 * found / len(planted), 95, "%")
-    passed = sum(not (each.run.code or each.check.code) for each in correct)
+    passed = sum(not (outcome.run.code or outcome.check.code) for outcome in correct)
     bars.report("correct kernels that pass", f"{passed} of {len(correct)}", "all", passed == len(correct))
     return bars.exit_code
 

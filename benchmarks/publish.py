@@ -23,10 +23,10 @@ def _store(name: str, table: pa.Table) -> None:
     """With no host name. Each file gets every column, since pandas takes a folder's columns from its first."""
     tables = {file.stem: pq.read_table(file) for file in RESULTS.glob("*.parquet")}
     tables[name] = table.drop_columns("host")
-    columns = schema.union(each.schema for each in tables.values())
+    columns = schema.union(part.schema for part in tables.values())
     RESULTS.mkdir(exist_ok=True)
-    for stem, each in tables.items():
-        pq.write_table(schema.conform(each, columns), RESULTS / f"{stem}.parquet", compression="zstd")
+    for stem, rows in tables.items():
+        pq.write_table(schema.conform(rows, columns), RESULTS / f"{stem}.parquet", compression="zstd")
 
 
 def _table(rows: pd.DataFrame) -> list[str]:
@@ -41,7 +41,7 @@ def _table(rows: pd.DataFrame) -> list[str]:
 def generated() -> str:
     rows = pd.read_parquet(RESULTS / "speed.parquet")
     first = rows[rows.dtype == "float32"].iloc[0]
-    lost = [each for each in speed.MATCHES if each.rival != "copy" and round(each.ratio(rows), 2) < 1]
+    lost = [match for match in speed.MATCHES if match.rival != "copy" and round(match.ratio(rows), 2) < 1]
     lines = [
         f"Hardware: {first.device}, driver {first.driver}, {first.compiler}.",
         f"Its peaks are {first.peak_gbps:,.0f} GB/s and {first.peak_gflops:,.0f} GFLOP/s in float32.",

@@ -29,15 +29,15 @@ def main() -> int:
     bars = Bars()
     runs = [run("experiment=reduction").table for _ in range(_PAIRS + 1)]
     comparisons = [compare(before, after, Threshold()) for before, after in itertools.pairwise(runs)]
-    alarms = [each for each in comparisons if each.has_regression]
+    alarms = [change for change in comparisons if change.has_regression]
     for alarm in alarms:
         print(*alarm.tables[0].cells[0])
     what = f"false alarms between {_PAIRS + 1} identical runs of {len(runs[0])} points, each against the next"
     bars.report(what, f"{len(alarms)} of {_PAIRS}", "none", not alarms)
 
     comparisons = [_before_and_after_an_edit() for _ in range(_PAIRS)]
-    slowdowns = [each.pairs[0].after["time_ms"] / each.pairs[0].before["time_ms"] - 1 for each in comparisons]
-    caught = sum(each.has_regression for each in comparisons)
+    slowdowns = [change.pairs[0].after["time_ms"] / change.pairs[0].before["time_ms"] - 1 for change in comparisons]
+    caught = sum(change.has_regression for change in comparisons)
     what = f"a kernel {min(slowdowns):.1%} to {max(slowdowns):.1%} slower is caught"
     bars.report(what, f"{caught} times of {_PAIRS}", "every time", caught == _PAIRS)
     return bars.exit_code

@@ -68,7 +68,7 @@ def tune(budget: float = tuning.DEFAULT_BUDGET_S, objective: str = TIME, **keys:
     """
     request = _request(keys, sweeping=True)
     _, all_standings = _drain(tuning.tune(request, parse_budget(budget), parse_objective(objective)))
-    placings = [each for standings in all_standings for each in standings.placings]
+    placings = [placing for standings in all_standings for placing in standings.placings]
     columns = {column: [placing[column] for _, placing in placings] for column in PLACING_COLUMNS}
     return _frame([row for row, _ in placings]).assign(**columns)
 
@@ -83,16 +83,16 @@ def check(budget: float = checking.DEFAULT_BUDGET_S, **keys: Any) -> pd.DataFram
     reports = list(checking.check(request, parse_budget(budget), _log_notice))
     if faults := [fault for report in reports for fault in report.faults]:
         texts = (
-            "\n  ".join([f"{each.smallest.row['status']}  {checks.heading(each)}", *checks.details(each)])
-            for each in faults
+            "\n  ".join([f"{fault.smallest.row['status']}  {checks.heading(fault)}", *checks.details(fault)])
+            for fault in faults
         )
-        raise CheckFailed("\n".join(texts), _frame([each.smallest.row for each in faults]))
+        raise CheckFailed("\n".join(texts), _frame([fault.smallest.row for fault in faults]))
     unverified = [checks.why_unverified(report) for report in reports if not report.passed]
     if len(unverified) == len(reports):
         raise ConfigError("\n".join(unverified))
     for reason in unverified:
         _log.warning(reason)
-    return _frame([each.row for report in reports for each in report.tried])
+    return _frame([trial.row for report in reports for trial in report.tried])
 
 
 def _request(keys: dict[str, Any], sweeping: bool) -> Request:

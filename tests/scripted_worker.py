@@ -72,10 +72,10 @@ class HostComparer:
 
     def _compared(self, comparisons):
         deviations = []
-        for each in comparisons:
-            expected = self._memory.read(each.expected).view(each.expected_dtype.numpy)
-            got = self._memory.read(each.got).view(each.dtype.numpy)
-            deviation, mismatch = compare(got, Expected(expected, each.allowance))
+        for comparison in comparisons:
+            expected = self._memory.read(comparison.expected).view(comparison.expected_dtype.numpy)
+            got = self._memory.read(comparison.got).view(comparison.dtype.numpy)
+            deviation, mismatch = compare(got, Expected(expected, comparison.allowance))
             if mismatch:
                 return None
             deviations.append(deviation)
@@ -97,7 +97,7 @@ class ScriptedBackend(EmulatorBackend):
     @contextmanager
     def load(self, *arguments):
         with super().load(*arguments) as program:
-            self.meters.timer.modules = [each for each in program._modules if "extra_ms" in each._ptx.variables]
+            self.meters.timer.modules = [module for module in program._modules if "extra_ms" in module._ptx.variables]
             yield program
 
 

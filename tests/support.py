@@ -119,7 +119,7 @@ class Project:
         """The rows of a list of points, each a dict of keys. Those that differ only in their size share a sweep."""
         sizes = {}
         for point in points:
-            sizes.setdefault(tuple(each for each in point.items() if each[0] != "size"), []).append(point["size"])
+            sizes.setdefault(tuple(item for item in point.items() if item[0] != "size"), []).append(point["size"])
         return [row for others, own in sizes.items() for row in self.sweep(**keys, **dict(others), size=own)]
 
     def run(self, **keys):

@@ -38,22 +38,22 @@ def details(fault: Fault) -> list[str]:
 
 
 def coverage(report: CheckReport) -> str:
-    passed = [each.point for each in report.passed]
-    sizes = [tuple(map(int, each.row["shape"].split("x"))) for each in report.passed if each.row["shape"]]
-    blocks = sorted({each.block for each in passed if each.block})
-    params = {name: _distinct(dict(each.params)[name] for each in passed) for name, _ in passed[0].params}
-    sanitized = sum(each.sanitize for each in passed)
+    passed = [trial.point for trial in report.passed]
+    sizes = [tuple(map(int, trial.row["shape"].split("x"))) for trial in report.passed if trial.row["shape"]]
+    blocks = sorted({point.block for point in passed if point.block})
+    params = {name: _distinct(dict(point.params)[name] for point in passed) for name, _ in passed[0].params}
+    sanitized = sum(point.sanitize for point in passed)
     parts = [
         _extents(report.dims, sizes),
-        _listed("", _distinct(each.dtype for each in passed)),
+        _listed("", _distinct(point.dtype for point in passed)),
         _listed("block ", map(format_shape, blocks)),
-        _listed("grid ", map(format_shape, sorted({each.grid for each in passed if each.grid}))),
+        _listed("grid ", map(format_shape, sorted({point.grid for point in passed if point.grid}))),
         *(
-            _listed(f"{name} ", (wording.value("", each) for each in values))
+            _listed(f"{name} ", (wording.value("", value) for value in values))
             for name, values in params.items()
             if values[1:]
         ),
-        _listed("inputs ", _distinct(each.init or "its own" for each in passed)),
+        _listed("inputs ", _distinct(point.init or "its own" for point in passed)),
         f"{sanitized:,} under compute-sanitizer" if report.passed[0].row["backend"] == "cuda" else "",
     ]
     return f"{wording.counted(len(passed), 'point')} in {report.seconds:.0f} s: {'; '.join(filter(None, parts))}"
@@ -61,7 +61,7 @@ def coverage(report: CheckReport) -> str:
 
 def omissions(report: CheckReport) -> str:
     """Empty if there are none."""
-    passed_over = (each for each in report.tried if each.result is Result.PASSED_OVER)
+    passed_over = (trial for trial in report.tried if trial.result is Result.PASSED_OVER)
     alike: dict[str, list[str]] = {}
     for reason in map(_reason, passed_over):
         alike.setdefault(re.sub(r"\d+", "", reason), []).append(reason)
@@ -77,7 +77,7 @@ def omissions(report: CheckReport) -> str:
 def why_unverified(report: CheckReport) -> str:
     if not report.tried:
         return f"no point of {report.kernel} ended in time: raise budget=, or run it once, which compiles it"
-    message = Counter(each.row["message"] for each in report.tried).most_common(1)[0][0]
+    message = Counter(trial.row["message"] for trial in report.tried).most_common(1)[0][0]
     return f"no point of {report.kernel} could be verified: {message}"
 
 
@@ -85,13 +85,13 @@ def _reason(tried: Tried) -> str:
     """Without its advice."""
     if tried.was_refused:
         return "they do not compile, or an expression has no value"
-    if any(isinstance(each, SmallValuesDiffer) for each in tried.findings):
+    if any(isinstance(finding, SmallValuesDiffer) for finding in tried.findings):
         return ROUNDING.why
     return str(tried.row["message"]).splitlines()[0].split(": ")[0]
 
 
 def _distinct(values: Iterable[Any]) -> list[Any]:
-    return [each for each in dict.fromkeys(values) if each is not None]
+    return [value for value in dict.fromkeys(values) if value is not None]
 
 
 def _listed(label: str, values: Iterable[str]) -> str:
@@ -104,5 +104,5 @@ def _extents(dims: Sequence[str] | None, sizes: Sequence[tuple[int, ...]]) -> st
     for size in sizes:
         for name, extent in zip(dims or ANY_DIMS[-len(size) :], size, strict=False):
             by_name.setdefault(name, []).append(extent)
-    ends = {name: dict.fromkeys((f"{min(each):,}", f"{max(each):,}")) for name, each in by_name.items()}
-    return ", ".join(f"{name} {' to '.join(each)}" for name, each in ends.items())
+    ends = {name: dict.fromkeys((f"{min(seen):,}", f"{max(seen):,}")) for name, seen in by_name.items()}
+    return ", ".join(f"{name} {' to '.join(span)}" for name, span in ends.items())

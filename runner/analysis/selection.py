@@ -122,7 +122,7 @@ def identities(rows: pd.DataFrame) -> "pd.Series[str]":
 
 def identity_columns(*tables: pa.Table) -> pd.DataFrame:
     """Those that `identities` needs, of the tables one after another."""
-    rows: pd.DataFrame = pa.concat_tables(each.select(["point_id", "defined_in"]) for each in tables).to_pandas()
+    rows: pd.DataFrame = pa.concat_tables(table.select(["point_id", "defined_in"]) for table in tables).to_pandas()
     return rows
 
 
@@ -166,5 +166,5 @@ def rows_of(frame: pd.DataFrame) -> list[Row]:
     names = [name for name in frame.columns if name not in _NEVER_SHOWN and frame[name].notna().any()]
     columns = {name: frame[name].astype(object).where(frame[name].notna(), None).tolist() for name in names}
     if "warnings" in columns:
-        columns["warnings"] = [None if each is None else list(each) for each in columns["warnings"]]
+        columns["warnings"] = [None if texts is None else list(texts) for texts in columns["warnings"]]
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]

@@ -41,7 +41,7 @@ def _with_every_column(row: Row) -> Row:
 def _plain(value: object) -> object:
     """JSON has no NaN and no infinity."""
     if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
+        return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(_plain, value))
     if isinstance(value, datetime):

@@ -112,7 +112,7 @@ def _called(key: str, call: str, options: Options) -> list[Any]:
 
 
 def _files(patterns: Sequence[str]) -> list[str]:
-    found = (glob.glob(os.path.expanduser(unquoted(each) or ""), recursive=True) for each in patterns)  # noqa: PTH111, PTH207
+    found = (glob.glob(os.path.expanduser(unquoted(pattern) or ""), recursive=True) for pattern in patterns)  # noqa: PTH111, PTH207
     # A bare name would be taken for a word or a number.
     return [path if is_path(path) else f"./{path}" for paths in found for path in sorted(paths)]
 

@@ -24,8 +24,8 @@ def _files_named(path: Path) -> list[Path]:
     """`path` may lack its suffix, which may be in any case."""
     if not path.parent.is_dir():
         return []
-    alike = (each for each in path.parent.iterdir() if each.name.startswith(path.name) and is_yaml(each.name))
-    return sorted(each for each in alike if path.name in (each.name, each.stem) and each.is_file())
+    alike = (file for file in path.parent.iterdir() if file.name.startswith(path.name) and is_yaml(file.name))
+    return sorted(file for file in alike if path.name in (file.name, file.stem) and file.is_file())
 
 
 def root_of(conf: Path) -> Path:
@@ -55,7 +55,7 @@ def find_file(conf: Path, config_path: str) -> Path | None:
         return conf if conf.is_file() else None
     try:
         for folder in _group_folders(conf, group):
-            found = [each for each in _files_named(folder / name) if each != conf]
+            found = [file for file in _files_named(folder / name) if file != conf]
             if len(found) > 1:
                 raise ConfigError(f"both {found[0]} and {found[1].name} exist: remove one")
             if found:

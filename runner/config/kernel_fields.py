@@ -61,7 +61,7 @@ def _spelled(value: object) -> str:
     if isinstance(value, list | tuple):
         return f"[{','.join(map(_spelled, value))}]"
     if isinstance(value, dict):
-        return "{" + ",".join(f"{name}:{_spelled(each)}" for name, each in value.items()) + "}"
+        return "{" + ",".join(f"{name}:{_spelled(item)}" for name, item in value.items()) + "}"
     if not isinstance(value, str):
         return "null" if value is None else str(value).lower()
     is_plain = re.fullmatch(r"[\w./:+-]+", value, re.ASCII) and axes.parse_with_hydra(value).value() == value

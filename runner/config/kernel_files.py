@@ -48,14 +48,14 @@ class KernelFiles:
 
     def parameters(self, function: Function) -> Collection[str]:
         if function.pickled:
-            return next(each.signature.parameters for each in self.given.values() if each.function is function)
+            return next(given.signature.parameters for given in self.given.values() if given.function is function)
         try:
             statements = ast.walk(ast.parse(decoded(function.path.read_bytes())))
         except (OSError, SyntaxError, ValueError):
             # The worker says what is wrong with it.
             return ()
-        found = (each.args for each in statements if isinstance(each, ast.FunctionDef) and each.name == function.name)
-        return [each.arg for arguments in found for each in (*arguments.args, *arguments.kwonlyargs)]
+        found = (node.args for node in statements if isinstance(node, ast.FunctionDef) and node.name == function.name)
+        return [argument.arg for arguments in found for argument in (*arguments.args, *arguments.kwonlyargs)]
 
     def holding(self, code: str) -> Path:
         def write_into(folder: Path) -> list[Path]:

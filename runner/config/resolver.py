@@ -70,8 +70,8 @@ class Resolver:
             OmegaConf.copy_cache(self._cache, config)
             found = {key: OmegaConf.select(config, key) for key in wanted}
             plain = {
-                key: OmegaConf.to_container(each, resolve=True) if OmegaConf.is_config(each) else each
-                for key, each in found.items()
+                key: OmegaConf.to_container(value, resolve=True) if OmegaConf.is_config(value) else value
+                for key, value in found.items()
             }
         self._cache = config
         return {key: parse_key(key, value) for key, value in plain.items()}

@@ -38,7 +38,7 @@ class Arguments:
 
     def __init__(self, draft: Draft, kernel: Declaration, type_names: Mapping[str, str]) -> None:
         self._draft, self._kernel, self._type_names = draft, kernel, type_names
-        self._enums = {each.name for each in kernel.parameters if each.enum}
+        self._enums = {parameter.name for parameter in kernel.parameters if parameter.enum}
         self._buffers: list[_Buffer] = []
         self._extents: list[str] = []
         self.dims: list[str] = []
@@ -89,8 +89,8 @@ class Arguments:
         if count:
             return f"[{', '.join(self._argument(f'{path}_{at}', '', members[0].parameter) for at in range(count))}]"
         # Of a union, only the first.
-        fields = {each.offset: each.parameter for each in reversed(members)}
-        values = ((each.name, self._argument(f"{path}.{each.name}", "", each)) for _, each in sorted(fields.items()))
+        fields = {member.offset: member.parameter for member in reversed(members)}
+        values = ((part.name, self._argument(f"{path}.{part.name}", "", part)) for _, part in sorted(fields.items()))
         return "{" + ", ".join(f"{name}: {value}" for name, value in values) + "}"
 
     def _number(self, wanted: str, dtype: DType) -> str:

@@ -47,8 +47,8 @@ def _chosen(kernels: list[Declaration], wanted: str, file: str) -> list[Declarat
     names = list(dict.fromkeys(kernel.name for kernel in kernels))
     if not kernels:
         raise ConfigError(f"{file} defines no __global__ function")
-    found = [each for each in kernels if each.name == wanted] or [
-        each for each in kernels if wanted in ("", bare_name(each.name))
+    found = [kernel for kernel in kernels if kernel.name == wanted] or [
+        kernel for kernel in kernels if wanted in ("", bare_name(kernel.name))
     ]
     if not found:
         raise ConfigError(f"{file} has no kernel '{wanted}'; {suggestion(wanted, names)}")
@@ -68,7 +68,7 @@ class _Drafter:
 
     def fill(self, is_overloaded: bool) -> None:
         draft, kernel = self._draft, self._kernel
-        template = [self._template_argument(each) for each in kernel.template]
+        template = [self._template_argument(param) for param in kernel.template]
         in_yaml, in_cpp = (f"<{', '.join(side)}>" for side in zip(*template, strict=True)) if template else ("", "")
         arguments = Arguments(draft, kernel, self._type_names)
         overload = self._parameter_types([cpp for _, cpp in template]) if is_overloaded else None
@@ -89,8 +89,8 @@ class _Drafter:
             draft.step.insert(1, Line(f"overload: {quoted(types)}", "the first kernel of that name"))
 
     def _parameter_types(self, template_arguments: list[str]) -> str:
-        values = {each.name: value for each, value in zip(self._kernel.template, template_arguments, strict=True)}
-        types = ", ".join(each.enum or each.type_text for each in self._kernel.parameters)
+        values = {param.name: value for param, value in zip(self._kernel.template, template_arguments, strict=True)}
+        types = ", ".join(param.enum or param.type_text for param in self._kernel.parameters)
         return re.sub(r"\w+", lambda word: values.get(word[0], word[0]), types)
 
     def _template_argument(self, declared: Declared) -> tuple[str, str]:

@@ -43,7 +43,7 @@ class InlineKernel:
     def _plain(self, value: Any) -> Any:
         """As a YAML file would hold it."""
         if isinstance(value, Mapping):
-            return {str(key): self._plain(each) for key, each in value.items()}
+            return {str(key): self._plain(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return list(map(self._plain, value))
         if value is None or type(value) in (str, bool, int, float):
@@ -108,7 +108,7 @@ def _file_of(fields: Mapping[str, Any], step: object) -> str:
 
 def _unused(name: str, taken: Collection[str], ending: str = "") -> str:
     names = (f"{name}_{number}{ending}" if number > 1 else name + ending for number in itertools.count(1))
-    return next(each for each in names if each not in taken)
+    return next(candidate for candidate in names if candidate not in taken)
 
 
 def overrides_of(keys: Mapping[str, Any], sweeping: bool) -> Overrides:
@@ -117,8 +117,8 @@ def overrides_of(keys: Mapping[str, Any], sweeping: bool) -> Overrides:
     is_list = sweeping and isinstance(given, list | tuple)
     kernels: list[Any] = list(keys["kernel"]) if is_list else [given]
     inline = {}
-    for place, each in enumerate(kernels):
-        if isinstance(made := InlineKernel(each) if isinstance(each, Mapping) else each, InlineKernel):
+    for place, kernel in enumerate(kernels):
+        if isinstance(made := InlineKernel(kernel) if isinstance(kernel, Mapping) else kernel, InlineKernel):
             kernels[place] = name = _unused(made.name, [other for other in kernels if isinstance(other, str)])
             inline[name] = partial(made.kernel, name)
     named = {"kernel": kernels if sweeping else kernels[0]} if inline else {}

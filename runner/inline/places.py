@@ -60,5 +60,5 @@ def _is_plain(value: object) -> bool:
 
 
 def _code_digest(code: CodeType) -> str:
-    constants = (_code_digest(each) if isinstance(each, CodeType) else repr(each) for each in code.co_consts)
+    constants = (_code_digest(const) if isinstance(const, CodeType) else repr(const) for const in code.co_consts)
     return digest([code.co_code, *code.co_names, *code.co_freevars, *constants])[:6]

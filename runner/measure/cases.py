@@ -96,8 +96,8 @@ class Cases:
 
     def _second(self) -> Case | None:
         seed = second_seed(self.plan.settings.seed)
-        changed = {each.name: each.redraw for each in self.plan.inputs if _varies(each)}
-        stand_ins = {each.name: _stand_in(each) for each in self.plan.inputs if _stand_in(each)}
+        changed = {buffer.name: buffer.redraw for buffer in self.plan.inputs if _varies(buffer)}
+        stand_ins = {buffer.name: _stand_in(buffer) for buffer in self.plan.inputs if _stand_in(buffer)}
         if not (changed or stand_ins):
             return None
         case = self._case(
@@ -109,7 +109,7 @@ class Cases:
         return case
 
     def _narrow(self, second: Case) -> Case | None:
-        narrowed = {each.name: (init, second.seed) for each in self.plan.inputs if (init := _narrowed(each))}
+        narrowed = {buffer.name: (init, second.seed) for buffer in self.plan.inputs if (init := _narrowed(buffer))}
         if not narrowed:
             return None
         return replace(self._case(second.seed, self._own | narrowed, is_timed=False), is_binding=False)

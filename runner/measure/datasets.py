@@ -106,8 +106,10 @@ def _state_of_global_generators() -> bytes:
 
 def _outline(answer: Mapping[str, Array]) -> tuple[dict[str, tuple[DType, Shape]], dict[str, bool | int | float]]:
     """A complex number is no value of an expression, so it stays an array."""
-    numbers = {name: each.item() for name, each in answer.items() if not each.ndim and each.dtype.kind != "c"}
-    arrays = {name: (DTYPE_NAMES[each.dtype.name], each.shape) for name, each in answer.items() if name not in numbers}
+    numbers = {name: array.item() for name, array in answer.items() if not array.ndim and array.dtype.kind != "c"}
+    arrays = {
+        name: (DTYPE_NAMES[array.dtype.name], array.shape) for name, array in answer.items() if name not in numbers
+    }
     return arrays, numbers
 
 
@@ -115,7 +117,7 @@ def _changes(first: Mapping[str, Array], second: Mapping[str, Array]) -> dict[st
     """Empty if the second would need another plan."""
     if _outline(first) != _outline(second):
         return {}
-    return {name: each for name, each in second.items() if not np.array_equal(each, first[name], equal_nan=True)}
+    return {name: array for name, array in second.items() if not np.array_equal(array, first[name], equal_nan=True)}
 
 
 _last: list[Dataset] = []
@@ -139,8 +141,8 @@ def dataset_for(plan: Plan, timed: Timed) -> Dataset | None:
 
 def dataset_of(inputs_call: InputsCall, timed: Timed) -> Dataset:
     if not any(
-        each.inputs_call.gives_the_same_as(inputs_call, each.shapes.asked) and not each.reads.are_stale
-        for each in _last
+        dataset.inputs_call.gives_the_same_as(inputs_call, dataset.shapes.asked) and not dataset.reads.are_stale
+        for dataset in _last
     ):
         forget_dataset()
         _last.append(Dataset(inputs_call, timed))

@@ -79,7 +79,7 @@ class DescriptorFields:
 
     def extents(self, field: str, default: Shape) -> Shape:
         values = self._listed(field, default)
-        if not values or not all(isinstance(each, int) and each > 0 for each in values):
+        if not values or not all(isinstance(value, int) and value > 0 for value in values):
             raise BadArgument(f"needs {field}: a list of whole numbers above 0, one for each dim")
         return values
 
@@ -113,7 +113,7 @@ def tensor_map_of(fields: DescriptorFields, address: int) -> TensorMap:
     stride_bytes, row_bytes = tuple(stride * itemsize for stride in reversed(strides[:-1])), box[-1] * itemsize
     if max(box) > _MOST_IN_A_BOX or max(shape) > _MOST_IN_A_DIM:
         raise _limit(f"a box of {format_shape(box)} on {viewed}", f"{_MOST_IN_A_BOX} a side, and 2**32 a dim")
-    if odd := [each for each in stride_bytes if each % _UNIT_BYTES]:
+    if odd := [stride for stride in stride_bytes if stride % _UNIT_BYTES]:
         raise _limit(f"a stride of {odd[0]:,} bytes on {viewed}", f"multiples of {_UNIT_BYTES}")
     if address % _UNIT_BYTES:
         raise _limit(f"an offset of {fields.pointer.offset * itemsize} bytes", f"multiples of {_UNIT_BYTES}")

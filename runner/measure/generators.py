@@ -111,7 +111,7 @@ def _ends(dtype: DType, generator: Generator) -> Array:
     low, high = range_of(dtype, generator)
     if not dtype.is_integer:
         return _within(np.array([low, high]), dtype, low, high)
-    return np.array([each for each in (low, -1, 0, high - 1) if low <= each < high], dtype.numpy)
+    return np.array([value for value in (low, -1, 0, high - 1) if low <= value < high], dtype.numpy)
 
 
 def _within(values: Array, dtype: DType, low: float, high: float) -> Array:

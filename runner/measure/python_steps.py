@@ -123,7 +123,7 @@ class Results:
         self._step, self._plan, self._python, self._arrays = step, plan, python, python.arrays
         self._views = views
         self._own_memory = [
-            range(start := self._arrays.address(each) or 0, start + each.nbytes) for each in views.values()
+            range(start := self._arrays.address(view) or 0, start + view.nbytes) for view in views.values()
         ]
         self._taken: dict[str, Any] = {}
 
@@ -135,7 +135,7 @@ class Results:
             self._check_fits(name, array)
             if (address := self._arrays.address(array)) == self._arrays.address(self._views[name]):
                 continue
-            if address is None or any(address in each for each in self._own_memory):
+            if address is None or any(address in span for span in self._own_memory):
                 array = self._arrays.dense_copy(array)
                 detail = (
                     f"{self._step.function} returns a view for {name}, and the copy that fills it in is in the time"
@@ -164,7 +164,7 @@ class Results:
             return {}
         if isinstance(returned, Mapping):
             return dict(returned)
-        outputs = [each.name for each in self._plan.outputs]
+        outputs = [buffer.name for buffer in self._plan.outputs]
         listed = returned if isinstance(returned, tuple | list) else [returned]
         if len(listed) != len(outputs):
             raise Invalid(f"{function} must return nothing, a dict by buffer, or each of {', '.join(outputs)} in turn")
@@ -173,11 +173,11 @@ class Results:
     def _check_fits(self, name: str, array: Any) -> None:
         function, buffers = self._step.function, self._plan.buffers
         if name not in buffers or buffers[name].role == "in":
-            hint = suggestion(str(name), (each.name for each in buffers.values() if each.role != "in"))
+            hint = suggestion(str(name), (buffer.name for buffer in buffers.values() if buffer.role != "in"))
             raise Invalid(f"{function} returned '{name}', which is no buffer that it may write; {hint}")
         view = self._views[name]
-        got, wanted = ([extent for extent in each.shape if extent != 1] for each in (array, view))
+        got, wanted = ([extent for extent in side.shape if extent != 1] for side in (array, view))
         same_shape = got == wanted or (min(len(got), len(wanted)) == 1 and math.prod(got) == math.prod(wanted))
         if array.dtype != view.dtype or not same_shape:
-            both = (array_in_words(name, dtype_name(each), tuple(each.shape)) for each in (array, view))
+            both = (array_in_words(name, dtype_name(side), tuple(side.shape)) for side in (array, view))
             raise Wrong(WrongTypeOrShape(str(function), *both))

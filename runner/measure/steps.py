@@ -129,7 +129,7 @@ def _after(copies: Sequence[Operation], operation: Operation) -> Operation:
 def _with_stream(step: Call, binary: Binary) -> tuple[Argument, ...]:
     """Its args may leave out the function's stream."""
     parameters = binary.entry(step.entry).parameters
-    at = next((at for at, each in enumerate(parameters) if each.is_stream), None)
+    at = next((at for at, parameter in enumerate(parameters) if parameter.is_stream), None)
     if at is None or Stream() in step.args or (len(step.args) == len(parameters) and step.args[at] is None):
         return step.args
     return *step.args[:at], Stream(), *step.args[at:]

@@ -132,8 +132,8 @@ def offer(file: Path) -> None:
 
 def claims(folder: Path, preferred: Path | None) -> Iterator[Path]:
     """Each file is the caller's alone, until it offers it again."""
-    tickets = [(folder / each.name.partition("@")[0], each) for each in (folder / _TICKETS).glob("*@*")]
-    for file, ticket in sorted(tickets, key=lambda each: (each[0] == preferred, each[0]), reverse=True):
+    tickets = [(folder / ticket.name.partition("@")[0], ticket) for ticket in (folder / _TICKETS).glob("*@*")]
+    for file, ticket in sorted(tickets, key=lambda pair: (pair[0] == preferred, pair[0]), reverse=True):
         try:
             ticket.unlink()
             is_as_offered = ticket.name == f"{file.name}@{stamp(file.stat())}"

@@ -42,4 +42,4 @@ class RowWarning:
 
 
 def warning_about(kind: WarningKind, row: Row) -> str | None:
-    return next((each for each in row["warnings"] or () if each.startswith(kind)), None)
+    return next((warning for warning in row["warnings"] or () if warning.startswith(kind)), None)

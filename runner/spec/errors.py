@@ -59,7 +59,7 @@ class PointFailure(Exception):
     status: ClassVar[Status]
 
     def __init__(self, *findings: Finding | str) -> None:
-        self.findings = tuple(Reason(each) if isinstance(each, str) else each for each in findings)
+        self.findings = tuple(Reason(finding) if isinstance(finding, str) else finding for finding in findings)
         super().__init__(in_words(self.findings))
 
 
@@ -86,7 +86,7 @@ class TimedOut(PointFailure):
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The tail of a message about an unknown word: its nearest match, or else the choices."""
     choices = sorted(set(known))
-    folded = {each.casefold(): each for each in choices}
+    folded = {choice.casefold(): choice for choice in choices}
     if close := get_close_matches(word.casefold(), folded, n=1):
         return f"did you mean '{folded[close[0]]}'?"
     return f"choose from {', '.join(choices)}" if choices else "there are none"

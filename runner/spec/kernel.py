@@ -51,7 +51,7 @@ class Kernel:
         self.fields, self.defined_in = fields, defined_in
         self.spec = spec = parse_kernel_spec(fields, is_bench)
         self.sources = tuple(files.path("source", source) for source in spec.source)
-        self.units = tuple(files.path("units", each) for each in spec.units)
+        self.units = tuple(files.path("units", unit) for unit in spec.units)
         self.include = tuple(files.path("include", folder, is_folder=True) for folder in spec.include)
         self.code = files.holding(spec.code) if spec.code else None
         self.functions = {
@@ -98,7 +98,7 @@ class Kernel:
 
     @property
     def all_functions(self) -> list[Function]:
-        inits = (each for each in self.input_files.values() if isinstance(each, Function))
+        inits = (source for source in self.input_files.values() if isinstance(source, Function))
         return [*self.functions.values(), *self.step_functions.values(), *inits]
 
     def data_params(self, params: Iterable[tuple[str, ParamValue]]) -> str | None:

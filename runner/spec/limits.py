@@ -40,7 +40,7 @@ def check_cluster(launch: LaunchConfig, own: Shape, device: Device) -> None:
     if (blocks := math.prod(cluster)) > most_in_a_cluster(device):
         limit = f"the device's limit of {most_in_a_cluster(device)}" if device.cc >= 90 else "any GPU before sm_90"
         raise Skipped(f"a cluster of {blocks} blocks is beyond {limit}")
-    if any(extent % each for extent, each in zip(padded(launch.grid), padded(cluster), strict=True)):
+    if any(extent % blocks for extent, blocks in zip(padded(launch.grid), padded(cluster), strict=True)):
         grid = format_shape(launch.grid)
         raise Invalid(
             f"{launch.name}: a grid of {grid} is no whole number of its clusters of {format_shape(trimmed(cluster))}"
@@ -106,7 +106,7 @@ def has_room_for_two_draws(plan: Plan, device: Device) -> bool:
     inputs, outputs = (sum(buffer.nbytes for buffer in buffers) for buffers in (plan.inputs, plan.outputs))
     # A float's reference may be in double precision.
     widened = sum(
-        each.nbytes * (1 if each.dtype.is_integer else 8 // each.dtype.real.itemsize) for each in plan.outputs
+        buffer.nbytes * (1 if buffer.dtype.is_integer else 8 // buffer.dtype.real.itemsize) for buffer in plan.outputs
     )
     more = inputs + 2 * widened - outputs
     if device.is_integrated:

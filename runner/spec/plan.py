@@ -163,11 +163,11 @@ Argument = Pointer | Stream | bool | int | float | str | tuple["Argument", ...] 
 
 
 def leaves_of(arguments: Iterable[Argument]) -> Iterator[Argument]:
-    for each in arguments:
-        if isinstance(each, dict | tuple):
-            yield from leaves_of(each.values() if isinstance(each, dict) else each)
+    for argument in arguments:
+        if isinstance(argument, dict | tuple):
+            yield from leaves_of(argument.values() if isinstance(argument, dict) else argument)
         else:
-            yield each
+            yield argument
 
 
 @dataclass(frozen=True)

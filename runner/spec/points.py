@@ -70,7 +70,7 @@ def emulator_size_of(request: Request, asked: Settings) -> Shape | None:
     spec = request.kernels[asked.variant].spec
     if not (asked.size and spec.default.emulator_size):
         return spec.default.emulator_size
-    elements, own = (math.prod(fitted(each, spec.dims)) for each in (asked.size, spec.default.emulator_size))
+    elements, own = (math.prod(fitted(size, spec.dims)) for size in (asked.size, spec.default.emulator_size))
     return None if "size" in request.given or elements <= max(own, _MOST_EMULATED) else spec.default.emulator_size
 
 

@@ -193,7 +193,7 @@ class Settings:
         return {key: _plain(value) for key, value in keys.items()}
 
 
-_DECLARED: dict[str, Key] = {each.name: each.metadata["key"] for each in fields(Settings) if each.metadata}
+_DECLARED: dict[str, Key] = {field.name: field.metadata["key"] for field in fields(Settings) if field.metadata}
 # By their dotted names. `params` is a group whose names are the kernel's to choose.
 KEYS = {f"{key.group}.{name}".lstrip("."): key for name, key in _DECLARED.items() if name != "params"}
 GROUPS = {"params", *(key.group for key in KEYS.values() if key.group)}

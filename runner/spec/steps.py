@@ -67,11 +67,11 @@ class Context:
         return snippets.with_overload(function, overload and snippets.fill_braces(overload, argument))
 
     def arguments(self, written: Iterable[Written], scope: Scope) -> tuple[Argument, ...]:
-        return tuple(self._argument(each, scope) for each in written)
+        return tuple(self._argument(item, scope) for item in written)
 
     def _argument(self, written: Written, scope: Scope) -> Argument:
         if isinstance(written, dict):
-            return {field: self._argument(each, scope) for field, each in with_quoted_words(written).items()}
+            return {field: self._argument(item, scope) for field, item in with_quoted_words(written).items()}
         if isinstance(written, list):
             return self.arguments(written, scope)
         if written is None:
@@ -136,7 +136,7 @@ class Launch(LaunchConfig, Step):
 
     @property
     def given_buffers(self) -> frozenset[str]:
-        return frozenset(each.buffer for each in leaves_of(self.args) if isinstance(each, Pointer))
+        return frozenset(leaf.buffer for leaf in leaves_of(self.args) if isinstance(leaf, Pointer))
 
     def check_limits(self, device: Device) -> None:
         limits.check_launch(self, device)
@@ -227,7 +227,7 @@ class Call(Step):
 
     @property
     def given_buffers(self) -> frozenset[str]:
-        return frozenset(each.buffer for each in leaves_of(self.args) if isinstance(each, Pointer))
+        return frozenset(leaf.buffer for leaf in leaves_of(self.args) if isinstance(leaf, Pointer))
 
     def added_to(self, build: Build) -> Build:
         return build if self.entry in build.calls else replace(build, calls=(*build.calls, self.entry))

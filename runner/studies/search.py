@@ -16,8 +16,8 @@ class Search:
 
     def __init__(self, points: Sequence[Settings], seed: int) -> None:
         keys = {point: point.to_keys() | _numeric_blocks(point) | _overrides(point) for point in points}
-        names = dict.fromkeys(name for each in keys.values() for name in each)
-        values = {name: list(dict.fromkeys(each.get(name) for each in keys.values())) for name in names}
+        names = dict.fromkeys(name for given in keys.values() for name in given)
+        values = {name: list(dict.fromkeys(given.get(name) for given in keys.values())) for name in names}
         axes = {name: _ordered(found) for name, found in values.items() if len(found) > 1}
         self._space = {name: _distribution(found) for name, found in axes.items()}
         places = {name: {value: place for place, value in enumerate(found)} for name, found in axes.items()}

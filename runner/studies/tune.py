@@ -32,7 +32,7 @@ _NO_TIMES = (
 def tune(request: Request, budget: float, objective: str = TIME) -> Generator[Event | Standings, None, None]:
     _check_tunable(request)
     if objective == ENERGY:
-        request = replace(request, points=tuple(dict.fromkeys(replace(each, energy=True) for each in request.points)))
+        request = replace(request, points=tuple(dict.fromkeys(replace(point, energy=True) for point in request.points)))
     yield from map(Notice, request.notices)
     history, sweep_id = History(request), new_sweep_id()
     yield from history.notices

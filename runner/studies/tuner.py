@@ -55,7 +55,7 @@ class Standings:
     @property
     def placings(self) -> list[tuple[Row, Row]]:
         """Each finalist's row, and its PLACING_COLUMNS."""
-        return [(each.row, each.placing(rank)) for rank, each in enumerate(self.finalists, 1)]
+        return [(finalist.row, finalist.placing(rank)) for rank, finalist in enumerate(self.finalists, 1)]
 
 
 class Tuner:
@@ -100,8 +100,8 @@ class Tuner:
             yield from self._run(points)
             for point in filter(self._rows.__contains__, points):
                 search.tell(point, self._rows[point][-1][self._objective] if self._is_ok(point) else None)
-            each = max(self._clock() - started, 1e-9) / len(points)
-            affordable = max(int((deadline - self._clock()) / each), 0)
+            point_s = max(self._clock() - started, 1e-9) / len(points)
+            affordable = max(int((deadline - self._clock()) / point_s), 0)
             if affordable >= search.untried_count:
                 # All of them fit. Longer batches keep the compilers busy, and still let a slow one be noticed.
                 points = search.take_any(max(self._batch, affordable // 4))
@@ -132,9 +132,9 @@ class Tuner:
         # The search's own row is left out: it was picked for being low.
         rounds = {point: self._rows[point][1:] for point in finalists if self._is_ok(point)}
         ranked = [self._finalist(point, rows) for point, rows in rounds.items()]
-        ranked.sort(key=lambda each: each.score.median)
-        tied = [each for each in ranked if each.score.low <= ranked[0].score.high]
-        return [replace(each, tied=each in tied and len(tied) > 1) for each in ranked]
+        ranked.sort(key=lambda finalist: finalist.score.median)
+        tied = [finalist for finalist in ranked if finalist.score.low <= ranked[0].score.high]
+        return [replace(finalist, tied=finalist in tied and len(tied) > 1) for finalist in ranked]
 
     def _finalist(self, point: Settings, rows: Sequence[Row]) -> Finalist:
         energy = estimate([row[ENERGY] for row in rows]) if self._objective == ENERGY else None

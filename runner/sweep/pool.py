@@ -197,7 +197,7 @@ class DevicePool:
         for index in range(1, first.count if self._asked[0].device == "all" else 1):
             workers.append(self._worker(first.backend, index))
         archs = {point.arch for point in self._asked}
-        for target in {each.device.standing_for(arch).target for each in workers for arch in archs}:
+        for target in {worker.device.standing_for(arch).target for worker in workers for arch in archs}:
             choose_toolkit(target)
         return [Evaluator(worker, rows) for worker in workers]
 

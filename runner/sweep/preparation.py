@@ -75,7 +75,7 @@ class PointQueue:
             if not self._ready:
                 return None
             by_model = self._ready.popleft()
-        return next((each for each in by_model.values() if each.earlier), by_model[device.model])
+        return next((prepared for prepared in by_model.values() if prepared.earlier), by_model[device.model])
 
     def prepare_ahead(self) -> None:
         with self._lock:
@@ -84,7 +84,7 @@ class PointQueue:
     def _prepare_until(self, count: int) -> None:
         while self._waiting and len(self._ready) < count:
             point = self._waiting.popleft()
-            self._ready.append({model: self._prepare(point, each) for model, each in self._models.items()})
+            self._ready.append({model: self._prepare(point, device) for model, device in self._models.items()})
 
     def answered(self, waiting: Prepared, answer: Outcome, device: Device) -> Prepared:
         """Also prepares the later points that have the same inputs, so that they compile meanwhile."""

@@ -87,7 +87,7 @@ def build_hash(fingerprint: str, plan: Plan) -> str:
 def _package_versions() -> list[str]:
     from importlib.metadata import distributions
 
-    return [f"{name} {each.version}" for name in _PACKAGES for each in distributions(name=name)]
+    return [f"{name} {package.version}" for name in _PACKAGES for package in distributions(name=name)]
 
 
 class Dependencies:
@@ -97,13 +97,13 @@ class Dependencies:
         self._folder = kernel.folder.resolve()
         self._fields: list[str | bytes] = [
             json.dumps(kernel.fields),
-            *(each.pickled for each in kernel.all_functions if each.pickled),
+            *(function.pickled for function in kernel.all_functions if function.pickled),
         ]
         self._name = cache(self._relative)
         self._current = cache(lambda name: file_digest(self._folder / name))
-        data = (each for each in kernel.input_files.values() if isinstance(each, Path))
-        python = (each.path for each in kernel.all_functions if not each.pickled)
-        self._named = [self._name(each) for each in (*kernel.sources, *kernel.units, *data, *python)]
+        data = (source for source in kernel.input_files.values() if isinstance(source, Path))
+        python = (function.path for function in kernel.all_functions if not function.pickled)
+        self._named = [self._name(path) for path in (*kernel.sources, *kernel.units, *data, *python)]
 
     def _relative(self, path: Path) -> str:
         # A row holds only UTF-8. A name that this changes is not found again, so its point is not resumed.

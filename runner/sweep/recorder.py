@@ -75,7 +75,7 @@ class Recorder:
 
     def _store(self) -> list[Stored]:
         stored, self._pending = self._pending, []
-        self._writer.append([each.row for each in stored])
+        self._writer.append([entry.row for entry in stored])
         self._stored_at = time.monotonic()
         self._due = self._stored_at + _STORE_EVERY_S
-        return [Stored(each.row, each.point) for each in stored]
+        return [Stored(entry.row, entry.point) for entry in stored]

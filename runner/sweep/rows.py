@@ -37,7 +37,7 @@ class RowMaker:
         settings, plan = replace(prepared.settings, device=index), prepared.plan
         kernel = self._request.kernels[settings.variant]
         compiled = {
-            path: content for each in (binary.modules if binary else ()) for path, content in each.files.items()
+            path: content for module in (binary.modules if binary else ()) for path, content in module.files.items()
         }
         row: Row = {
             "schema_version": SCHEMA_VERSION,

@@ -68,9 +68,9 @@ def execute_as_array(request: Request, sweep_id: str, execute: Execute) -> Itera
     params = {param for point in points for param in point.params}
     store.Writer(folder, sweep_id).announce([{PARAM_PREFIX + name: value} for name, value in params])
 
-    each = first.points_per_task
-    starts = range(0, len(points), each)
-    shares = [replace(request, points=tuple(points[at : at + each]), is_task=True) for at in starts]
+    per_task = first.points_per_task
+    starts = range(0, len(points), per_task)
+    shares = [replace(request, points=tuple(points[at : at + per_task]), is_task=True) for at in starts]
     needs_gpu = any(point.backend != "emulator" for point in points)
     new_rows = NewRows(folder, sweep_id)
     jobs = _submit(partial(_task, execute, sweep_id=sweep_id), shares, folder, request.slurm, needs_gpu)
@@ -124,7 +124,7 @@ class _Array:
             yield from self._reports()
             stored = list(map(Stored, self._new_rows.take()))
             yield from stored
-            if fail_fast and any(each.row["status"] in FAILED for each in stored):
+            if fail_fast and any(entry.row["status"] in FAILED for entry in stored):
                 return
             if give_up_at is None and time.monotonic() - asked_at > _ASK_SLURM_EVERY_S:
                 asked_at = time.monotonic()

@@ -85,7 +85,7 @@ class Module:
     def read(cls, path: Path) -> "Module":
         manifest = json.loads(path.with_name(MANIFEST).read_text())
         entries = {
-            name: Entry(symbol, tuple(Parameter(*each) for each in parameters), Traits(tuple(cluster), *textures))
+            name: Entry(symbol, tuple(Parameter(*fields) for fields in parameters), Traits(tuple(cluster), *textures))
             for name, (symbol, parameters, (cluster, *textures)) in manifest["entries"].items()
         }
         usage = {name: Usage(*figures) for name, figures in manifest["usage"].items()}

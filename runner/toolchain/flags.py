@@ -57,15 +57,15 @@ def _options(written: Sequence[str]) -> Iterator[tuple[str, str, list[str]]]:
 
 def _gencode(asked: Sequence[str], cc: int, known_archs: Collection[str]) -> str:
     """Machine code for this GPU alone, from the newest of the asked architectures that it can run, as a driver's is."""
-    if not asked or any(each in _ANY_GPU for each in asked):
+    if not asked or any(arch in _ANY_GPU for arch in asked):
         # The "a" targets unlock instructions that only that one chip has, such as Hopper's wgmma.
         number, suffix = cc, "a" if cc >= 90 else ""
     elif runnable := [(number, suffix) for number, suffix in map(_parsed, asked) if _runs_on(cc, number, suffix)]:
-        number, suffix = max(runnable, key=lambda each: (each[0], each[1] == "a", each[1]))
+        number, suffix = max(runnable, key=lambda parsed: (parsed[0], parsed[1] == "a", parsed[1]))
         # An old Makefile may name one that nvcc has dropped.
         number = min(known for arch in known_archs if (known := _parsed(arch)[0]) >= number)
     else:
-        names = ", ".join(dict.fromkeys("sm_{}{}".format(*_parsed(each)) for each in asked))
+        names = ", ".join(dict.fromkeys("sm_{}{}".format(*_parsed(arch)) for arch in asked))
         raise Skipped(f"its flags ask for {names}, which sm_{cc} cannot run")
     return f"-gencode=arch=compute_{number}{suffix},code=sm_{cc}{suffix}"
 
@@ -93,7 +93,7 @@ def named_files(flags: Sequence[str], link: Sequence[str], headers: Iterable[str
     words = list(_words([*flags, *(os.environ.get(f"NVCC_{end}_FLAGS", "") for end in ("PREPEND", "APPEND"))]))
     include = [*_values(_INCLUDE, words), *_search_path("CPATH", "CPLUS_INCLUDE_PATH")]
     folders = [*_values(_FOLDER, words), *_search_path("LIBRARY_PATH")]
-    folders += [str(each) for pattern in _SYSTEM_LIBRARIES for each in Path("/").glob(pattern[1:])]
+    folders += [str(path) for pattern in _SYSTEM_LIBRARIES for path in Path("/").glob(pattern[1:])]
     found = [
         *(_first([""], [word]) for word in words),
         *(_first(include, [name]) for name in headers),

@@ -81,9 +81,9 @@ class _Types:
             return self._described(node, is_pointed_at)
         if node.tag == "base_type":
             alike = (
-                each for each in DType if (each.kind, each.itemsize) == (_KINDS.get(node.number("encoding")), nbytes)
+                kind for kind in DType if (kind.kind, kind.itemsize) == (_KINDS.get(node.number("encoding")), nbytes)
             )
-            return Parameter(next((each.c_type for each in alike), node.name) + const), nbytes
+            return Parameter(next((kind.c_type for kind in alike), node.name) + const), nbytes
         if node.tag == "array_type":
             return self._array(node, is_pointed_at)
         layout = None if is_pointed_at else Layout(nbytes, tuple(self._members(node, 0)))
@@ -92,7 +92,7 @@ class _Types:
     def _array(self, node: _Node, is_pointed_at: bool) -> tuple[Parameter, int]:
         element, nbytes = self._described(node, is_pointed_at)
         name = element.c_type
-        counts = [each.number("count") or each.number("upper_bound") + 1 for each in node.children]
+        counts = [child.number("count") or child.number("upper_bound") + 1 for child in node.children]
         extents = ""
         for count in reversed(counts):
             layout, extents = Layout(count * nbytes, (Member(element, 0, 8 * nbytes),), count), f"[{count}]{extents}"
@@ -101,12 +101,12 @@ class _Types:
 
     def _members(self, node: _Node, start: int) -> Iterator[Member]:
         """Those of a base, or of a struct or union with no name, count as the holder's own."""
-        for each in node.children:
-            if each.tag not in ("member", "inheritance") or "declaration" in each.attributes:
+        for child in node.children:
+            if child.tag not in ("member", "inheritance") or "declaration" in child.attributes:
                 continue
-            offset = start + 8 * each.number("data_member_location") + each.number("data_bit_offset")
-            if each.name:
-                parameter, nbytes = self._described(each)
-                yield Member(replace(parameter, name=each.name), offset, each.number("bit_size") or 8 * nbytes)
+            offset = start + 8 * child.number("data_member_location") + child.number("data_bit_offset")
+            if child.name:
+                parameter, nbytes = self._described(child)
+                yield Member(replace(parameter, name=child.name), offset, child.number("bit_size") or 8 * nbytes)
             else:
-                yield from self._members(self._type_of(each)[0], offset)
+                yield from self._members(self._type_of(child)[0], offset)

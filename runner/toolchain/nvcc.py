@@ -152,7 +152,7 @@ class _Job:
             output, read = self._compile(folder, units, [*relocatable, host, "-c", "-MD", "-MF", _READ])
             objects = [Path(name).with_suffix(".o") for name in units]
             link = [host, "-shared", "-Xlinker=--no-undefined", *(relocatable or ["--no-device-link"]), "-o", _LIBRARY]
-            libraries = linker.arguments(self.toolkit, self._link, [folder / each for each in objects])
+            libraries = linker.arguments(self.toolkit, self._link, [folder / name for name in objects])
             traced = self._run(folder, [*map(str, objects), *self._for_linking, *link, *libraries, _TRACE])
             read += own_files(map(Path, _TRACED_FILE.findall(traced)), self.toolkit.library_folders)
             write_manifest(folder / _LIBRARY, build.calls, build.symbols, self._texts, output)
@@ -183,7 +183,7 @@ class _Job:
         """A struct's layout takes one more compile, so only entries that are given one have theirs."""
         module = Module.read(self._product(name, make, recipe))
         entries = dict(module.entries)
-        with_structs = [name for name, entry in entries.items() if any(each.is_struct for each in entry.parameters)]
+        with_structs = [name for name, entry in entries.items() if any(param.is_struct for param in entry.parameters)]
         for entry, described in self.parameters(with_structs).items() if with_structs else ():
             pairs = zip(entries[entry].parameters, described, strict=True)
             parameters = tuple(replace(own, layout=other.layout) for own, other in pairs)

@@ -78,10 +78,10 @@ def _places(name: str) -> Iterator[Path]:
     folders = [
         *(f"{home}/bin" for home in homes if home),
         os.environ.get("PATH"),
-        *(f"{each}/bin" for each in others if each),
+        *(f"{root}/bin" for root in others if root),
     ]
     found = (shutil.which(name, path=folder) for folder in folders if folder)
-    yield from dict.fromkeys(Path(each).absolute() for each in found if each)
+    yield from dict.fromkeys(Path(path).absolute() for path in found if path)
 
 
 def find_cuda_tool(name: str) -> Path | None:
@@ -129,7 +129,7 @@ def _described(path: Path) -> Toolkit:
     top = Path(settings.get("TOP", path.resolve().parent.parent))
     headers = [*re.findall(r'"-I([^"]+)"', settings.get("INCLUDES", "")), top / "include"]
     libraries = [*re.findall(r'"-L([^"]+)"', settings.get("LIBRARIES", "")), top / "lib64", top / "lib"]
-    folders = dict.fromkeys(Path(each).resolve() for each in libraries)
+    folders = dict.fromkeys(Path(library).resolve() for library in libraries)
     major = re.search(r"\d+", nvcc.version)
     return Toolkit(
         nvcc,

@@ -40,7 +40,7 @@ class ArgumentTree:
 
     @property
     def libraries(self) -> set[str]:
-        return {each.library for _, each in _leaves(self.arguments, "") if isinstance(each, ArrayArgument)}
+        return {leaf.library for _, leaf in _leaves(self.arguments, "") if isinstance(leaf, ArrayArgument)}
 
     def library(self, asked: str) -> str:
         """Whose arrays the function is given."""
@@ -77,16 +77,16 @@ class ArgumentTree:
 
 def _mapped(tree: Any, name: str, change: Callable[[str, Any], Any]) -> Any:
     if isinstance(tree, Mapping):
-        return {key: _mapped(each, f"{name}_{key}", change) for key, each in tree.items()}
+        return {key: _mapped(branch, f"{name}_{key}", change) for key, branch in tree.items()}
     if type(tree) in (list, tuple):
-        return type(tree)(_mapped(each, f"{name}_{place}", change) for place, each in enumerate(tree))
+        return type(tree)(_mapped(branch, f"{name}_{place}", change) for place, branch in enumerate(tree))
     return change(name, tree)
 
 
 def _leaves(tree: Any, name: str) -> Iterator[tuple[str, Any]]:
     if isinstance(tree, Mapping | list | tuple):
-        for key, each in tree.items() if isinstance(tree, Mapping) else enumerate(tree):
-            yield from _leaves(each, f"{name}_{key}")
+        for key, branch in tree.items() if isinstance(tree, Mapping) else enumerate(tree):
+            yield from _leaves(branch, f"{name}_{key}")
     elif tree is not None:
         yield name, tree
 

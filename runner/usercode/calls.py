@@ -46,7 +46,7 @@ class UserCode:
     """The Python of one kernel, with its modules. `reads` are the files that it has depended on so far."""
 
     def __init__(self, functions: Iterable[Function], reads: Reads | None = None) -> None:
-        folders = list(dict.fromkeys(each.folder for each in functions))
+        folders = list(dict.fromkeys(function.folder for function in functions))
         self._imports = {folder: Imports(folder, folders) for folder in folders}
         self._modules: dict[Path, ModuleType] = {}
         self._callables: dict[tuple[Function, str], Callable[..., Any]] = {}
@@ -140,10 +140,10 @@ def forget_code() -> None:
 def code_of(plan: Plan) -> UserCode:
     """The same object for as long as nothing that it read has changed, so what was computed with it still holds."""
     named = (plan.reference, plan.cpu, plan.finish, plan.check, *(buffer.init for buffer in plan.initialised))
-    functions = sorted((each for each in named if isinstance(each, Function)), key=lambda each: each.path)
+    functions = sorted((source for source in named if isinstance(source, Function)), key=lambda function: function.path)
     key = (
-        *dict.fromkeys(each.pickled or each.path for each in functions),
-        *(each for each in named if isinstance(each, Path)),
+        *dict.fromkeys(function.pickled or function.path for function in functions),
+        *(source for source in named if isinstance(source, Path)),
     )
     if key not in _loaded or _loaded[key].reads.are_stale:
         importlib.invalidate_caches()
@@ -190,7 +190,7 @@ def _described(culprit: object, error: BaseException) -> str:
     place = ""
     while link:
         link.stack[:] = [
-            each for each in link.stack if not (is_installed(each.filename) or each.filename[:7] == "<frozen")
+            frame for frame in link.stack if not (is_installed(frame.filename) or frame.filename[:7] == "<frozen")
         ]
         if link.stack:
             place = f" (at {Path(link.stack[-1].filename).name}:{link.stack[-1].lineno})"

@@ -53,7 +53,7 @@ class Imports:
             own = [name for name in sys.modules.keys() - shared if _is_users(_spec_of(name))]
             self._modules = {name: sys.modules.pop(name) for name in own}
             self._path = sys.path[:]
-            sys.path[:] = shared_path + [each for each in self._path if each not in shared_path and is_installed(each)]
+            sys.path[:] = shared_path + [path for path in self._path if path not in shared_path and is_installed(path)]
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path)

@@ -42,7 +42,7 @@ def pickled(function: object, name: str) -> bytes:
         except Exception as error:
             remedy = "let the function make that itself, or put it in a file and give 'file.py:function'"
             raise ConfigError(f"{name} cannot be sent to the worker ({error}): {remedy}") from None
-        lines = {each: linecache.getlines(each) for each in sorted(pickler.files)}
+        lines = {file: linecache.getlines(file) for file in sorted(pickler.files)}
         return bytes(cloudpickle.dumps((lines, callers_settings()))) + file.getvalue()
 
 
@@ -77,7 +77,7 @@ def _is_own_extension(module: object) -> bool:
 
 def _is_a(value: object, library: str, *names: str) -> bool:
     """Without importing the library."""
-    return any(each.__name__ in names and each.__module__.startswith(library) for each in type(value).__mro__)
+    return any(base.__name__ in names and base.__module__.startswith(library) for base in type(value).__mro__)
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -100,8 +100,8 @@ def _of_extension(value: Any) -> tuple[Any, ...] | None:
         return extension, (value.__name__, (path := Path(value.__file__)), file_digest(path))
     if isinstance(value, BuiltinFunctionType) and value.__module__ and value.__module__ not in sys.modules:
         # PyTorch's loader enters its modules nowhere.
-        owners = (each for each in gc.get_objects() if _is_own_extension(each))
-        if owner := next((each for each in owners if getattr(each, value.__name__, None) is value), None):
+        owners = (module for module in gc.get_objects() if _is_own_extension(module))
+        if owner := next((owner for owner in owners if getattr(owner, value.__name__, None) is value), None):
             return getattr, (owner, value.__name__)
     return None
 

@@ -33,7 +33,7 @@ def _installation() -> tuple[str, ...]:
     """Where Python, its packages and the system's own state are."""
     folders = [*_STANDARD_LIBRARY, *site.getsitepackages(), site.getusersitepackages()]
     folders += [entry for entry in sys.path if entry.endswith(".zip") or any(Path(entry).glob("*.dist-info"))]
-    return tuple(_normal(each) for each in (*folders, "/proc", "/sys", "/dev", "/etc"))
+    return tuple(_normal(folder) for folder in (*folders, "/proc", "/sys", "/dev", "/etc"))
 
 
 def is_installed(path: str | os.PathLike[str]) -> bool:
@@ -83,7 +83,7 @@ class Reads:
     @property
     def digests(self) -> dict[Path, str]:
         """Each file as it was first read. One that was looked for in vain counts, but not a temporary one."""
-        return {path: each for path, each in self._digests.items() if each == ABSENT or path.exists()}
+        return {path: digest for path, digest in self._digests.items() if digest == ABSENT or path.exists()}
 
     @property
     def are_stale(self) -> bool:

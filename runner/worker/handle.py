@@ -156,9 +156,9 @@ def _may_sync_from_host_code(job: Job) -> bool:
 
 
 def may_cooperate(job: Job) -> bool:
-    return any(each.cooperative for each in job.plan.launches) or _may_sync_from_host_code(job)
+    return any(launch.cooperative for launch in job.plan.launches) or _may_sync_from_host_code(job)
 
 
 def may_sync_without_cooperating(job: Job) -> bool:
-    has_ordinary_launch = not all(each.cooperative for each in job.plan.launches)
+    has_ordinary_launch = not all(launch.cooperative for launch in job.plan.launches)
     return (job.binary.may_sync_grid and has_ordinary_launch) or _may_sync_from_host_code(job)

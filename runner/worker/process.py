@@ -160,7 +160,7 @@ def surroundings() -> Hashable:
         with suppress(OSError):
             status = os.fstat(descriptor)
             streams.append((status.st_dev, status.st_ino))
-    environment = frozenset(each for each in os.environ.items() if each[0] != _IGNORED)
+    environment = frozenset(item for item in os.environ.items() if item[0] != _IGNORED)
     return environment, tuple(map(os.path.abspath, sys.path)), tuple(streams)
 
 

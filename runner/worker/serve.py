@@ -132,7 +132,7 @@ def _may_have_damaged(plan: Plan, outcome: Outcome) -> bool:
     """A reference's fault breaks the GPU's context. On the CPU, a stray write may have gone on into the heap."""
     if outcome.status is Status.ERROR and plan.reference_on_gpu:
         return True
-    return bool(plan.python_functions) and any(isinstance(each, WroteOutside) for each in outcome.findings)
+    return bool(plan.python_functions) and any(isinstance(finding, WroteOutside) for finding in outcome.findings)
 
 
 def _outcome(work: Callable[[], Outcome], sweep: Connection) -> Outcome:

@@ -47,8 +47,8 @@ ORIN = gpu("Orin", 87, 16, 1300, memory_clock_mhz=1300, bus_bits=128, is_integra
     ids=lambda value: getattr(value, "name", ""),
 )
 def test_a_peak_is_the_makers_or_null(device, teraflops):
-    peaks = [peak_gflops(device, each) for each in ("float64", "float32", "float16")]
-    assert [peak and peak / 1e3 for peak in peaks] == [each and pytest.approx(each, rel=0.02) for each in teraflops]
+    peaks = [peak_gflops(device, dtype) for dtype in ("float64", "float32", "float16")]
+    assert [peak and peak / 1e3 for peak in peaks] == [peak and pytest.approx(peak, rel=0.02) for peak in teraflops]
 
 
 def test_an_integrated_gpu_has_no_known_bandwidth_and_one_memory():
@@ -179,5 +179,5 @@ def test_occupancy_is_the_drivers(on_gpu):
     on_gpu.kernel(source, setup=[{"call": "ask"}])
     rows = on_gpu.sweep(block=128, cache=["none", "l1", "equal"], verify=False)
     blocks = list(map(int, (on_gpu.root / "asked").read_text().split()[:3]))
-    assert [row.occupancy / rows[0].occupancy for row in rows] == pytest.approx([each / blocks[0] for each in blocks])
+    assert [row.occupancy / rows[0].occupancy for row in rows] == pytest.approx([count / blocks[0] for count in blocks])
     assert len(set(blocks)) == 3

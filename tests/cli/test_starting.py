@@ -147,7 +147,7 @@ def test_only_definitions_and_primary_templates_are_kernels():
     text = """G void declared(int); namespace a::b { template <int N = (1 > 0) + 1> G void k(int n[N], float) { {} }
     template <> G void k<2>(int n[2], float) {} } struct S { void f() {} }; static G void last(void) {}"""
     found = list(kernels_in(text.replace("G", "__attribute__((global))")))
-    assert [(each.name, len(each.parameters)) for each in found] == [("a::b::k", 2), ("last", 0)]
+    assert [(kernel.name, len(kernel.parameters)) for kernel in found] == [("a::b::k", 2), ("last", 0)]
 
 
 def test_a_kernel_by_its_path(project):

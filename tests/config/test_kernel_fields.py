@@ -69,5 +69,5 @@ def test_an_experiment_holds_overrides_and_a_saved_one_gives_its_points_back(pro
     assert overrides("experiment=e", "kernel.let.a=3") == [("kernel.flags=[-O1]", "kernel.let.a=3")]
     for chosen in (asked, asked[1:]):
         assert overrides(f"experiment={save_experiment('saved', '', chosen).stem}") == [
-            each.overrides for each in chosen
+            point.overrides for point in chosen
         ]

@@ -81,10 +81,10 @@ def test_each_pair_of_dtype_size_and_block(anywhere, name):
     edges = CUBOIDS if rank == 3 and anywhere.backend == "emulator" else EDGE_SIZES
     sizes = [*edges, *LARGE_AND_ODD[rank], *ALIGNED[rank]]
     blocks = [256, 512, 1024] if "block" in Composer().kernel(name).takes else [None]
-    wanted = pairwise(size=sizes, dtype=[each.value for each in dtypes], block=blocks)
+    wanted = pairwise(size=sizes, dtype=[dtype.value for dtype in dtypes], block=blocks)
     rows = anywhere.each(wanted, kernel=name)
     assert_all_pass(rows, anywhere.backend)
-    assert Counter((row.dtype, row.block) for row in rows) == Counter((each["dtype"], each["block"]) for each in wanted)
+    assert Counter((row.dtype, row.block) for row in rows) == Counter((row["dtype"], row["block"]) for row in wanted)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -153,7 +153,7 @@ def test_the_runners_own_kernels_compile(cc):
     assert b"compare_bytes" in compile_instruments(Target(cc)).read_bytes()
 
 
-@pytest.mark.parametrize("dtype", [each for each in DType if not each.is_integer])
+@pytest.mark.parametrize("dtype", [other for other in DType if not other.is_integer])
 def test_the_comparer_compiles_for_each_float_type(dtype):
     assert b"compare_with_wide" in compile_instruments(Target(75), dtype).read_bytes()
 

@@ -58,7 +58,7 @@ def test_what_the_planes_cannot_hold_is_rounded_once(anywhere, factor, where, va
 
 @pytest.mark.parametrize(("scale", "sum_is"), [(1e-22, "subnormal"), (1e-30, "zero"), (1e25, "infinite")])
 def test_results_beyond_the_normal_range(anywhere, scale, sum_is):
-    a, b = (np.float32(scale) * each for each in factors(DRAWS["uniform"], SIZE))
+    a, b = (np.float32(scale) * factor for factor in factors(DRAWS["uniform"], SIZE))
     split, rounded_once = both(anywhere.backend, a, b)
     assert {"subnormal": (split > 0) & (split < 1e-38), "zero": split == 0, "infinite": split == np.inf}[sum_is].all()
     np.testing.assert_allclose(split, rounded_once, rtol=0, atol=2**-149)

@@ -136,7 +136,7 @@ def test_setup_may_prepare_an_input_but_not_the_answer(timed):
     buffers = {"w": {"role": "in"}, **with_x()}
     timed.kernel(PREPARED, python, buffers=buffers, setup=[{"launch": "prepare", "args": ["w", "n"]}])
     prepared, answered = timed.sweep(params={"bug": [0, 1]})
-    assert prepared.status == "ok" and any(each.startswith("setup reads the inputs") for each in prepared.warnings)
+    assert prepared.status == "ok" and any(text.startswith("setup reads the inputs") for text in prepared.warnings)
     assert answered.status == "wrong" and "replayed" in answered.message
     declared = timed.run(**{"kernel.buffers.w.redraw": False})
-    assert declared.status == "ok" and not any("setup" in each for each in declared.warnings)
+    assert declared.status == "ok" and not any("setup" in text for text in declared.warnings)

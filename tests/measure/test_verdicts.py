@@ -87,7 +87,7 @@ def test_writing_just_outside_a_buffer(anywhere):
         "k: writes 4 bytes past the end of x",
         "k: reads 4 bytes past the end of x",
     ]
-    assert [each.partition(" (")[0] for each in messages] == (at_guards if anywhere.backend == "cuda" else at_once)
+    assert [text.partition(" (")[0] for text in messages] == (at_guards if anywhere.backend == "cuda" else at_once)
 
 
 def test_right_the_first_time_only(anywhere):

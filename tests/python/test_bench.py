@@ -210,4 +210,4 @@ def test_an_extension(anywhere, bench):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", sysconfig.get_path("scripts"), prepend=":")
         extension = load_inline("twice", source, no_implicit_headers=True, build_directory=str(anywhere.root))
-    assert_ok(*(bench(each, vector, lambda x: 2 * x) for each in (extension.twice, lambda x: extension.twice(x))))
+    assert_ok(*(bench(kernel, vector, lambda x: 2 * x) for kernel in (extension.twice, lambda x: extension.twice(x))))

@@ -117,10 +117,10 @@ def test_the_folder_opens_at_any_moment_while_several_write(tmp_path):
 
     with ThreadPoolExecutor() as threads:
         writing = [threads.submit(write, name) for name in "abc"]
-        while not all(each.done() for each in writing):
+        while not all(future.done() for future in writing):
             assert len(pd.read_parquet(tmp_path))
-        for each in writing:
-            each.result()
+        for task in writing:
+            task.result()
     frame = pd.read_parquet(tmp_path)
     assert len(frame) == 46 and len(frame.filter(like="param_").columns) == 9
 

@@ -40,7 +40,7 @@ class Landscape:
             yield (yield from Tuner(points(*words), self.run, 4, clock=self.visits.total).run(budget))
 
         *_, standings = events()
-        return standings, [tuple(value for _, value in each.point.params) for each in standings.finalists]
+        return standings, [tuple(value for _, value in finalist.point.params) for finalist in standings.finalists]
 
 
 @pytest.fixture(autouse=True)
@@ -71,7 +71,7 @@ def test_finalists_take_turns_so_luck_does_not_win_and_ties_are_marked():
     landscape = Landscape(ms)
     standings, ranking = landscape.tuned(["-m", "kernel=k", "params.a=range(6)"], budget=100)
     assert [a for a, _ in ranking] == [1, 2, 0]
-    assert [each.tied for each in standings.finalists] == [True, True, False]
+    assert [finalist.tied for finalist in standings.finalists] == [True, True, False]
     assert landscape.batches[-5:] == [[(0, 0), (1, 0), (2, 0)]] * 5
 
 

@@ -71,7 +71,7 @@ def test_the_least_recently_used_go_but_none_that_is_in_use(project, folder, mon
     in_use = running.stdout.readline().strip()
     used_again, stale, newer = fill("a", "b", "c")
     [_, newest] = fill("a", "d")
-    assert [each for each in (in_use, used_again, stale, newer, newest, foreign) if not Path(each).exists()] == [stale]
+    assert [path for path in (in_use, used_again, stale, newer, newest, foreign) if not Path(path).exists()] == [stale]
     running.communicate()
 
 

@@ -119,7 +119,7 @@ def test_an_exclusive_gpu_has_one_worker_at_a_time(project, play, script, monkey
         # Only a GPU's points go to the sanitizer.
         monkeypatch.setattr("runner.spec.hardware.device.Device.is_gpu", True)
         monkeypatch.setattr("runner.backends.selection.compile_build", compile_for_emulator)
-        rows = [each.row for each in pool.evaluate(points(*words))]
+        rows = [result.row for result in pool.evaluate(points(*words))]
     assert [(row["status"], row["warnings"]) for row in rows] == [("ok", [])] * 2
 
 

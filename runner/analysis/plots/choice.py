@@ -86,7 +86,7 @@ def _against_size(title: str, rows: pd.DataFrame) -> Iterator[Chart]:
 
     def lines(column: str, what: str, unit: str, limit: Series) -> Lines:
         series = [Series(label, list(curve["size"]), list(curve[column]), _kind(curve)) for label, curve in curves]
-        series = [each for each in (*series, limit) if np.isfinite(each.y).any()]
+        series = [line for line in (*series, limit) if np.isfinite(line.y).any()]
         name = f"{title}: {what} against size{note}"
         return Lines(name, "size (elements)", f"{what} ({unit})", series, column == "time_ms", x_is_size=True)
 

@@ -69,7 +69,7 @@ def _fit_margins(figure: Figure, plot: Axes, title: str) -> None:
     renderer = FigureCanvasAgg(figure).get_renderer()  # type: ignore[no-untyped-call]
 
     def inches(artists: Sequence[Any], side: str) -> float:
-        return max((getattr(each.get_window_extent(renderer), side) / figure.dpi for each in artists), default=0.0)
+        return max((getattr(artist.get_window_extent(renderer), side) / figure.dpi for artist in artists), default=0.0)
 
     legend = plot.get_legend()
     left = inches(plot.get_yticklabels(), "width") + (0.45 if plot.get_ylabel() else 0.25)

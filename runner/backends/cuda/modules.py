@@ -40,8 +40,8 @@ class OrdinaryModule:
         self._function(kernel).set_cache_config(getattr(cuda.func_cache, config))
 
     def launcher(self, kernel: str, launch: LaunchConfig, arguments: Sequence[bytes]) -> Operation:
-        function = self._function(kernel).prepare("".join(_FORMAT_OF_WIDTH[len(each)] for each in arguments))
-        values = [int.from_bytes(each, "little") for each in arguments]
+        function = self._function(kernel).prepare("".join(_FORMAT_OF_WIDTH[len(argument)] for argument in arguments))
+        values = [int.from_bytes(argument, "little") for argument in arguments]
         grid, block = padded(launch.grid), padded(launch.block)
         return lambda: function.prepared_async_call(grid, block, self._stream, *values, shared_size=launch.shared)
 

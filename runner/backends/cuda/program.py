@@ -19,7 +19,7 @@ from runner.toolchain.binary import Binary
 
 def _is_ordinary(launch: LaunchConfig, binary: Binary) -> bool:
     parameters = binary.entry(launch.entry).parameters
-    return not (launch.cluster or launch.cooperative) and all(each.is_pointer or each.scalar for each in parameters)
+    return not (launch.cluster or launch.cooperative) and all(param.is_pointer or param.scalar for param in parameters)
 
 
 class CudaProgram:

@@ -91,7 +91,7 @@ class HostCode:
             return _INVALID_CLUSTER_SIZE
         parameters = enumerate(self._kernels.function(kernel).parameters)
         self._kernels.run(
-            self._step, kernel, geometry, [ctypes.string_at(pointers[at], each.nbytes) for at, each in parameters]
+            self._step, kernel, geometry, [ctypes.string_at(pointers[at], param.nbytes) for at, param in parameters]
         )
         return None
 

@@ -63,7 +63,7 @@ class LoadedModule:
         if not fits or (own and padded(own) != cluster):
             return None
         return (
-            None if any(blocks % each for blocks, each in zip(padded(geometry.grid), cluster, strict=True)) else cluster
+            None if any(blocks % size for blocks, size in zip(padded(geometry.grid), cluster, strict=True)) else cluster
         )
 
     def variable(self, name: str, is_managed: bool = False) -> Region:
@@ -74,16 +74,16 @@ class LoadedModule:
             expose(readable(name), region, is_watched=variable.space != "const")
             contents, relocations = variable.initial_value()
             view(region).data[:] = contents
-            for each in relocations:
+            for relocation in relocations:
                 address = (
-                    self._ptx.function_addresses.get(each.symbol) or self.variable(each.symbol).address
-                ) + each.addend
+                    self._ptx.function_addresses.get(relocation.symbol) or self.variable(relocation.symbol).address
+                ) + relocation.addend
                 value = (
                     address.to_bytes(8, "little")
-                    if each.mask is None
-                    else bytes([(address & each.mask) * 255 // each.mask])
+                    if relocation.mask is None
+                    else bytes([(address & relocation.mask) * 255 // relocation.mask])
                 )
-                view(region).data[each.offset : each.offset + len(value)] = value
+                view(region).data[relocation.offset : relocation.offset + len(value)] = value
         return self.variables[name]
 
     def run(self, step: str, kernel: str, geometry: Geometry, arguments: Sequence[bytes]) -> None:
@@ -94,14 +94,14 @@ class LoadedModule:
             self._libraries[kernel] = ctypes.CDLL(str(translation.library))
         tables = translation.tables
         parameters = b"".join(
-            each.ljust(end - start, b"\0") for each, start, end in zip(arguments, offsets, offsets[1:], strict=False)
+            value.ljust(end - start, b"\0") for value, start, end in zip(arguments, offsets, offsets[1:], strict=False)
         )
         shared = [(name.encode(), address, size or geometry.shared) for name, address, size in tables.shared]
         launch = interface.LaunchRecord(
             ctypes.cast(self._libraries[kernel][ENTRY], ctypes.c_void_p),
             parameters,
             (ctypes.c_uint64 * len(tables.variables))(*(self.variable(name).address for name in tables.variables)),
-            (interface.SharedVariable * len(shared))(*(interface.SharedVariable(*each) for each in shared)),
+            (interface.SharedVariable * len(shared))(*(interface.SharedVariable(*fields) for fields in shared)),
             (ctypes.c_uint32 * len(tables.stores_after_barriers))(*tables.stores_after_barriers),
             len(parameters),
             len(shared),

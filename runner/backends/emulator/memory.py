@@ -43,7 +43,7 @@ class EmulatedMemory:
         self._live: weakref.WeakSet[_Storage] = weakref.WeakSet()
 
     def allocate(self, nbytes: int) -> Region:
-        taken = sorted((each.address, each.address + each.array.nbytes) for each in self._live)
+        taken = sorted((allocation.address, allocation.address + allocation.array.nbytes) for allocation in self._live)
         for (_, end), (following, _) in itertools.pairwise([(0, _FIRST_ADDRESS), *taken, (_LAST_ADDRESS, 0)]):
             if (address := (end // _SLOT_BYTES + 2) * _SLOT_BYTES) + nbytes + _SLOT_BYTES <= following:
                 self._live.add(storage := _Storage(address, np.empty(nbytes, np.uint8)))

@@ -51,9 +51,9 @@ def _check(request: Request, budget: float, write_row: WriteRow) -> int:
             progress.stop()
             _show(report, request.points[0].output.rstrip("/"))
             reports.append(report)
-            smallest = [each.smallest for each in report.faults]
-            for each in (*(each for each in report.tried if each not in smallest), *smallest):
-                write_row(each.row | {"fault": each in smallest})
+            smallest = [fault.smallest for fault in report.faults]
+            for trial in (*(trial for trial in report.tried if trial not in smallest), *smallest):
+                write_row(trial.row | {"fault": trial in smallest})
     except KeyboardInterrupt:
         progress.stop()
         _show_faults(progress.faults)
@@ -63,7 +63,7 @@ def _check(request: Request, budget: float, write_row: WriteRow) -> int:
         return 128 + signal.SIGINT
     finally:
         progress.stop()
-    return 1 if any(each.faults for each in reports) else 0 if any(each.passed for each in reports) else 2
+    return 1 if any(report.faults for report in reports) else 0 if any(report.passed for report in reports) else 2
 
 
 class _Progress:

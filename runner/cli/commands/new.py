@@ -45,20 +45,20 @@ def main(arguments: Sequence[str]) -> int:
 def _starter(name: str) -> list[str]:
     # The suffix keeps a name such as `exp` or `float` from meeting C++'s own.
     function = f"{name.replace('-', '_')}_kernel"
-    templates = ((_STARTER / each).read_text() for each in ("kernel.yaml.in", "kernel.cu.in", "reference.py.in"))
+    templates = ((_STARTER / file).read_text() for file in ("kernel.yaml.in", "kernel.cu.in", "reference.py.in"))
     return [Template(text).substitute(name=name, function=function) for text in templates]
 
 
 def _drafted(name: str, written: str, folders: Sequence[str], home: Path) -> list[str]:
     match = re.fullmatch(r"(.*?\.\w+):([\w:]+)", written)
     file, kernel = match.groups() if match else (written, "")
-    source, include = Path(file).expanduser().resolve(), [Path(each).expanduser().resolve() for each in folders]
+    source, include = Path(file).expanduser().resolve(), [Path(folder).expanduser().resolve() for folder in folders]
     if not source.is_file():
         raise ConfigError(f"--from {file}: there is no such file")
     if absent := [folder for folder in include if not folder.is_dir()]:
         raise ConfigError(f"--include {absent[0]}: there is no such folder")
     seen_from_home = {path: os.path.relpath(path, home.resolve()) for path in (source, *include)}
-    draft = draft_from(source, kernel, seen_from_home[source], {seen_from_home[each]: each for each in include})
+    draft = draft_from(source, kernel, seen_from_home[source], {seen_from_home[path]: path for path in include})
     return [draft.yaml(f"{name}/reference.py:reference"), draft.reference()]
 
 

@@ -117,7 +117,7 @@ def _save(all_standings: Sequence[Standings], name: str | None, request: Request
     name = name or re.sub(r"[^\w-]", "_", Path(parse_file_stem(winners[0].point.kernel)).name) + "_tuned"
     about = f"The {'most frugal' if winners[0].energy else 'fastest'} that tune found on {winners[0].row['device']}"
     # The overrides that were swept are part of what was found. The rest stay on the command line.
-    fixed = [word for word in request.points[0].overrides if all(word in each.overrides for each in request.points)]
+    fixed = [word for word in request.points[0].overrides if all(word in point.overrides for point in request.points)]
     points = [
         replace(winner.point, overrides=tuple(word for word in winner.point.overrides if word not in fixed))
         for winner in winners

@@ -26,7 +26,7 @@ def candidates(line: str, commands: Collection[str], flags: Collection[str]) -> 
     elif command in _FURTHER_KEYS and earlier[-1:] not in (["-cd"], ["--config-dir"]):
         with suppress(ConfigError):
             found += _settings(word, earlier, _FURTHER_KEYS[command])
-    return sorted(each for each in found if each.startswith(word))
+    return sorted(candidate for candidate in found if candidate.startswith(word))
 
 
 def _settings(word: str, earlier: Sequence[str], further_keys: Sequence[str]) -> Iterator[str]:
@@ -37,7 +37,7 @@ def _settings(word: str, earlier: Sequence[str], further_keys: Sequence[str]) ->
         yield from (f"{key}={listed}{value}" for value in _values(key, composer))
         return
     yield from (f"{name}=" for name in (*KEYS, *further_keys))
-    chosen = [each.removeprefix("kernel=") for each in earlier if each.startswith("kernel=")]
+    chosen = [typed.removeprefix("kernel=") for typed in earlier if typed.startswith("kernel=")]
     for name in (chosen or [KEYS["kernel"].default])[-1].split(","):
         kernel = composer.kernel(composer.folders.kernel_named(name))
         yield from (f"{PARAM_PREFIX}{param}=" for param in kernel.spec.params)
@@ -46,7 +46,7 @@ def _settings(word: str, earlier: Sequence[str], further_keys: Sequence[str]) ->
 def _values(key: str, composer: Composer) -> Collection[str]:
     if key in ("kernel", "experiment"):
         return composer.folders.names(key)
-    if listed := {"dtype": [each.value for each in DType], "arch": ARCHS, "objective": [TIME, ENERGY]}.get(key):
+    if listed := {"dtype": [dtype.value for dtype in DType], "arch": ARCHS, "objective": [TIME, ENERGY]}.get(key):
         return listed
     if key not in KEYS or KEYS[key].is_shape or KEYS[key].is_free_text:
         return []

@@ -57,7 +57,7 @@ class Sampler:
     ) -> None:
         self._case, self._poison = case, poison
         self._loaded, self._meters, self._plan, self._settings = loaded, meters, loaded.plan, loaded.plan.settings
-        self._fence = next((each.fence for each in loaded.steps if each.fence and each.step.timed), None)
+        self._fence = next((step.fence for step in loaded.steps if step.fence and step.step.timed), None)
         self.unheld = unheld or (self._fence.unheld if self._fence else None)
 
     def measure(self, check: BeginCheck, part: int = 0, parts: int = 1) -> Samples:

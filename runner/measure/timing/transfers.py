@@ -25,12 +25,12 @@ class Transfers:
         self._is_pinned = plan.settings.stream
         self._key = transfers_key(plan)
         self._uploads = [
-            partial(memory.upload, buffers.regions[each.name], self._source(index, each))
-            for index, each in enumerate(plan.inputs)
+            partial(memory.upload, buffers.regions[buffer.name], self._source(index, buffer))
+            for index, buffer in enumerate(plan.inputs)
         ]
         self._downloads = [
-            partial(memory.download, self._landing(index, each), buffers.result(each.name))
-            for index, each in enumerate(plan.outputs)
+            partial(memory.download, self._landing(index, buffer), buffers.result(buffer.name))
+            for index, buffer in enumerate(plan.outputs)
         ]
 
     def _source(self, index: int, buffer: Buffer) -> Array:

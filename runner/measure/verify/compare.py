@@ -91,25 +91,25 @@ def gaps(got: Array, target: Expected) -> Iterator[Gaps]:
 
 
 def matches(got: Array, target: Expected) -> bool:
-    return not any(each.too_wide.any() for each in gaps(got, target))
+    return not any(chunk.too_wide.any() for chunk in gaps(got, target))
 
 
 def compare(got: Array, target: Expected) -> tuple[Deviation, Mismatch | None]:
     """The deviation covers the values whose distance is finite; any other is a mismatch."""
     max_abs = max_rel = sum_rel = used = 0.0
     wrong_count, first, last = 0, -1, -1
-    for each in gaps(got, target):
-        distances, finite = each.distances, np.isfinite(each.distances)
+    for chunk in gaps(got, target):
+        distances, finite = chunk.distances, np.isfinite(chunk.distances)
         with np.errstate(all="ignore"):
-            relative = np.divide(distances, each.sizes, out=np.zeros_like(distances), where=finite & (each.sizes > 0))
-            used = max(used, float((distances / each.allowed).max(initial=0, where=finite & (each.allowed > 0))))
+            relative = np.divide(distances, chunk.sizes, out=np.zeros_like(distances), where=finite & (chunk.sizes > 0))
+            used = max(used, float((distances / chunk.allowed).max(initial=0, where=finite & (chunk.allowed > 0))))
             max_abs = max(max_abs, float(distances.max(initial=0, where=finite)))
             max_rel = max(max_rel, float(relative.max()))
             sum_rel += float(relative.sum())
-        if len(places := np.flatnonzero(each.too_wide)):
+        if len(places := np.flatnonzero(chunk.too_wide)):
             wrong_count += len(places)
-            first = each.start + int(places[0]) if first < 0 else first
-            last = each.start + int(places[-1])
+            first = chunk.start + int(places[0]) if first < 0 else first
+            last = chunk.start + int(places[-1])
     mismatch = Mismatch(wrong_count, first, last) if wrong_count else None
     return Deviation(max_abs, max_rel, sum_rel, len(got), used), mismatch
 

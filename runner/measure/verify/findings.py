@@ -251,8 +251,8 @@ def array_in_words(name: str, dtype: object, shape: Shape) -> str:
 
 def unlike_the_reference(plan: Plan, expected: Mapping[str, Array]) -> WrongTypeOrShape | None:
     """For `runner.bench`. A narrower type has a looser tolerance, so it will do only if no input is wider."""
-    floats = [each.dtype.real for each in plan.inputs if not each.dtype.is_integer]
-    widest_input = max((each.itemsize for each in floats), default=4)
+    floats = [buffer.dtype.real for buffer in plan.inputs if not buffer.dtype.is_integer]
+    widest_input = max((dtype.itemsize for dtype in floats), default=4)
 
     def fits(output: Buffer, array: Array) -> bool:
         own, theirs = output.dtype, DTYPE_NAMES.get(array.dtype.name, output.dtype)
@@ -260,9 +260,9 @@ def unlike_the_reference(plan: Plan, expected: Mapping[str, Array]) -> WrongType
         same_type = own is theirs or (own.is_integer and theirs.is_integer) or is_narrower
         return same_type and output.shape == (array.shape or (1,))
 
-    outputs = {each.name: each for each in plan.outputs}
-    if outputs.keys() == expected.keys() and all(fits(each, expected[name]) for name, each in outputs.items()):
+    outputs = {buffer.name: buffer for buffer in plan.outputs}
+    if outputs.keys() == expected.keys() and all(fits(buffer, expected[name]) for name, buffer in outputs.items()):
         return None
-    got = ", ".join(array_in_words(each.name, each.dtype, each.shape) for each in plan.outputs)
-    wanted = ", ".join(array_in_words(name, each.dtype, each.shape or (1,)) for name, each in expected.items())
+    got = ", ".join(array_in_words(buffer.name, buffer.dtype, buffer.shape) for buffer in plan.outputs)
+    wanted = ", ".join(array_in_words(name, array.dtype, array.shape or (1,)) for name, array in expected.items())
     return WrongTypeOrShape(str(plan.python_functions[0]), got, f"the reference's {wanted}")

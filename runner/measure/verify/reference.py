@@ -77,7 +77,7 @@ class Reference:
         assert plan.reference
         self._is_timed = is_timed
         self._plan, self._inputs, self._workspace, self._function = plan, inputs, workspace, plan.reference
-        self._calls = {each: ReferenceCall(each, plan, inputs, has_gpu) for each in (plan.reference, plan.cpu) if each}
+        self._calls = {code: ReferenceCall(code, plan, inputs, has_gpu) for code in (plan.reference, plan.cpu) if code}
         self._own_call = self._calls[plan.reference]
         calls = tuple((function, inputs.key_of(call.asked)) for function, call in self._calls.items())
         where = self._own_call.is_for_the_gpu and plan.arrays
@@ -135,7 +135,7 @@ class Reference:
             if name not in self.arrays:
                 raise Invalid(f"{self._function} returned nothing for {name}; if it is no result, make it scratch")
             expected = self.arrays[name]
-            ours, theirs = ([extent for extent in each if extent != 1] for each in (shape, expected.shape))
+            ours, theirs = ([extent for extent in extents if extent != 1] for extents in (shape, expected.shape))
             transposed = ours != theirs and sorted(ours) == sorted(theirs)
             if transposed or expected.size != math.prod(shape):
                 raise Invalid(
@@ -165,7 +165,7 @@ class Reference:
 
     def answer_to(self, name: str, altered: Mapping[str, Array]) -> Array | None:
         """One flat output, with `altered` in place of those inputs. None if the reference refuses them."""
-        others = self._inputs.values([each for each in self._own_call.asked if each not in altered])
+        others = self._inputs.values([asked for asked in self._own_call.asked if asked not in altered])
         try:
             with np.errstate(all="ignore"):
                 returned = self._own_call.timed_call({**others, **altered})[0]
@@ -250,5 +250,5 @@ class ReferenceCall:
 
 def _hosted(returned: Any) -> Any:
     if isinstance(returned, Mapping):
-        return {name: host_array(each) for name, each in returned.items()}
+        return {name: host_array(value) for name, value in returned.items()}
     return host_array(returned)

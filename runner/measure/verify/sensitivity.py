@@ -128,13 +128,13 @@ def _small_values(got: Array, bound: ErrorBound) -> tuple[SmallValues, int, floa
     dtype, strict = bound.dtype, bound.strict
     stored = 0.0 if dtype.is_integer else float(dtype.floats.eps) / 2
     parts, noise = [(np.empty(0, np.int64), np.empty(0), np.empty(0))], 0.0
-    for each in gaps(got, strict):
-        misses = each.too_wide
-        parts.append((each.start + np.flatnonzero(misses), each.distances[misses], each.sizes[misses]))
+    for chunk in gaps(got, strict):
+        misses = chunk.too_wide
+        parts.append((chunk.start + np.flatnonzero(misses), chunk.distances[misses], chunk.sizes[misses]))
         # Only where digits are visibly lost: a large value's ordinary rounding says nothing of a small one's.
         with np.errstate(invalid="ignore"):
-            lost = each.distances - stored * each.sizes
-            noise = max(noise, float(lost.max(initial=0, where=~misses & (_ALIKE * lost > each.allowed))))
+            lost = chunk.distances - stored * chunk.sizes
+            noise = max(noise, float(lost.max(initial=0, where=~misses & (_ALIKE * lost > chunk.allowed))))
     small = _count_under(strict, 2 * bound.wide.allowance.atol)
     return SmallValues(*map(np.concatenate, zip(*parts, strict=True))), small, noise
 

@@ -77,7 +77,7 @@ def rule_of_output(plan: Plan, output: Buffer) -> Rule:
         return Rule(output.tolerance, True)
     if plan.tolerance is None:
         return Rule(Tolerance.default_for(output.dtype), False)
-    if output.dtype.is_integer and not all(each.dtype.is_integer for each in plan.outputs):
+    if output.dtype.is_integer and not all(buffer.dtype.is_integer for buffer in plan.outputs):
         # It was written for the floats, and a share of an index or a count means nothing.
         return Rule(Tolerance(atol=plan.tolerance.atol), True)
     return Rule(plan.tolerance, True)
@@ -85,9 +85,9 @@ def rule_of_output(plan: Plan, output: Buffer) -> Rule:
 
 def rule_of_result(plan: Plan, sources: list[Buffer], dtype: DType) -> Rule:
     """What `finish` returns is as precise as the least precise of the outputs that it was made from."""
-    rules = [rule_of_output(plan, each) for each in sources]
-    if dtype.is_integer and not all(each.dtype.is_integer for each in plan.outputs):
-        rules = [Rule(each.tolerance, True) for each in sources if each.tolerance] or [
+    rules = [rule_of_output(plan, buffer) for buffer in sources]
+    if dtype.is_integer and not all(buffer.dtype.is_integer for buffer in plan.outputs):
+        rules = [Rule(buffer.tolerance, True) for buffer in sources if buffer.tolerance] or [
             Rule(Tolerance(atol=plan.tolerance.atol if plan.tolerance else 0), bool(plan.tolerance))
         ]
     loosest = max(rules, key=lambda rule: tuple(vars(rule.tolerance).values()))

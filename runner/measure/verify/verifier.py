@@ -196,7 +196,7 @@ def _weakness(bound: ErrorBound, inputs: Iterable[Array]) -> WeakCheck | None:
     if bound.passes_anything:
         return WeakCheck.ZEROS_PASS if bound.scale.peak else WeakCheck.ANYTHING_PASSES
     but_for_rounding = Expected(expected, _rounding_alone(bound, bound.scale.rms))
-    for values in (each.reshape(-1) for each in inputs):
+    for values in (array.reshape(-1) for array in inputs):
         if matches(values, bound.strict) and not matches(values, but_for_rounding):
             return WeakCheck.INPUT_PASSES
     return None

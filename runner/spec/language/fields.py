@@ -22,7 +22,7 @@ def with_quoted_words(mapping: dict[str, Written]) -> dict[str, Written]:
 
     def quoted(value: Written, words: tuple[str, ...]) -> Written:
         if isinstance(value, list):
-            return [quoted(each, words) for each in value]
+            return [quoted(item, words) for item in value]
         return repr(value) if value in words else value
 
     if "texture" not in mapping:
@@ -31,11 +31,11 @@ def with_quoted_words(mapping: dict[str, Written]) -> dict[str, Written]:
 
 
 def expressions_in(arguments: Iterable[Written]) -> Iterator[Expression]:
-    for each in arguments:
-        if isinstance(each, dict | list):
-            yield from expressions_in(with_quoted_words(each).values() if isinstance(each, dict) else each)
-        elif each is not None:
-            yield each
+    for argument in arguments:
+        if isinstance(argument, dict | list):
+            yield from expressions_in(with_quoted_words(argument).values() if isinstance(argument, dict) else argument)
+        elif argument is not None:
+            yield argument
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def expression(value: object) -> Expression:
 
 def _argument(value: object) -> Written:
     if isinstance(value, dict):
-        return {str(name): _argument(each) for name, each in value.items()}
+        return {str(name): _argument(item) for name, item in value.items()}
     if isinstance(value, list):
         return list(map(_argument, value))
     return None if value is None else expression(value)

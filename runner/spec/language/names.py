@@ -23,7 +23,7 @@ Local = frozenset[str]
 def check_no_cycle(let: Mapping[str, Expression]) -> None:
     """One that depends on a condition is found at the point where that holds."""
     try:
-        TopologicalSorter({name: expressions.names_always_needed(each) for name, each in let.items()}).prepare()
+        TopologicalSorter({name: expressions.names_always_needed(formula) for name, formula in let.items()}).prepare()
     except CycleError as error:
         cycle = error.args[1][::-1]
         raise ConfigError(f"let.{cycle[0]}: it is defined in terms of itself ({' -> '.join(cycle)})") from None

@@ -90,8 +90,8 @@ def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
     _check_required(spec.require, scope)
 
     buffers = {name: plan_buffer(name, kernel, settings, scope) for name in spec.buffers}
-    generators = (each.init for each in buffers.values() if each.is_input)
-    if not any(isinstance(each, Generator) and each.name == settings.init for each in generators):
+    generators = (buffer.init for buffer in buffers.values() if buffer.is_input)
+    if not any(isinstance(init, Generator) and init.name == settings.init for init in generators):
         settings = replace(settings, init=None)
     limits.check_memory(buffers.values(), settings, device)
     context = Context(settings, buffers, kernel.known, kernel.step_functions)
@@ -128,9 +128,9 @@ def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
 
 def _computes_in(stated: Expression | None, buffers: Sequence[Buffer], scope: Scope) -> str:
     if stated is None:
-        return peaks.main_format([each for each in buffers if each.is_input] or buffers)
+        return peaks.main_format([buffer for buffer in buffers if buffer.is_input] or buffers)
     formats = {name: dtype.real for name, dtype in DTYPE_NAMES.items()} | {
-        each: each for each in (peaks.TF32, peaks.FLOAT8)
+        name: name for name in (peaks.TF32, peaks.FLOAT8)
     }
     if (value := str(scope.value(stated))) not in formats:
         raise ExpressionError(stated, f"is {value}, but computes_in needs a dtype, {peaks.TF32} or {peaks.FLOAT8}")
@@ -210,7 +210,7 @@ def _size(kernel: Kernel, settings: Settings, shapes: InputShapes) -> Shape:
         if extent < 0 or not float(extent).is_integer():
             raise ConfigError(f"the dim {dim} cannot be {extent}")
     default = kernel.spec.default
-    own_sizes = [fitted(each, kernel.spec.dims) for each in (default.size, default.emulator_size) if each]
+    own_sizes = [fitted(size, kernel.spec.dims) for size in (default.size, default.emulator_size) if size]
     if settings.size and settings.size not in own_sizes and returned and tuple(returned) != size:
         raise ConfigError(
             f"size={format_shape(size)} was asked for, but the data's is {format_shape(tuple(map(int, returned)))}: "

@@ -20,16 +20,16 @@ _LEAST_BOUND = 32
 def requirement(failures: Iterable[Settings], tried: Sequence[Tried], space: Space, sizes: Sizes | None) -> list[str]:
     """Empty if there is none. Only points on the kernel's own inputs count, as zeros pass many a wrong kernel."""
     ran = {
-        each.point: each
-        for each in tried
-        if each.result is not Result.PASSED_OVER and not space.has_other_inputs(each.point)
+        trial.point: trial
+        for trial in tried
+        if trial.result is not Result.PASSED_OVER and not space.has_other_inputs(trial.point)
     }
     names = {point: space.names(point) for point in ran}
-    passed = {point for point, each in ran.items() if each.result is Result.PASSED}
+    passed = {point for point, trial in ran.items() if trial.result is Result.PASSED}
     left = all_failures = set(failures) & ran.keys()
     # Below the smallest failure, a kernel may pass anything.
     least_work = min((ran[point].work for point in left), default=0)
-    large = {point for point, each in ran.items() if each.work >= least_work}
+    large = {point for point, trial in ran.items() if trial.work >= least_work}
     candidates = dict.fromkeys(_on_block(passed) if "block" in space.free else (), _FAILING_IF_ON_BLOCK)
     candidates |= dict.fromkeys(_on_size(sizes, space.own) if sizes else (), _FAILING_IF_ON_SIZE)
     ruled_out = {}
@@ -40,17 +40,17 @@ def requirement(failures: Iterable[Settings], tried: Sequence[Tried], space: Spa
     chosen: list[str] = []
     while left:
         best = max(
-            ruled_out, key=lambda each: (len(ruled_out[each] & left), -len(ruled_out[each] & passed)), default=""
+            ruled_out, key=lambda rule: (len(ruled_out[rule] & left), -len(ruled_out[rule] & passed)), default=""
         )
         if not (best and ruled_out[best] & left):
             return []
         chosen.append(best)
         left = left - ruled_out[best]
     for condition in chosen[:]:
-        if all_failures <= set().union(*(ruled_out[each] for each in chosen if each != condition)):
+        if all_failures <= set().union(*(ruled_out[other] for other in chosen if other != condition)):
             chosen.remove(condition)
-    still_passing = passed.difference(*(ruled_out[each] for each in chosen))
-    enough = len({each.size for each in still_passing}) >= (_LEAST_SIZES_LEFT if sizes else 1)
+    still_passing = passed.difference(*(ruled_out[condition] for condition in chosen))
+    enough = len({point.size for point in still_passing}) >= (_LEAST_SIZES_LEFT if sizes else 1)
     return sorted(chosen, key=list(candidates).index) if enough else []
 
 
@@ -66,10 +66,10 @@ def _ruled_out_by(condition: str, names: Mapping[Settings, Mapping[str, Value]])
 
 def _on_block(passed: Iterable[Settings]) -> Iterator[str]:
     """Of two that fit as well, the earlier is taken."""
-    blocks = sorted({each.block for each in passed if each.block})
-    for axis, name in enumerate(["block"] if all(len(each) == 1 for each in blocks) else ["block_x", "block_y"]):
+    blocks = sorted({point.block for point in passed if point.block})
+    for axis, name in enumerate(["block"] if all(len(block) == 1 for block in blocks) else ["block_x", "block_y"]):
         yield f"{name} == next_pow2({name})"
-        for extent in sorted({(*each, 1)[axis] for each in blocks}):
+        for extent in sorted({(*block, 1)[axis] for block in blocks}):
             yield from (f"{name} <= {extent}", f"{name} >= {extent}", f"{name} == {extent}")
     yield "block_x == block_y"
 
@@ -78,9 +78,9 @@ def _on_size(sizes: Sizes, own: Settings) -> Iterator[str]:
     is_flat = len(own.block or ()) <= 1
     named = {name: value for name, value in sizes.constants.items() if not (is_flat and name.startswith("block_"))}
     for name, extent, tile in zip(sizes.names, own.size or (), sizes.tiles, strict=True):
-        parts = {key: tile // each for key, each in named.items() if tile % each == 0 and tile > each}
+        parts = {key: tile // value for key, value in named.items() if tile % value == 0 and tile > value}
         steps = named | {f"({count} * {key})": tile for key, count in parts.items()}
-        steps |= {str(each): each for each in sorted({*sizes.multiples, *divisors(extent)} - {1})}
+        steps |= {str(step): step for step in sorted({*sizes.multiples, *divisors(extent)} - {1})}
         yield from (f"{name} % {step} == 0" for step, value in steps.items() if value <= _LARGEST_TILE)
         yield from (f"{name} <= {step}" for step, value in steps.items() if value >= _LEAST_BOUND)
         yield f"{name} == next_pow2({name})"

@@ -76,8 +76,8 @@ def _check_answerable(cases: Cases, plan: Plan) -> None:
     if cases.second and cases.second.is_binding and cases.can_draw(cases.second):
         answers.append(_answer(cases, cases.second, plan))
     cases.hold(cases.first)
-    dtypes = {} if plan.finish else {each.name: each.dtype for each in plan.outputs}
-    for name, values in (each for answer in answers for each in answer.items()):
+    dtypes = {} if plan.finish else {buffer.name: buffer.dtype for buffer in plan.outputs}
+    for name, values in (item for answer in answers for item in answer.items()):
         if not _is_within_reach(values, dtypes.get(name), is_own=plan.settings.init is None):
             raise Skipped(NOT_FINITE)
 
@@ -89,7 +89,7 @@ def _answer(cases: Cases, case: Case, plan: Plan) -> dict[str, Array]:
     if not case.reference:
         return {}
     answer = dict(case.reference.arrays)
-    hides_infinities = plan.settings.init and all(each.dtype.is_integer for each in plan.outputs)
+    hides_infinities = plan.settings.init and all(buffer.dtype.is_integer for buffer in plan.outputs)
     if hides_infinities and not case.reference.kept("stays finite", case.reference.stays_finite):
         raise Skipped(NOT_FINITE)
     return answer
@@ -138,10 +138,10 @@ def _beyond(places: Array, excess: Array, leeways: Iterator[Array]) -> tuple[Arr
 def _misses(got: Array, target: Expected) -> tuple[Array, Array]:
     """Where a value is beyond its allowance, and by how much."""
     places, excess = [np.empty(0, np.int64)], [np.empty(0)]
-    for each in gaps(got, target):
-        beyond = np.flatnonzero(each.too_wide)
-        places.append(each.start + beyond)
-        excess.append(each.distances[beyond] - each.allowed[beyond])
+    for chunk in gaps(got, target):
+        beyond = np.flatnonzero(chunk.too_wide)
+        places.append(chunk.start + beyond)
+        excess.append(chunk.distances[beyond] - chunk.allowed[beyond])
     return np.concatenate(places), np.concatenate(excess)
 
 
@@ -157,12 +157,17 @@ def _leeways(name: str, bound: ErrorBound, reference: Reference, plan: Plan) -> 
     leeway = np.zeros(len(expected)) if precise is None else 2 * _finite_sizes(widened(precise) - expected)
     if dtype.is_integer:
         # Only a near tie can move an index or a count. An exact one is for the kernel to break as the reference does.
-        share, keeps_ties = _FEW_ROUNDINGS * max(sensitivity.roundoff(dtype_of(each)) for each in floats.values()), True
+        share, keeps_ties = (
+            _FEW_ROUNDINGS * max(sensitivity.roundoff(dtype_of(array)) for array in floats.values()),
+            True,
+        )
     else:
         lost = min(_roundings(plan, len(expected)) * sensitivity.roundoff(dtype), _MOST_SHARE)
         share, keeps_ties = max(sensitivity.perturbation_size(bound), min(tolerance.atol, _MOST_SHARE), lost), False
         # What the terms would add up to, were none to cancel.
-        uncancelled = reference.answer_to(name, {key: np.abs(each).astype(each.dtype) for key, each in floats.items()})
+        uncancelled = reference.answer_to(
+            name, {key: np.abs(array).astype(array.dtype) for key, array in floats.items()}
+        )
         leeway += sensitivity.flushed(dtype) + lost * _finite_sizes(expected if uncancelled is None else uncancelled)
         # A zero that no perturbation moves may be 1 less what rounds to nearly 1, as a cosine distance is.
         leeway += lost * (np.abs(expected) <= sensitivity.REFERENCES_ROUNDING)
@@ -178,14 +183,14 @@ def _near_jumps(name: str, bound: ErrorBound, reference: Reference) -> Iterator[
     """
     for factor in (-1, _LONGER_STEP, -_LONGER_STEP):
         yield from (
-            each / abs(factor) for each in reference.sensitivities(name, factor * sensitivity.perturbation_size(bound))
+            move / abs(factor) for move in reference.sensitivities(name, factor * sensitivity.perturbation_size(bound))
         )
 
 
 def _roundings(plan: Plan, results: int) -> float:
-    if not any(isinstance(each.init, Generator) and each.init.name in _REPETITIVE for each in plan.inputs):
+    if not any(isinstance(buffer.init, Generator) and buffer.init.name in _REPETITIVE for buffer in plan.inputs):
         return _FEW_ROUNDINGS
-    longest_sum = max(max(*each.shape, each.count // results) for each in plan.inputs)
+    longest_sum = max(max(*buffer.shape, buffer.count // results) for buffer in plan.inputs)
     return max(longest_sum / 2, _FEW_ROUNDINGS)
 
 

@@ -43,7 +43,7 @@ class Faults:
 
     def _is_a_known_one_on_other_inputs(self, failure: Tried) -> bool:
         """At some sizes, one kind of input gets away with what another does not. A round size tells the kinds apart."""
-        point, known = failure.point, [symptom_of(each.smallest) for each in self.found if not each.needs_inputs]
+        point, known = failure.point, [symptom_of(fault.smallest) for fault in self.found if not fault.needs_inputs]
         if not (known and self._space.has_other_inputs(point) and "size" in self._space.free):
             return False
         if not (at_round := self._order.at_round_size(point)):
@@ -62,7 +62,7 @@ class Faults:
                 shrinker.shrink()
         except (OutOfTime, KeyboardInterrupt):
             # Unshrunk, it cannot be told from a known fault that shows alike.
-            if all(symptom_of(each.smallest) != symptom_of(failure) for each in self.found):
+            if all(symptom_of(fault.smallest) != symptom_of(failure) for fault in self.found):
                 self.add_as_it_is(shrinker.smallest, is_shrunk=False)
             raise
         fault = self._known(shrinker.smallest) or self.add_as_it_is(shrinker.smallest, is_shrunk=True)

@@ -40,24 +40,24 @@ class SearchOrder:
 
     def _with_each_input(self, points: list[Settings]) -> list[Settings]:
         """The kernel's own come first, so that a fault which needs no others is known when they show it."""
-        return [*points, *(each for point in points for each in self._space.inputs_of(point))]
+        return [*points, *(variant for point in points for variant in self._space.inputs_of(point))]
 
     def _kinds(self) -> list[Settings]:
         """What was asked for, in each dtype."""
         bases = (self._space.own, *self._space.bases)
-        return list(dict.fromkeys(each for base in bases for each in (base, *self._space.dtypes_of(base))))
+        return list(dict.fromkeys(kind for base in bases for kind in (base, *self._space.dtypes_of(base))))
 
     def planned(self) -> list[Settings]:
         """One thing is varied at a time."""
         space, own = self._space, self._space.own
         kinds, launches = self._kinds(), space.launches_of(own)
         if "size" not in space.free:
-            others = [each for kind in kinds for each in space.launches_of(kind)]
-            return self._distinct(_in_turn(*(self._with_each_input([each]) for each in kinds), others))
+            others = [launch for kind in kinds for launch in space.launches_of(kind)]
+            return self._distinct(_in_turn(*(self._with_each_input([kind]) for kind in kinds), others))
         sizes = self.sizes_of(own)
         ranks = self._at(own, _OTHER_RANKS) if space.kernel.spec.dims is None else []
-        edges = [self._at(own, (sizes.along(axis, each) for each in sizes.edges(axis))) for axis in sizes.axes]
-        cubes = self._at(own, (sizes.cube(each) for each in sizes.edges(0) if each <= max(sizes.round)))
+        edges = [self._at(own, (sizes.along(axis, edge) for edge in sizes.edges(axis))) for axis in sizes.axes]
+        cubes = self._at(own, (sizes.cube(edge) for edge in sizes.edges(0) if edge <= max(sizes.round)))
         longest = [sizes.along(axis, sizes.edges(axis)[-1]) for axis in sizes.axes]
         return self._distinct(
             chain(
@@ -90,7 +90,7 @@ class SearchOrder:
         if "size" not in space.free:
             return self._distinct(kinds)
         sizes = self.sizes_of(space.own)
-        return self._distinct(_in_turn(*(self._at(each, [sizes.ragged, sizes.round, sizes.cube(1)]) for each in kinds)))
+        return self._distinct(_in_turn(*(self._at(kind, [sizes.ragged, sizes.round, sizes.cube(1)]) for kind in kinds)))
 
     def drawn(self, count: int) -> list[Settings]:
         """Everything is varied at once."""
@@ -112,7 +112,7 @@ class SearchOrder:
         size = [1 for _ in sizes.axes]
         for axis in rng.sample(sizes.axes, len(size)):
             longest = max(min(room, _LONGEST_DRAWN), 1)
-            edge = rng.choice([each for each in sizes.edges(axis) if each <= longest])
+            edge = rng.choice([extent for extent in sizes.edges(axis) if extent <= longest])
             size[axis] = rng.choice([edge, round(longest ** rng.random())])
             room //= size[axis]
         return tuple(size)

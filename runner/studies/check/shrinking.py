@@ -37,7 +37,7 @@ _NUMBER = re.compile(r"\d[\w.,]*")
 
 def symptom_of(failure: Tried) -> Hashable:
     """What stays the same from one point to another, where the fault does."""
-    reports = (each.text for each in failure.findings if isinstance(each, Reported))
+    reports = (finding.text for finding in failure.findings if isinstance(finding, Reported))
     if places := [(file, int(line)) for text in reports for file, line in _SOURCE_LINE.findall(text)]:
         # A race names two lines, and a read that wins it only the later.
         return max(places)
@@ -78,9 +78,9 @@ class Shrinker:
             self.smallest = on_own_inputs
         else:
             any(
-                self._take(each)
-                for each in self._space.inputs_of(point)
-                if each.init in _PLAINER.get(point.init or "", ())
+                self._take(variant)
+                for variant in self._space.inputs_of(point)
+                if variant.init in _PLAINER.get(point.init or "", ())
             )
 
     def shrink(self) -> None:

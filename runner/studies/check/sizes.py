@@ -30,8 +30,8 @@ def with_extent(point: Settings, axis: int, extent: int) -> Settings:
 
 
 def divisors(number: int) -> list[int]:
-    small = [each for each in range(1, math.isqrt(number) + 1) if number % each == 0]
-    return sorted({*small, *(number // each for each in small)})
+    small = [divisor for divisor in range(1, math.isqrt(number) + 1) if number % divisor == 0]
+    return sorted({*small, *(number // divisor for divisor in small)})
 
 
 class Sizes:
@@ -72,46 +72,46 @@ class Sizes:
     @cached_property
     def _grid_threads(self) -> set[int]:
         planned = self._space.plan_of(self._point)
-        launches = [each for each in planned.steps if isinstance(each, LaunchConfig)] if planned else []
-        blocks = {extent for each in launches for extent in (*each.block, math.prod(each.block))}
-        return blocks | {math.prod((*each.grid, *each.block)) for each in launches if len(self._own) == 1}
+        launches = [step for step in planned.steps if isinstance(step, LaunchConfig)] if planned else []
+        blocks = {extent for launch in launches for extent in (*launch.block, math.prod(launch.block))}
+        return blocks | {math.prod((*launch.grid, *launch.block)) for launch in launches if len(self._own) == 1}
 
     @cached_property
     def multiples(self) -> list[int]:
         written = (
-            int(each) for condition in self._space.kernel.spec.require for each in re.findall(r"\b\d+\b", condition)
+            int(digits) for condition in self._space.kernel.spec.require for digits in re.findall(r"\b\d+\b", condition)
         )
         found = {*self.constants.values(), *self.tiles, *self._grid_threads, *written}
-        return sorted(each for each in found | {2**power for power in range(18)} if each)
+        return sorted(number for number in found | {2**power for power in range(18)} if number)
 
     @cached_property
     def _reach(self) -> int:
         planned = self._space.plan_of(self._point)
-        is_exact = planned and all(each.dtype.is_integer for each in planned.outputs)
+        is_exact = planned and all(buffer.dtype.is_integer for buffer in planned.outputs)
         return _REACH_IF_EXACT if is_exact else _REACH
 
     def edges(self, axis: int) -> list[int]:
         own, tile = self._own[axis], self.tiles[axis]
         extents = {*_SMALLEST, 2 * tile + 1, 3 * tile, 3 * tile - 1, own - 1, own + 1}
-        extents |= {each for each in divisors(own) if each <= _BOTH_SIDES_UP_TO}
-        for each in self.multiples:
-            if each <= max(self._reach, 2 * own):
+        extents |= {divisor for divisor in divisors(own) if divisor <= _BOTH_SIDES_UP_TO}
+        for step in self.multiples:
+            if step <= max(self._reach, 2 * own):
                 extents |= (
-                    {each + 1} if each > _BOTH_SIDES_UP_TO and each.bit_count() == 1 else {each - 1, each, each + 1}
+                    {step + 1} if step > _BOTH_SIDES_UP_TO and step.bit_count() == 1 else {step - 1, step, step + 1}
                 )
         return sorted(extents - {0})
 
     def admitted_edges(self, axis: int) -> list[int]:
         """With the extents that `require` rounds them to."""
-        rounded = (self.nearest(self.along(axis, each)) for each in self.edges(axis))
-        return sorted({*self.edges(axis), *(each.size[axis] for each in rounded if each and each.size)})
+        rounded = (self.nearest(self.along(axis, edge)) for edge in self.edges(axis))
+        return sorted({*self.edges(axis), *(point.size[axis] for point in rounded if point and point.size)})
 
     def _roundings(self, extent: int) -> list[int]:
-        steps = {*self.multiples, *(each for own in self._own for each in divisors(own))}
+        steps = {*self.multiples, *(divisor for own in self._own for divisor in divisors(own))}
         return sorted({-(-extent // step) * step for step in steps})
 
     def _cubes(self, extent: int) -> Iterator[Settings]:
-        cubes = (replace(self._point, size=(each,) * len(self._own)) for each in self._roundings(extent))
+        cubes = (replace(self._point, size=(rounded,) * len(self._own)) for rounded in self._roundings(extent))
         return filter(self._space.admits, cubes)
 
     def _nearest(self, size: Shape) -> Settings | None:
@@ -124,8 +124,8 @@ class Sizes:
         if not found or len(size) != len(self._own):
             return None
         for axis, extent in enumerate(size):
-            found = next(filter(admits, (with_extent(found, axis, each) for each in self._roundings(extent))), found)
-        return min(found, cube or found, key=lambda each: math.prod(each.size or ()))
+            found = next(filter(admits, (with_extent(found, axis, near) for near in self._roundings(extent))), found)
+        return min(found, cube or found, key=lambda point: math.prod(point.size or ()))
 
     @property
     def round(self) -> Shape:
@@ -134,7 +134,7 @@ class Sizes:
         return tuple(
             math.lcm(tile, least)
             if own % least == 0
-            else next((each for each in divisors(own) if each >= least and each % tile == 0), own)
+            else next((divisor for divisor in divisors(own) if divisor >= least and divisor % tile == 0), own)
             for own, tile in zip(self._own, self.tiles, strict=True)
         )
 
@@ -151,11 +151,9 @@ class Sizes:
         """The other dims are round, but give way to a long one."""
         size = [*self.round]
         size[axis] = extent
-        others = [each for each in self.axes if each != axis]
+        others = [at for at in self.axes if at != axis]
         while math.prod(size) > _MOST_ELEMENTS_BESIDE_AN_EDGE:
-            if not (
-                halvable := [each for each in others if size[each] >= 4 and size[each] // 2 % self.tiles[each] == 0]
-            ):
+            if not (halvable := [at for at in others if size[at] >= 4 and size[at] // 2 % self.tiles[at] == 0]):
                 break
             size[max(halvable, key=size.__getitem__)] //= 2
         return tuple(size)

@@ -40,12 +40,12 @@ class Space:
         self.kernel: Kernel = request.kernels[asked[0].variant]
         self._device = device
         if not device.is_gpu:
-            asked = [replace(each, size=emulator_size_of(request, each) or each.size) for each in asked]
+            asked = [replace(point, size=emulator_size_of(request, point) or point.size) for point in asked]
         resolved, self.notices = resolve_points(request, asked, emulated=False)
-        if any(each.keep or each.profile or each.resume for each in asked):
+        if any(point.keep or point.profile or point.resume for point in asked):
             self.notices.append("keep, profile and resume have no effect on check: add them to a fault's command")
         self.free = {
-            key for key in _VARIED if key in self.kernel.takes and not any(getattr(each, key) for each in asked)
+            key for key in _VARIED if key in self.kernel.takes and not any(getattr(point, key) for point in asked)
         }
         self.free |= {"size", "seed", "sanitize", "timeout"} - request.given
         if resolved[0].size is None:
@@ -53,8 +53,8 @@ class Space:
         # The emulator's slow checks are cheap on small points. A GPU's take seconds for any, and only some get them.
         watched = "sanitize" in self.free and not device.is_gpu
         plain = (
-            replace(each, resume=False, profile=False, keep=False, sanitize=each.sanitize or watched)
-            for each in resolved
+            replace(point, resume=False, profile=False, keep=False, sanitize=point.sanitize or watched)
+            for point in resolved
         )
         self.bases = list(dict.fromkeys(plain))
         self.own = next(filter(self.admits, self.bases), self.bases[0])
@@ -78,7 +78,7 @@ class Space:
     def work(self, point: Settings) -> float:
         """What its seconds are taken to grow with."""
         planned = self.plan_of(point)
-        elements = sum(each.count for each in (*planned.inputs, *planned.outputs)) if planned else 0
+        elements = sum(buffer.count for buffer in (*planned.inputs, *planned.outputs)) if planned else 0
         return max(math.prod(point.size or ()), elements)
 
     def is_cheap(self, point: Settings) -> bool:
@@ -99,7 +99,7 @@ class Space:
 
     def dtypes_of(self, point: Settings) -> list[Settings]:
         dtypes = self.kernel.spec.dtypes if "dtype" in self.free else ()
-        return [replace(point, dtype=each) for each in dtypes if each != point.dtype]
+        return [replace(point, dtype=dtype) for dtype in dtypes if dtype != point.dtype]
 
     def launches_of(self, point: Settings) -> list[Settings]:
         """With each other block, each other grid, and the fewest threads of all."""
@@ -108,8 +108,8 @@ class Space:
         strided = next(filter(None, (step.tunable_grid for step in planned.steps)), None) if planned else None
         grids = [(count,) * len(strided) for count in _GRIDS] if strided else []
         return [
-            *(replace(point, block=each) for each in blocks if each != point.block),
-            *(replace(point, grid=each) for each in grids if each != point.grid),
+            *(replace(point, block=block) for block in blocks if block != point.block),
+            *(replace(point, grid=grid) for grid in grids if grid != point.grid),
             *([replace(point, block=min(blocks, key=math.prod), grid=grids[0])] if blocks and grids else []),
         ]
 
@@ -121,11 +121,15 @@ class Space:
             # Only the worker knows its buffers. These kinds keep to any range and order.
             return [replace(point, init=init) for init in INITS if init in VALUE_KINDS]
         planned = self.plan_of(point := replace(point, init=None))
-        drawn = [(each, each.init) for each in planned.inputs if isinstance(each.init, Generator)] if planned else []
+        drawn = (
+            [(buffer, buffer.init) for buffer in planned.inputs if isinstance(buffer.init, Generator)]
+            if planned
+            else []
+        )
         return [
             replace(point, init=init)
             for init in INITS
-            if any(_changes(init, *each) for each in drawn) and all(_respects(init, own) for _, own in drawn)
+            if any(_changes(init, *pair) for pair in drawn) and all(_respects(init, own) for _, own in drawn)
         ]
 
 

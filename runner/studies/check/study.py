@@ -51,7 +51,7 @@ class CheckReport:
 
     @property
     def passed(self) -> list[Tried]:
-        return [each for each in self.tried if each.result is Result.PASSED]
+        return [trial for trial in self.tried if trial.result is Result.PASSED]
 
 
 Tell = Callable[[CheckStarted | Notice | Tried | Fault], None]
@@ -119,19 +119,19 @@ class _Study:
                 if trials.seconds_left < _SHARE_FOR_LATE_SHRINKING * self._budget:
                     break
         self._blame_refusals()
-        tried, faults = list(trials.tried.values()), sorted(self._faults.found, key=lambda each: each.smallest.work)
+        tried, faults = list(trials.tried.values()), sorted(self._faults.found, key=lambda fault: fault.smallest.work)
         sizes = self._order.sizes_of(space.own) if "size" in space.free else None
         for fault in faults:
             fault.requirement = requirement(fault.failures, tried, space, sizes)
-        left_out = sum(each not in trials.tried for each in planned)
+        left_out = sum(point not in trials.tried for point in planned)
         return CheckReport(
             space.own.variant, space.kernel.spec.dims, tried, faults, left_out, time.monotonic() - started
         )
 
     def _search(self, planned: list[Settings]) -> Iterator[Tried]:
         space, trials = self._space, self._trials
-        cheap = [each for each in planned if space.is_cheap(each)]
-        costly = sorted((each for each in planned if not space.is_cheap(each)), key=space.work)
+        cheap = [point for point in planned if space.is_cheap(point)]
+        costly = sorted((point for point in planned if not space.is_cheap(point)), key=space.work)
         if "sanitize" in space.free and self._pool.devices[0].is_gpu:
             for tried in trials.each(cheap):
                 yield tried
@@ -161,12 +161,12 @@ class _Study:
     def _blame_refusals(self) -> None:
         """A dtype or a param's value that is refused at every point is not ruled out, but broken."""
         groups: dict[object, list[Tried]] = {}
-        for each in self._trials.tried.values():
-            groups.setdefault((each.point.dtype, each.point.params), []).append(each)
-        known = {each.smallest.row["message"] for each in self._faults.found}
+        for trial in self._trials.tried.values():
+            groups.setdefault((trial.point.dtype, trial.point.params), []).append(trial)
+        known = {fault.smallest.row["message"] for fault in self._faults.found}
         for group in groups.values():
             if (
-                all(each.was_refused and each.result is not Result.FAILED for each in group)
+                all(trial.was_refused and trial.result is not Result.FAILED for trial in group)
                 and group[0].row["message"] not in known
             ):
                 known.add(group[0].row["message"])

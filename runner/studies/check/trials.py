@@ -86,7 +86,7 @@ class Trials:
 
     def each(self, points: Sequence[Settings]) -> Iterator[Tried]:
         """In their order, but for those that must wait for a compile meanwhile, and those that would take too long."""
-        waiting = [each for each in points if each not in self.tried]
+        waiting = [point for point in points if point not in self.tried]
         while waiting:
             if self.seconds_left <= 0:
                 raise OutOfTime
@@ -112,7 +112,7 @@ class Trials:
 
     def _compile_ahead(self, points: Sequence[Settings]) -> list[Future[Binary]]:
         """Returns those that are under way."""
-        compiling = [each for each in self._binaries.values() if not each.done()]
+        compiling = [future for future in self._binaries.values() if not future.done()]
         for point in points:
             if len(compiling) >= usable_cores():
                 break
@@ -125,8 +125,8 @@ class Trials:
         planned, recipe = self._space.plan_of(point), self._recipe(point)
         if not (planned and recipe) or recipe in self._binaries:
             return None
-        finished = (each.result() for each in self._binaries.values() if each.done() and not each.exception())
-        if 1.5 * max((each.compile_s for each in finished), default=0) > self.seconds_left:
+        finished = (future.result() for future in self._binaries.values() if future.done() and not future.exception())
+        if 1.5 * max((binary.compile_s for binary in finished), default=0) > self.seconds_left:
             return None
         self._binaries[recipe] = self._pool.compile_ahead(planned)
         return self._binaries[recipe]
@@ -138,7 +138,9 @@ class Trials:
         if self._space.is_cheap(point):
             return True
         share = _SHARE_FOR_THE_OWN if point in self._space.bases else self.share_for_a_point
-        is_as_small_as_any = self._largest and all(self._space.work(point) <= each.work for each in self.tried.values())
+        is_as_small_as_any = self._largest and all(
+            self._space.work(point) <= trial.work for trial in self.tried.values()
+        )
         return bool(is_as_small_as_any) or self._foreseen_s(point) <= min(share * self._budget, self.seconds_left)
 
     def run(self, point: Settings) -> Tried:
@@ -166,8 +168,8 @@ class Trials:
     @property
     def none_has_ended(self) -> bool:
         """Though one was given up on. With nothing to hold that against, it may be slow or it may hang."""
-        running = [each for each in self.tried.values() if each.row["status"] != Status.SKIPPED]
-        return bool(running) and all(each.timed_out and each.result is Result.PASSED_OVER for each in running)
+        running = [trial for trial in self.tried.values() if trial.row["status"] != Status.SKIPPED]
+        return bool(running) and all(trial.timed_out and trial.result is Result.PASSED_OVER for trial in running)
 
     def run_patiently(self, point: Settings) -> Tried:
         """Under a `timeout` of its own, so that it is judged as a run would be. Sanitizing would lengthen that."""
@@ -202,8 +204,8 @@ class Trials:
         status = tried.row["status"]
         if tried.timed_out and limit:
             # It hangs, rather than merely takes long, if a point of about its size was far quicker.
-            passed = (each for each in self.tried.values() if each.result is Result.PASSED)
-            hangs = any(each.is_about_as_large_as(tried) and _MARGIN * each.seconds < limit for each in passed)
+            passed = (trial for trial in self.tried.values() if trial.result is Result.PASSED)
+            hangs = any(other.is_about_as_large_as(tried) and _MARGIN * other.seconds < limit for other in passed)
             return Result.FAILED if hangs else Result.PASSED_OVER
         if status in FAILED and (not tried.was_refused or self._was_asked_for(tried.point)):
             return Result.FAILED

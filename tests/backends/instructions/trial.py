@@ -67,7 +67,7 @@ def run_forms(forms, folder, backend, seed=""):
         inputs += [drawn(kind, f"{seed}{form} {at}") for at, kind in enumerate(kinds_of(form, ""))]
         ends.append(ends[-1] + len(kinds_of(form, "=")))
     batches = ["\n".join(statements[at : at + FORMS_IN_A_KERNEL]) for at in range(0, len(forms), FORMS_IN_A_KERNEL)]
-    kernels = [KERNEL.format(index=index, threads=THREADS, statements=each) for index, each in enumerate(batches)]
+    kernels = [KERNEL.format(index=index, threads=THREADS, statements=batch) for index, batch in enumerate(batches)]
     launches = [{"launch": f"forms_{index}", "args": ["x", "y", "scratch"]} for index in range(len(batches))]
     described = {
         "source": "forms.cu",
@@ -93,7 +93,7 @@ def record(path, seed=""):
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         results = run_forms([form for forms in GROUPS.values() for form in forms], Path(folder), "cuda", seed)
-    narrowed = {key_of(form): each.astype(np.min_scalar_type(each.max())) for form, each in results.items()}
+    narrowed = {key_of(form): array.astype(np.min_scalar_type(array.max())) for form, array in results.items()}
     np.savez_compressed(path, **narrowed)
 
 

@@ -48,7 +48,7 @@ class PtxScope:
     def targets(self, label: str) -> list[int]:
         """Where a branch to it may go."""
         if label in self.target_lists:
-            return [index for each in self.target_lists[label] for index in self.targets(each)]
+            return [index for target in self.target_lists[label] for index in self.targets(target)]
         return [self.labels[label]] if label in self.labels else self.outer.targets(label) if self.outer else []
 
 

@@ -96,7 +96,7 @@ def variables_of(statement: str) -> list[Variable]:
             name,
             space,
             kind if lanes == 1 else "",
-            width * math.prod(int(each or 0) for each in re.findall(r"\[\s*(\d*)", extents)),
+            width * math.prod(int(extent or 0) for extent in re.findall(r"\[\s*(\d*)", extents)),
             int(alignment[1]) if alignment else width,
             initial,
             int(count) if count else None,
@@ -108,5 +108,5 @@ def variables_of(statement: str) -> list[Variable]:
 def readable(name: str) -> str:
     """The last identifier of a mangled name."""
     parts = re.finditer(r"(?=(\d+)([A-Za-z_]\w*))", name) if name.startswith("_Z") else ()
-    tails = ((each[2][: int(each[1])], each[2][int(each[1]) :]) for each in parts if len(each[2]) >= int(each[1]))
+    tails = ((part[2][: int(part[1])], part[2][int(part[1]) :]) for part in parts if len(part[2]) >= int(part[1]))
     return next((word for word, rest in tails if re.fullmatch(r"E?(_+\d+_?)?", rest)), name)

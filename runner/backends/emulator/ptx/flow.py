@@ -34,22 +34,22 @@ class Flow:
         sources: dict[str, list[str]] = defaultdict(list)
         copied: dict[str, list[str]] = defaultdict(list)
         deciding, shown = set[str](), set[str]()
-        for each in instructions:
-            has_result = each.opcode not in _NO_RESULT and each.operands and each.operands[0][0] != "["
-            is_sync = each.opcode in ("bar", "barrier") and ".red" not in each.spelling
+        for op in instructions:
+            has_result = op.opcode not in _NO_RESULT and op.operands and op.operands[0][0] != "["
+            is_sync = op.opcode in ("bar", "barrier") and ".red" not in op.spelling
             split = int(bool(has_result and not is_sync))
-            results, inputs = _registers(each, each.operands[:split]), _registers(each, each.operands[split:])
+            results, inputs = _registers(op, op.operands[:split]), _registers(op, op.operands[split:])
             self.read.update(inputs)
-            deciding.update(_registers(each, (operand for operand in each.operands if operand[0] == "[")))
-            deciding.update(inputs if each.opcode in _DECIDING else ())
-            for result in results if each.opcode not in _FROM_MEMORY else ():
+            deciding.update(_registers(op, (operand for operand in op.operands if operand[0] == "[")))
+            deciding.update(inputs if op.opcode in _DECIDING else ())
+            for result in results if op.opcode not in _FROM_MEMORY else ():
                 sources[result] += inputs
-            if each.spelling == "mov.f32" and results:
+            if op.spelling == "mov.f32" and results:
                 copied[results[0]] += inputs
-            elif not (each.opcode in _IGNORING_PAYLOADS and each.spelling.endswith(".f32")):
+            elif not (op.opcode in _IGNORING_PAYLOADS and op.spelling.endswith(".f32")):
                 shown.update(inputs)
-        back_edges = ((target, at) for at, each in enumerate(instructions) for target in each.targets if target <= at)
-        self.in_loops = {each for first, last in back_edges for each in instructions[first:last]}
+        back_edges = ((target, at) for at, op in enumerate(instructions) for target in op.targets if target <= at)
+        self.in_loops = {op for first, last in back_edges for op in instructions[first:last]}
         # Those that lead to a comparison or an address: a load into one may be waiting for a flag.
         self.deciding = _closure(deciding, sources)
         # Those in which one NaN could be told from another.
@@ -66,15 +66,15 @@ def stores_after_barriers(instructions: Sequence[Instruction]) -> Iterator[tuple
     barriers, stores = defaultdict(list), defaultdict(list)
     following: dict[int, list[int]] = {}
     preceding: dict[int, list[int]] = defaultdict(list)
-    for index, each in enumerate(instructions):
-        goes_on = each.guard or each.opcode not in ("bra", "brx", "ret", "exit", "trap")
-        following[index] = [*each.targets, *([index + 1] if goes_on else [])]
+    for index, op in enumerate(instructions):
+        goes_on = op.guard or op.opcode not in ("bra", "brx", "ret", "exit", "trap")
+        following[index] = [*op.targets, *([index + 1] if goes_on else [])]
         for target in following[index]:
             preceding[target].append(index)
-        if each.line and each.opcode == "bar" and ".warp" not in each.spelling:
-            barriers[each.line].append(index)
-        elif each.line and each.opcode == "st":
-            stores[each.line].append(index)
+        if op.line and op.opcode == "bar" and ".warp" not in op.spelling:
+            barriers[op.line].append(index)
+        elif op.line and op.opcode == "st":
+            stores[op.line].append(index)
     for barrier, places in barriers.items():
         only_after = _closure(places, following) - _closure(places, preceding)
         yield from ((barrier, store) for store, indices in stores.items() if only_after.issuperset(indices))

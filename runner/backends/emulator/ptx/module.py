@@ -75,9 +75,9 @@ class PtxModule:
                 continue
             end = text.index(";", delimiter.start())
             if not _HEAD.search(head):
-                declared = {each.name: each for each in variables_of(text[start:end])}
+                declared = {variable.name: variable for variable in variables_of(text[start:end])}
                 self.variables |= {
-                    name: each for name, each in declared.items() if ".extern" not in head or name not in self.variables
+                    name: new for name, new in declared.items() if ".extern" not in head or name not in self.variables
                 }
             start = end + 1
 
@@ -101,7 +101,7 @@ def read_module(path: Path) -> PtxModule:
 
 
 def _listed(declarations: str) -> list[Variable]:
-    return [variable for each in declarations.split(",") for variable in variables_of(each)]
+    return [variable for text in declarations.split(",") for variable in variables_of(text)]
 
 
 def _closing(text: str, start: int) -> int:

@@ -65,7 +65,7 @@ class Op:
     def take(self, choices: str | Iterable[str]) -> str:
         """The first modifier that is one of the words, or an empty string."""
         words = choices.split() if isinstance(choices, str) else choices
-        if found := next((each for each in self.untaken if each in words), ""):
+        if found := next((word for word in self.untaken if word in words), ""):
             self.untaken.remove(found)
         return found
 
@@ -76,7 +76,7 @@ class Op:
 
     def ignore(self, pattern: str) -> None:
         """For hints, which change no result."""
-        self.untaken = [each for each in self.untaken if not re.fullmatch(pattern, each)]
+        self.untaken = [word for word in self.untaken if not re.fullmatch(pattern, word)]
 
     @property
     def kind(self) -> str:

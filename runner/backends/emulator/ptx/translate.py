@@ -56,7 +56,7 @@ class _Kernel:
         cases = (
             f"case {self.module.function_addresses[name]}: return {self.callee(name)};" for name in self._pointed_at
         )
-        shared = self._shared.slots(is_described=any("arithmetic_wgmma" in each for each in definitions))
+        shared = self._shared.slots(is_described=any("arithmetic_wgmma" in text for text in definitions))
         lines = [
             '#include "arithmetic.h"',
             *(f"#define SHARED_{slot} {address}ull" for slot, (_, address, _) in enumerate(shared)),
@@ -115,7 +115,7 @@ class _Function:
         self._kernel, self._function, self._index = kernel, function, index
         self._given = self._parameter_addresses()
         outermost = PtxScope(
-            locals={each.name: Local(each.name, each) for each in (*function.results, *function.parameters)}
+            locals={param.name: Local(param.name, param) for param in (*function.results, *function.parameters)}
         )
         self._body = Body(function.body, PtxScope(outermost), kernel.users_files.__contains__)
         self._local_offsets, self._local_bytes = dict[str, int](), 0
@@ -132,12 +132,12 @@ class _Function:
         function = self._function
         if function.is_kernel:
             offsets = zip(function.parameters, function.offsets, strict=False)
-            return {each.name: f"(u64)parameters + {offset}" for each, offset in offsets}
-        slots = {each.name: f"(u64)slots[{slot}]" for slot, each in enumerate(function.parameters, 1)}
-        return slots | {each.name: "(u64)slots[0]" for each in function.results}
+            return {param.name: f"(u64)parameters + {offset}" for param, offset in offsets}
+        slots = {param.name: f"(u64)slots[{slot}]" for slot, param in enumerate(function.parameters, 1)}
+        return slots | {result.name: "(u64)slots[0]" for result in function.results}
 
     def _declared(self, space: str) -> list[Local]:
-        return [each for scope in self._body.scopes for each in scope.locals.values() if each.variable.space == space]
+        return [held for scope in self._body.scopes for held in scope.locals.values() if held.variable.space == space]
 
     def site(self, instruction: Instruction) -> int:
         return self._kernel.site(instruction.line)
@@ -159,8 +159,8 @@ class _Function:
 
     def definition(self) -> str:
         instructions = self._body.instructions
-        labels = {target for each in instructions for target in each.targets}
-        statements = [f"L{at}: " * (at in labels) + self._statement(each) for at, each in enumerate(instructions)]
+        labels = {target for op in instructions for target in op.targets}
+        statements = [f"L{at}: " * (at in labels) + self._statement(op) for at, op in enumerate(instructions)]
         self._kernel.pairs += [self._kernel.site(line) for pair in stores_after_barriers(instructions) for line in pair]
         is_kernel = self._function.is_kernel
         head = f"void {ENTRY}(const u8* parameters, const u64* addresses)" if is_kernel else ""
@@ -168,14 +168,14 @@ class _Function:
             f"{head} {{ variables = addresses;" if head else f"static void f{self._index}(Site site, void** slots) {{",
             "u32 carry = 0;",
             *(
-                f"{register_type(each.variable.kind)} {each.c_name};"
-                for each in self._declared("reg")
-                if each.variable.kind
+                f"{register_type(local.variable.kind)} {local.c_name};"
+                for local in self._declared("reg")
+                if local.variable.kind
             ),
-            *(f"_Alignas(16) u8 {each.c_name}[{each.variable.nbytes}];" for each in self._declared("param")),
+            *(f"_Alignas(16) u8 {local.c_name}[{local.variable.nbytes}];" for local in self._declared("param")),
         ]
         if self._local_bytes or not is_kernel:
-            alignment = max((each.variable.alignment for each in self._declared("local")), default=1)
+            alignment = max((local.variable.alignment for local in self._declared("local")), default=1)
             lines.append(
                 f"const u64 locals = emu_enter({'-1' if is_kernel else 'site'}, {self._local_bytes}, {alignment});"
             )
@@ -199,8 +199,8 @@ class _Function:
 
 
 def _described(op: Op) -> str:
-    unknown = [each for each in op.operands if each[0] == "%" and not op.instruction.scope.find(each.partition("|")[0])]
-    return f"the instruction {op.instruction.spelling}" + "".join(f" of {each}" for each in unknown)
+    unknown = [word for word in op.operands if word[0] == "%" and not op.instruction.scope.find(word.partition("|")[0])]
+    return f"the instruction {op.instruction.spelling}" + "".join(f" of {word}" for word in unknown)
 
 
 # As in kernel.h.

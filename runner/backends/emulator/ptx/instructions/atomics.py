@@ -42,7 +42,7 @@ def _update(op: Op) -> str:
     new = _float_sum(op, kind, space) if kind in KINDS else _UPDATES[operation]
     manner = "ACCUMULATE" if operation in _ACCUMULATING else "SETTLE"
     manner += " | POLLS" * bool(at and op.is_in(op.around.flow.read, 0)) + " | BLOCK_SCOPE" * (scope == "cta")
-    held, givens = c_type(kind), ", ".join(op.read(each, kind) for each in op.parts(at + 1))
+    held, givens = c_type(kind), ", ".join(op.read(part, kind) for part in op.parts(at + 1))
     statements = [
         release(order, scope),
         f"u64 at = {op.address(at, space)};",

@@ -31,7 +31,7 @@ def _not(op: Op) -> str:
 def _truth_table(op: Op) -> str:
     *inputs, _ = op.sources(op.need("b32"), 4)
     rows = (row for row in range(8) if op.constant(4) >> row & 1)
-    terms = (" & ".join(("" if row >> 2 - at & 1 else "~") + each for at, each in enumerate(inputs)) for row in rows)
+    terms = (" & ".join(("" if row >> 2 - at & 1 else "~") + bit for at, bit in enumerate(inputs)) for row in rows)
     return op.write(0, "b32", " | ".join(f"({term})" for term in terms) or "0")
 
 
@@ -101,7 +101,7 @@ def _extend(op: Op) -> str:
 def _permute(op: Op) -> str:
     low, high, selectors = op.sources(op.need("b32"), 3)
     if mode := op.take(_PERMUTATIONS):
-        table = sum(each << 16 * at for at, each in enumerate(_PERMUTATIONS[mode]))
+        table = sum(selector << 16 * at for at, selector in enumerate(_PERMUTATIONS[mode]))
         selectors = f"{table:#x}ull >> 16 * ({selectors} & 3)"
     return op.write(0, "b32", f"permuted((u64){high} << 32 | {low}, {selectors})")
 
@@ -114,9 +114,9 @@ def _move(op: Op) -> str:
         return op.write(results[0], kind, op.read(sources[0], kind))
     width = WIDTHS[kind] // max(len(results), len(sources))
     if len(sources) > 1:
-        parts = (f"({c_type(kind)}){op.read(each, f'b{width}')} << {width * at}" for at, each in enumerate(sources))
+        parts = (f"({c_type(kind)}){op.read(source, f'b{width}')} << {width * at}" for at, source in enumerate(sources))
         return op.write(0, kind, " | ".join(parts))
-    writes = (op.write(each, f"b{width}", f"whole >> {width * at}") for at, each in enumerate(results))
+    writes = (op.write(result, f"b{width}", f"whole >> {width * at}") for at, result in enumerate(results))
     return f"{c_type(kind)} whole = {op.read(1, kind)};" + "".join(writes)
 
 

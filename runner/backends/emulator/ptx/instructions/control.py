@@ -29,7 +29,7 @@ def _call(op: Op) -> str:
         raise Untranslated("launching a kernel from a kernel" if "cuda" in name else f"the device function {name}")
     if len(results) > 1 or any(map(op.register, [*results, *arguments])):
         raise Untranslated
-    slots = [f"(void*)({op.address(each, 'PARAM')})" for each in (*results, *arguments)]
+    slots = [f"(void*)({op.address(operand, 'PARAM')})" for operand in (*results, *arguments)]
     return f"void* given[] = {{{', '.join(slots if results else ['0', *slots])}}}; {callee}({op.site}, given);"
 
 

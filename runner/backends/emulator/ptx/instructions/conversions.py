@@ -43,7 +43,7 @@ def _float_values(op: Op, source: str, flushes: bool) -> list[str]:
         return [f"arithmetic_widen((u8)({pair} >> {shift}), {format_of(source)}, 0)" for shift in (0, 8)]
     if len(op.operands) > 3:
         raise Untranslated
-    return [value for each in op.operands[:0:-1] for value in values_of(op.read(each, source), source, flushes)]
+    return [value for operand in op.operands[:0:-1] for value in values_of(op.read(operand, source), source, flushes)]
 
 
 def _from_integer(op: Op, target: str, source: str, value: str) -> str:

@@ -50,7 +50,7 @@ def _tensor_copy(op: Op) -> str:
     rank, is_load = int(op.need("1d 2d 3d 4d 5d")[0]), op.take_space() == "SHARED"
     op.take_space(), op.need("mbarrier::complete_tx::bytes" if is_load else "bulk_group")
     tensor_map, coordinates = op.with_coordinates(int(is_load))
-    corner = ", ".join(op.read(each, "s32") for each in coordinates)
+    corner = ", ".join(op.read(operand, "s32") for operand in coordinates)
     common = f"{op.site}, {op.address(tensor_map, 'GENERIC')}, {rank}, (s32[]){{{corner}}}"
     if not is_load:
         return f"emu_store_tensor({common}, {op.address(1, 'SHARED')});"

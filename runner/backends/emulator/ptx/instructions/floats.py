@@ -41,8 +41,8 @@ def narrowed(values: Sequence[str], kind: str, flags: Sequence[str], width: int 
 
 def _computed(op: Op, count: int, formula: Formula, keeps_nans: bool = False) -> str:
     kind, flush, limit = op.need(KINDS), op.take("ftz"), op.take("sat relu" if is_narrow(op.kind) else "sat")
-    operands = [values_of(each, kind, bool(flush)) for each in op.sources(kind, count)]
-    values = [formula(*(f"({each})" for each in alike)) for alike in zip(*operands, strict=True)]
+    operands = [values_of(source, kind, bool(flush)) for source in op.sources(kind, count)]
+    values = [formula(*(f"({value})" for value in alike)) for alike in zip(*operands, strict=True)]
     if is_narrow(kind):
         return op.write(0, kind, narrowed(values, kind, [flush, limit]))
     [value] = values_of(values[0], kind, bool(flush))

@@ -108,7 +108,7 @@ def _packed_distances(op: Op) -> str:
     (a, b, c), width = op.sources("u32", 3), 32 // int(op.name[-1])
     _, left, right = (op.need("u32 s32") for _ in range(3))
     distances = [_distance(x, y) for x, y in zip(_fields(a, left, width), _fields(b, right, width), strict=True)]
-    packed = (f"(u32)(u{width}){each} << {width * at}" for at, each in enumerate(distances))
+    packed = (f"(u32)(u{width}){distance} << {width * at}" for at, distance in enumerate(distances))
     return op.write(0, "u32", " + ".join([c, *distances]) if op.take("add") else " | ".join(packed))
 
 

@@ -11,17 +11,17 @@ _FORMATS = "f16 bf16 tf32 f32 f64 e4m3 e5m2 s4 u4 s8 u8 s32"
 
 def _shape(op: Op) -> tuple[int, ...]:
     op.need("sync"), op.take("aligned")
-    shape = op.need([each for each in op.untaken if re.fullmatch(r"m\d+n\d+k\d+", each)])
+    shape = op.need([word for word in op.untaken if re.fullmatch(r"m\d+n\d+k\d+", word)])
     return tuple(map(int, re.findall(r"\d+", shape)))
 
 
 def _words(op: Op, name: str, operand: int, bits: str, is_result: bool) -> str:
-    values = ("0" if is_result else op.read(each, bits) for each in op.parts(operand))
+    values = ("0" if is_result else op.read(part, bits) for part in op.parts(operand))
     return f"u64 {name}[] = {{{', '.join(values)}}};"
 
 
 def _results(op: Op, name: str, bits: str) -> str:
-    return "".join(op.write(each, bits, f"{name}[{at}]") for at, each in enumerate(op.parts(0)))
+    return "".join(op.write(part, bits, f"{name}[{at}]") for at, part in enumerate(op.parts(0)))
 
 
 def _bits(kind: str) -> str:

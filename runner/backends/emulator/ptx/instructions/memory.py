@@ -58,7 +58,7 @@ def _words(values: list[str], kind: str) -> str:
         return f"{values[0]}, {values[0]} >> 64"
     for at, value in enumerate(values):
         words[at * width // 64].append(f"(u64)(u{width}){bits_of(kind, value)} << {at * width % 64}")
-    return ", ".join(" | ".join(each) or "0" for each in words)
+    return ", ".join(" | ".join(terms) or "0" for terms in words)
 
 
 def _store(op: Op) -> str:
@@ -70,7 +70,7 @@ def _store(op: Op) -> str:
     for offset, nbytes, parts in _pieces(op, 1, kind):
         address, values = f"{op.address(0, space)} + {offset}", [op.read(part, kind) for part in parts]
         if space == "PARAM":
-            statements += [f"(({c_type(kind)}*)({address}))[{at}] = {each};" for at, each in enumerate(values)]
+            statements += [f"(({c_type(kind)}*)({address}))[{at}] = {value};" for at, value in enumerate(values)]
         else:
             statements.append(f"emu_write({address}, {op.access(space, manner, nbytes)}, {_words(values, kind)});")
         if is_counted:

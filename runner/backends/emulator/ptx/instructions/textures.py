@@ -14,7 +14,7 @@ def _texture(op: Op) -> str:
     handle, coordinates = op.with_coordinates(1)
     if len(op.operands) != 2 + has_level or len(op.parts(0)) != 4 or (fetches and rank > 1):
         raise Untranslated
-    position = ", ".join(op.read(each, "b32") for each in coordinates[:rank])
+    position = ", ".join(op.read(operand, "b32") for operand in coordinates[:rank])
     read = (
         f"arithmetic_texture({op.site}, {op.read(handle, 'u64')}, {rank}, (u32[]){{{position}}}, {fetches:d}, texel);"
     )

@@ -23,7 +23,7 @@ def _barrier(op: Op) -> str:
         op.ignore("release|acquire|relaxed")
         return "emu_cluster_arrive();" if op.need("arrive wait") == "arrive" else f"emu_cluster_wait({op.site});"
     action = op.need("sync arrive red")
-    name, *count = (op.read(each, "u32") for each in (op.operands[1:-1] if action == "red" else op.operands))
+    name, *count = (op.read(operand, "u32") for operand in (op.operands[1:-1] if action == "red" else op.operands))
     where = f"{op.site}, {name}, {count[0] if count else 0}"
     if action == "arrive":
         return f"emu_barrier_arrive({where});"
@@ -37,7 +37,7 @@ def _barrier(op: Op) -> str:
 
 def _with_predicate(op: Op, value: str, predicate: str) -> str:
     results = zip(op.parts(0), ("b32", "pred"), (value, predicate), strict=False)
-    return "".join(op.write(*each) for each in results)
+    return "".join(op.write(*result) for result in results)
 
 
 def _shuffle(op: Op) -> str:
