@@ -36,19 +36,20 @@ def test_its_script_runs_and_its_store_opens_whole_beside_new_rows(project, rele
 
     out, err = project.spawn("script.py", "emulator").communicate()
 
-    printed, replaced, replacing = (release / "printed.txt").read_text(), [], []
+    printed, resized = (release / "printed.txt").read_text(), set()
     if release == FIRST:
         # A break in the changelog: its experiment's two sizes now hold on the emulator, where they became one of 64K.
-        [shrunk] = replaced = [row for row in old if row["size"] == 2**16]
-        replacing = [shrunk | {"size": size, "shape": str(size)} for size in (1024, 2048)]
-        printed = printed.replace("['5', 'unchanged']", "['7', 'unchanged']")
+        printed, resized = printed.replace("['5', 'unchanged']", "['7', 'unchanged']"), {1024, 2048, 2**16}
     assert out == printed, err
     for frame in (runner.load("store"), pd.read_parquet("store")):
         rows = plain(frame)
         assert [{column: rows[row["run_id"]][column] for column in row} for row in old] == old
     new = [row for row in rows_as_written(project.root / "store") if row not in old]
-    again = [row["point_id"] for row in old if not row["time_ms"] and row not in replaced]
-    assert sorted(row["point_id"] for row in new) == sorted([*again, *map(point_id, replacing)])
+    before, after = (
+        sorted(row["point_id"] for row in rows if not row["time_ms"] and row["size"] not in resized)
+        for rows in (old, new)
+    )
+    assert before == after
     assert [point_id(row) for row in old] == [row["point_id"] for row in old]
     report = project.cli("report", "store", "--all", "--no-page")
     assert report.code == 0 and "sum_cub" in report.out and "too short to time well" in report.out

@@ -25,8 +25,9 @@ def compiled_by(script, recipe):
 
 
 @pytest.fixture
-def endless(tmp_path):
+def endless(tmp_path, monkeypatch):
     """A compile under way, its pool, and the process that its compiler started."""
+    monkeypatch.setenv("RUNNER_CACHE_DIR", str(tmp_path / "cache"))
     noted = tmp_path / "pid"
     with closing(CompilePool(1)) as pool:
         compiling = pool.submit(compiled_by, f"sleep 1000 & echo $! > {noted}; wait", tmp_path)
