@@ -92,6 +92,9 @@ def check(budget: float = checking.DEFAULT_BUDGET_S, **keys: Any) -> pd.DataFram
         raise ConfigError("\n".join(unverified))
     for reason in unverified:
         _log.warning(reason)
+    for report in reports:
+        if report.passed and report.not_tried:
+            _log.info("%s: %s", report.kernel, checks.not_tried(report))
     return _frame([trial.row for report in reports for trial in report.tried])
 
 

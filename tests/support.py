@@ -30,6 +30,7 @@ from runner.results.store import Writer
 from runner.spec.hardware.device import Device
 from runner.spec.planning.planner import plan
 from runner.spec.points import resolve_points
+from runner.spec.settings import BEYOND_A_RANGE, GENERATORS
 
 ROOT = Path(__file__).resolve().parent.parent
 # It outlasts a run of the tests, so that the next one compiles only what has changed.
@@ -39,6 +40,8 @@ H100 = Device(
     l2_bytes=50 * 2**20, sm_clock_mhz=1980, memory_clock_mhz=2619, bus_bits=5120,
 )  # fmt: skip
 
+# check tries the others, as it knows when they leave no right answer.
+PLAIN_INITS = tuple(init for init in GENERATORS if init not in BEYOND_A_RANGE)
 SLURM_PROGRAMS = ("slurmctld", "slurmd", "sbatch", "munged")
 SIGNATURE = "__global__ void k(const float* x, float* y, int n)"
 INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;"

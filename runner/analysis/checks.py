@@ -6,16 +6,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from runner.analysis import wording
-from runner.measure.verify.findings import SmallValuesDiffer
 from runner.spec.language.names import ANY_DIMS
+from runner.spec.settings import BEYOND_A_RANGE
 from runner.spec.units import format_shape
-from runner.studies.check.excuses import ROUNDING
 from runner.studies.check.faults import Fault
 from runner.studies.check.study import CheckReport
 from runner.studies.check.trials import Result, Tried
 
 _MOST_REASONS = 3
-_SIGNS_AND_SCALES = ("negative", "signed", "large", "large_negative", "tiny")
+_SIGNS_AND_SCALES = ("negative", "signed", "large", "large_negative", "tiny", *BEYOND_A_RANGE)
 
 
 def heading(fault: Fault) -> str:
@@ -53,7 +52,7 @@ def coverage(report: CheckReport) -> str:
             for name, values in params.items()
             if values[1:]
         ),
-        _listed("inputs ", _distinct(point.init or "its own" for point in passed)),
+        _listed("inputs ", _distinct(trial.row["init"] if trial.point.init else "its own" for trial in report.passed)),
         f"{sanitized:,} under compute-sanitizer" if report.passed[0].row["backend"] == "cuda" else "",
     ]
     return f"{wording.counted(len(passed), 'point')} in {report.seconds:.0f} s: {'; '.join(filter(None, parts))}"
@@ -74,6 +73,10 @@ def omissions(report: CheckReport) -> str:
     return f"passed over {', '.join(parts)}" if parts else ""
 
 
+def not_tried(report: CheckReport) -> str:
+    return f"not tried: {'; '.join(report.not_tried)}" if report.not_tried else ""
+
+
 def why_unverified(report: CheckReport) -> str:
     if not report.tried:
         return f"no point of {report.kernel} ended in time: raise budget=, or run it once, which compiles it"
@@ -85,8 +88,6 @@ def _reason(tried: Tried) -> str:
     """Without its advice."""
     if tried.was_refused:
         return "they do not compile, or an expression has no value"
-    if any(isinstance(finding, SmallValuesDiffer) for finding in tried.findings):
-        return ROUNDING.why
     return str(tried.row["message"]).splitlines()[0].split(": ")[0]
 
 

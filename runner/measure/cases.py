@@ -1,4 +1,4 @@
-"""A point's cases, each a set of inputs with the outputs expected of them. second_draw.py says why there are three."""
+"""A point's cases: each is a set of inputs and the outputs expected. second_draw.py says why there are several."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
@@ -12,8 +12,9 @@ from runner.measure.verify.reference import Reference
 from runner.measure.verify.verifier import Verdict, Verifier
 from runner.measure.workspace import Workspace
 from runner.spec.errors import Finding, Invalid
-from runner.spec.limits import has_room_for_two_draws
-from runner.spec.plan import Buffer, FromInputs, Generator, Init, Plan
+from runner.spec.limits import has_room_for_more_cases
+from runner.spec.plan import Buffer, Generator, Init, Plan, Scaled
+from runner.spec.settings import SIGNED
 from runner.usercode.calls import UserCode
 
 
@@ -26,11 +27,10 @@ class Case:
     is_binding: bool = True
     # The worst of its passes'.
     deviation: Deviation | None = None
-    # By output, the ruling on its small values: a finding if they were neither passed nor failed.
-    rulings: dict[str, Finding | None] = field(default_factory=dict)
+    doubts: dict[Finding, None] = field(default_factory=dict)
 
     def record(self, verdict: Verdict) -> None:
-        self.rulings |= verdict.rulings
+        self.doubts |= dict.fromkeys(verdict.doubts)
         new, old = verdict.deviation, self.deviation
         if new and old and not verdict.findings:
             new = replace(new if new.max_abs > old.max_abs else old, used=max(new.used, old.used))
@@ -42,14 +42,14 @@ class Case:
 
 
 def _varies(buffer: Buffer) -> bool:
-    if isinstance(buffer.redraw, FromInputs):
-        return buffer.redraw == buffer.init
-    return buffer.redraw is not None and (not isinstance(buffer.redraw, Generator) or buffer.redraw.is_random)
+    if isinstance(buffer.redraw, Generator):
+        return buffer.redraw.is_random
+    return not isinstance(buffer.redraw, Scaled | None)
 
 
 def _stand_in(buffer: Buffer) -> Init | None:
     """For a constant. Integers may be indices, which nothing else could safely replace."""
-    if isinstance(buffer.redraw, FromInputs):
+    if isinstance(buffer.redraw, Scaled):
         return buffer.redraw
     if isinstance(buffer.redraw, Generator) and not buffer.dtype.is_integer:
         return Generator("uniform", buffer.redraw.span)
@@ -70,7 +70,8 @@ def _narrowed(buffer: Buffer) -> Generator | None:
 class Cases:
     """`second` is None if nothing can be drawn again, or nothing could judge the outputs.
 
-    `narrow` is for when the two have the same answer within the tolerance, as the means of many values do.
+    `narrow` is for when the two have the same answer within the tolerance, as the means of many values do. `signed`
+    has the inputs that init=signed8 gives, if the YAML leaves any open.
     """
 
     def __init__(
@@ -81,8 +82,9 @@ class Cases:
         self._own: dict[str, Origin] = {buffer.name: (buffer.init, plan.settings.seed) for buffer in plan.initialised}
         self.first = self._case(plan.settings.seed, self._own, is_timed=True)
         self.second = self._second() if plan.settings.verify and (plan.reference or plan.check) else None
-        self._holds_both = has_room_for_two_draws(plan, backend.device)
-        self.narrow = self._narrow(self.second) if self.second and self._holds_both else None
+        self.signed = self._signed() if self.second else None
+        self._holds_all = has_room_for_more_cases(plan, backend.device, 1 + bool(self.signed))
+        self.narrow = self._narrow(self.second) if self.second and self._holds_all else None
         self._verifiers: dict[Case, Verifier] = {}
         self._held: Case | None = None
         self.hold(self.first)
@@ -103,10 +105,19 @@ class Cases:
         case = self._case(
             seed, self._own | {name: (init, seed) for name, init in (changed or stand_ins).items()}, False
         )
-        # A reference that asks for none of the new inputs may be a stored answer to the first ones.
-        is_stored = case.reference and self.first.reference and case.reference.key == self.first.reference.key
-        case.is_binding = bool(changed) and not (is_stored and not (self.plan.finish or self.plan.check))
+        case.is_binding = bool(changed) and not self._has_a_stored_answer(case)
         return case
+
+    def _has_a_stored_answer(self, case: Case) -> bool:
+        """A reference that asks for none of the new inputs may be a stored answer to the first ones."""
+        is_the_same = case.reference and self.first.reference and case.reference.key == self.first.reference.key
+        return bool(is_the_same) and not (self.plan.finish or self.plan.check)
+
+    def _signed(self) -> Case | None:
+        seed = self.plan.settings.seed
+        signed = {buffer.name: (Generator(SIGNED), seed) for buffer in self.plan.inputs if buffer.tries_signed}
+        case = self._case(seed, self._own | signed, is_timed=False) if signed else None
+        return None if not case or self._has_a_stored_answer(case) else case
 
     def _narrow(self, second: Case) -> Case | None:
         narrowed = {buffer.name: (init, second.seed) for buffer in self.plan.inputs if (init := _narrowed(buffer))}
@@ -115,11 +126,11 @@ class Cases:
         return replace(self._case(second.seed, self._own | narrowed, is_timed=False), is_binding=False)
 
     def hold(self, wanted: Case) -> None:
-        """Before a case's arrays are used. Where memory is short, this frees the other's."""
-        if self._held and (self._holds_both or self._held is wanted):
+        """Before a case's arrays are used. Where memory is short, this frees the others'."""
+        if self._held and (self._holds_all or self._held is wanted):
             return
         self._held, self._verifiers = wanted, {}
-        cases = [self.first, self.second, self.narrow] if self._holds_both else [wanted]
+        cases = [self.first, self.second, self.narrow, self.signed] if self._holds_all else [wanted]
         shared = [*map(memory_key, self.plan.buffers.values()), transfers_key(self.plan)]
         self._workspace.retain([*shared, *(key for case in cases if case for key in case.keys)])
 

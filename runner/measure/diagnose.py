@@ -39,7 +39,7 @@ class Checker:
         self.crash_hints: tuple[Finding, ...] = ()
         # Its deviation and its arrays are the point's: the first case, unless only the second is wrong.
         self._reported = cases.first
-        self._weak_checks: list[Finding] = []
+        self.weak_checks: list[Finding] = []
         self._resources: list[Resources | None] = []
         self._cpu_ms: float | None = None
         self._warming_s, self._threads_reversed = 0.0, False
@@ -50,9 +50,8 @@ class Checker:
 
     def passed(self) -> Outcome:
         first, second = self._cases.first, self._cases.second
-        rulings = [second.rulings if second and second.is_binding else {}, first.rulings]
-        undecided = {name: finding for own in rulings for name, finding in own.items() if finding}
-        findings = (*self._weak_checks, *undecided.values())
+        doubts = first.doubts | (second.doubts if second and second.is_binding else {})
+        findings = (*self.weak_checks, *doubts)
         return Outcome(
             Status.UNVERIFIED if findings else Status.OK,
             findings,
@@ -78,24 +77,26 @@ class Checker:
         unwritten = [] if races else self._first_unwritten_reads or self._watcher.unwritten_reads
         return *races, *failure.findings, *unwritten
 
-    def begin_comparing(self, loaded: LoadedKernel, poison: Poison | None = None) -> Pending[None]:
+    def begin_comparing(
+        self, loaded: LoadedKernel, poison: Poison | None = None, is_a_sample: bool = False
+    ) -> Pending[None]:
         """The outputs of the latest pass, which may still be queued. Given the `poison`, a finding says if it shows."""
         case = loaded.case
-        pending = self._cases.verifier(case).begin(loaded.buffers, poison, case.rulings)
+        pending = self._cases.verifier(case).begin(loaded.buffers, poison, is_a_sample)
 
         def finish() -> None:
             case.record(verdict := pending())
             if not verdict.findings:
                 return
-            if case.is_binding and (reason := self.excuse(loaded, case, verdict.findings)):
+            if case.is_binding and (reason := self.excuse(loaded, case)):
                 raise Skipped(reason)
             raise Wrong(*verdict.findings)
 
         return finish
 
-    def excuse(self, loaded: LoadedKernel, case: Case, findings: tuple[Finding, ...]) -> Finding | None:
+    def excuse(self, loaded: LoadedKernel, case: Case) -> Finding | None:
         excuses = self._job.excuses
-        return excuses.for_mismatch(self._cases.verifier(case), loaded.buffers, findings) if excuses else None
+        return excuses.for_mismatch(self._cases.verifier(case), loaded.buffers) if excuses else None
 
     def check(self, loaded: LoadedKernel, poison: Poison | None = None, guards: bool = True) -> None:
         """Of a pass on the first case."""
@@ -108,7 +109,7 @@ class Checker:
         """Of a pass on the first case that is still queued. It checks nothing unless the device can."""
         if not self._cases.verifier(loaded.case).is_quick:
             return lambda: None
-        return self._keeping_if_wrong(loaded)(self.begin_comparing(loaded))
+        return self._keeping_if_wrong(loaded)(self.begin_comparing(loaded, is_a_sample=True))
 
     @contextmanager
     def _keeping_if_wrong(self, loaded: LoadedKernel) -> Iterator[None]:
@@ -150,7 +151,7 @@ class Checker:
         self._cpu_ms = reference.cpu_ms if reference else None
 
     def find_weak_checks(self, loaded: LoadedKernel) -> None:
-        self._weak_checks = self._cases.verifier(loaded.case).weak_checks(loaded.buffers)
+        self.weak_checks = self._cases.verifier(loaded.case).weak_checks(loaded.buffers)
 
     def try_suspect_reads(self, loaded: LoadedKernel) -> None:
         """A read that races, or finds nothing written, is a fault if what it gets can move a result."""

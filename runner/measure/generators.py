@@ -17,6 +17,7 @@ from runner.backends.host import usable_cores
 from runner.backends.protocol import Array
 from runner.spec.dtypes import DType
 from runner.spec.plan import Buffer, Generator
+from runner.spec.settings import SIGNED
 
 _SKEW = 0.9
 _DEVIATIONS_IN_A_RANGE = 8
@@ -24,6 +25,9 @@ _DEVIATIONS_IN_A_RANGE = 8
 _LARGE, _LARGE_IF_NARROW = 1024.0, 128.0
 _LARGE_SHARE_OF_A_RANGE = 16
 _TINY_INTEGERS = 4
+# About float16's largest.
+_HUGE = 65000.0
+_SPECIAL, _MASKED_SHARE = ("masked", "signed_zeros", "nan"), 0.25
 
 
 def random_stream(seed: int, name: str, chunk: int = 0) -> np.random.Generator:
@@ -70,12 +74,29 @@ def generate(buffer: Buffer, generator: Generator, seed: int) -> Array:
             chunk[:] = _uniform(rng, len(chunk), dtype, generator)
         if generator.name == "skewed":
             chunk[rng.random(len(chunk), np.float32) < _SKEW] = common
+        elif generator.name in _SPECIAL:
+            row = buffer.shape[-1] * (len(values) // buffer.count)
+            _sprinkle(chunk, generator.name, (where.start + np.arange(len(chunk))) % row, row, rng)
 
     fill_in_chunks(len(values), fill)
     if generator.is_sorted:
         # "stable" is a radix sort on narrow integers, and much the faster there.
         array.sort(kind="stable" if dtype.is_integer and dtype.itemsize <= 2 else None)
     return array.reshape(buffer.shape)
+
+
+def _sprinkle(chunk: Array, name: str, columns: Array, row: int, rng: np.random.Generator) -> None:
+    """Puts special values among ordinary ones. `columns` are their places in their rows, which are `row` long."""
+    chances = rng.random(len(chunk), np.float32)
+    if name == "signed_zeros":
+        chunk[chances < 0.5] = 0.0
+        chunk[chances < 0.25] = -0.0
+    elif name == "nan":
+        chunk[np.argsort(chances)[: 1 + min(len(chunk) // 64, 3)]] = np.nan
+    else:
+        # The first row and every other one start with a masked stretch. No row is masked whole.
+        in_a_stretch = ((np.cumsum(columns == 0) % 2 == 1) & (columns <= row // 2)) | (chances < _MASKED_SHARE)
+        chunk[in_a_stretch & (columns < row - 1)] = -np.inf
 
 
 def range_of(dtype: DType, generator: Generator) -> tuple[float, float]:
@@ -88,12 +109,18 @@ def range_of(dtype: DType, generator: Generator) -> tuple[float, float]:
     if generator.span:
         low, high = generator.span
         return _part_of(low, high, generator.name, (high - low) / _LARGE_SHARE_OF_A_RANGE, (high - low) * tiny)
+    # The spread still has some digits beside the offset, but none beside its square.
+    huge, offset = min(_HUGE, float(dtype.floats.max)), 2.0 ** (dtype.floats.nmant // 2 + (dtype.floats.nmant > 10) * 3)
     parts = {
         "negative": (-1, 0),
         "signed": (-1, 1),
         "large": (0, large),
         "large_negative": (-large, 0),
         "tiny": (0, tiny),
+        SIGNED: (-8, 8),
+        "huge": (-huge, huge),
+        "offset": (offset - 1, offset + 1),
+        **dict.fromkeys(_SPECIAL, (-1, 1)),
     }
     return parts.get(generator.name, (0, 1))
 

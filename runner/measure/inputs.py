@@ -14,7 +14,7 @@ from runner.measure.datasets import Dataset
 from runner.measure.generators import copy_of, generate, random_stream, seed_global_generators
 from runner.measure.workspace import Workspace
 from runner.spec.errors import Invalid
-from runner.spec.plan import Buffer, Constant, FromInputs, Function, Generator, Init, Plan
+from runner.spec.plan import Buffer, Constant, FromInputs, Function, Generator, Init, Plan, Scaled
 from runner.spec.units import Shape, format_shape
 from runner.usercode.arrays import converted
 from runner.usercode.calls import UserCode, numeric_array
@@ -41,7 +41,8 @@ class Inputs:
         self._asked: dict[str, list[str]] = {}
         for buffer in plan.initialised:
             given: Hashable = None
-            if isinstance(init := origins[buffer.name][0], Function):
+            init = origins[buffer.name][0]
+            if isinstance(init := init.origin if isinstance(init, Scaled) else init, Function):
                 offered = [*plan.names, *self.keys, *self._extras(buffer)]
                 self._asked[buffer.name] = code.asked_for(init, offered)
                 given = code, self.key_of(self._asked[buffer.name])
@@ -57,7 +58,9 @@ class Inputs:
 
     def array(self, name: str) -> Array:
         """Read-only, since later points share it."""
-        return self._workspace.get(self.keys[name], "array", lambda: self._make(self._plan.buffers[name]))
+        return self._workspace.get(
+            self.keys[name], "array", lambda: self._make(self._plan.buffers[name], *self._origins[name])
+        )
 
     def on_device(self, name: str) -> Region:
         """A copy that no kernel is given."""
@@ -71,14 +74,14 @@ class Inputs:
         seed = self._origins[buffer.name][1]
         return {"shape": buffer.shape, "dtype": buffer.dtype, "seed": seed, "rng": random_stream(seed, buffer.name)}
 
-    def _make(self, buffer: Buffer) -> Array:
-        init, seed = self._origins[buffer.name]
+    def _make(self, buffer: Buffer, init: Init | None, seed: int) -> Array:
         if isinstance(init, Generator):
             array = generate(buffer, init, seed)
         elif isinstance(init, FromInputs):
             assert self._dataset
-            given = self._dataset.array(buffer.name, seed)
-            array = _fitted(given if init.scale == 1 else given * init.scale, buffer, str(self._dataset.function))
+            array = _fitted(self._dataset.array(buffer.name, seed), buffer, str(self._dataset.function))
+        elif isinstance(init, Scaled):
+            array = (self._make(buffer, init.origin, seed) * init.factor).astype(buffer.dtype.numpy)
         elif isinstance(init, Constant):
             array = np.full(buffer.shape, np.frombuffer(init.element, buffer.dtype.numpy))
         elif isinstance(init, Function):

@@ -32,8 +32,8 @@ class Excuses(Protocol):
     def check_cases(self, cases: "Cases") -> None:
         """Raises Skipped if they have no right answer."""
 
-    def for_mismatch(self, verifier: "Verifier", outputs: "Outputs", findings: tuple[Finding, ...]) -> Finding | None:
-        """Why any kernel could have these findings on these inputs, or None."""
+    def for_mismatch(self, verifier: "Verifier", outputs: "Outputs") -> Finding | None:
+        """Why any kernel could miss the tolerance as these outputs do, or None."""
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,13 @@ import ctypes
 import os
 import shutil
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 _OUT, _ERROR = 1, 2
 _LINE_BUFFERED = 1
@@ -78,3 +81,10 @@ class Transcript:
 def printf_muted(transcript: Transcript | None = None) -> AbstractContextManager[None]:
     """A kernel's printf is shown for its first run, not once more for each sample."""
     return _redirected(_OUT, transcript.folder / "muted" if transcript else Path(os.devnull))
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For the user's Python on values that the runner has made up: what it says would read as said of the real ones."""
+    with printf_muted(), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        yield

@@ -53,6 +53,7 @@ def _verify_and_time(job: Job, session: Session, cases: Cases, checker: Checker,
                 timer.begin(loaded, pass_s, session.workspace)
             # Only new inputs show a kernel that replays or caches its answer.
             usual_ms = second_draw.run_final_pass(loaded, cases, checker, timer)
+            second_draw.try_signed_values(loaded, cases, checker)
     if not timer:
         return
 

@@ -11,23 +11,32 @@ inputs show that. The final pass is on a second draw from the same generators, a
 - It is right, but slow. The kernel may keep a cache that is keyed on its inputs, or the new values may only be harder.
   To tell which, the first draw is timed in new loads, in turn after passes on that draw and after passes on the other
   alone. The values are then the same, and only a cache can make the two times differ.
+
+Inputs in [0, 1) hide many faults, such as fabsf in place of a ReLU. So where the YAML leaves an input's values open,
+one more pass is on signed values. It counts only if the reference has an answer there that rounding does not swamp.
 """
 
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NoReturn
 
+import numpy as np
+
+from runner.backends.protocol import Array
 from runner.measure.buffers import LATER_GUARDS
 from runner.measure.cases import Case, Cases
 from runner.measure.diagnose import Checker
 from runner.measure.generators import Poison
 from runner.measure.job import Job
 from runner.measure.loaded import LoadedKernel, Session, load
+from runner.measure.output import quietly
 from runner.measure.timing.timer import PointTimer
-from runner.measure.verify.findings import Memoised, OnlyOnSecondDraw, Replayed
+from runner.measure.verify.findings import Memoised, OnlyOnSecondDraw, OnlyOnSignedValues, Replayed
+from runner.measure.verify.reference import Reference
 from runner.results.warnings import RowWarning, WarningKind
-from runner.spec.errors import Finding, Wrong
+from runner.spec.errors import Finding, Invalid, Wrong
 from runner.spec.plan import Plan
 
 _SHARE, _MARGIN_MS = 0.1, 0.0015
@@ -61,15 +70,59 @@ def run_final_pass(loaded: LoadedKernel, cases: Cases, checker: Checker, timer: 
         _blame_the_values(loaded, cases, checker, second, wrong.findings)
     if not _check(loaded, cases, checker):
         return None
-    first = cases.first
-    if (
-        cases.narrow
-        and cases.verifier(first).plainly_accepts(loaded.buffers, first.rulings)
-        and cases.can_draw(cases.narrow)
-    ):
+    if cases.narrow and cases.verifier(cases.first).plainly_accepts(loaded.buffers) and cases.can_draw(cases.narrow):
         loaded.run(cases.narrow, poison)
         _check(loaded, cases, checker)
     return usual_ms if timer and is_slower(ms, usual_ms) else None
+
+
+def try_signed_values(loaded: LoadedKernel, cases: Cases, checker: Checker) -> None:
+    if not (signed := cases.signed):
+        return
+    with quietly():
+        if not _has_an_answer(cases, signed):
+            return
+    checker.crash_hints = (OnlyOnSignedValues(),)
+    if _setup_sees_inputs(loaded.plan) and any(warning.kind == WarningKind.SETUP_WORKS for warning in checker.warnings):
+        loaded.put_inputs(signed)
+        loaded.tear_down()
+        loaded.set_up()
+    try:
+        loaded.run(signed, loaded.poison)
+        loaded.check_guards()
+    except Wrong as wrong:
+        raise Wrong(*wrong.findings, OnlyOnSignedValues()) from None
+    with quietly(), suppress(Invalid):
+        verifier = cases.verifier(signed)
+        signed.record(verdict := verifier.begin(loaded.buffers)())
+        if not verdict.findings or (is_rounding := verifier.is_rounding(loaded.buffers)):
+            return
+        if is_rounding is None:
+            # A check function's own bounds may suit only values near 1.
+            checker.weak_checks += [*verdict.findings, OnlyOnSignedValues()]
+            return
+        checker.report(signed, checker.outputs_to_keep(loaded))
+        raise Wrong(*verdict.findings, OnlyOnSignedValues())
+
+
+def _has_an_answer(cases: Cases, case: Case) -> bool:
+    """Values that are not finite are meant where the first case has them too, as under a mask."""
+    if not cases.can_draw(case):
+        return False
+    if not (case.reference and cases.first.reference):
+        return True
+    if case.reference.hides_an_infinity():
+        return False
+    unfit = case.reference.kept("unfit", lambda: _places(case.reference))
+    if not any(map(len, unfit.values())):
+        return True
+    cases.hold(cases.first)
+    meant = _places(cases.first.reference)
+    return all(np.isin(places, meant.get(name, [])).all() for name, places in unfit.items())
+
+
+def _places(reference: Reference | None) -> dict[str, Array]:
+    return {name: np.flatnonzero(unfit) for name, unfit in reference.unfit_values().items()} if reference else {}
 
 
 def _findings(loaded: LoadedKernel, checker: Checker) -> tuple[Finding, ...]:
@@ -91,7 +144,7 @@ def _check(loaded: LoadedKernel, cases: Cases, checker: Checker) -> bool:
         not cases.verifier(case).accepts(loaded.buffers)
         and cases.verifier(cases.first).accepts(loaded.buffers)
         # The true answer may be a constant, of which the reference gives only its own noise.
-        and not checker.excuse(loaded, case, findings)
+        and not checker.excuse(loaded, case)
     )
     if not (is_replay or case.is_binding):
         return False

@@ -101,14 +101,14 @@ def check_memory(buffers: Iterable[Buffer], settings: Settings, device: Device) 
     _check_fits("the host's and device's one" if device.is_integrated else "host", on_host, device.host_free_bytes)
 
 
-def has_room_for_two_draws(plan: Plan, device: Device) -> bool:
+def has_room_for_more_cases(plan: Plan, device: Device, count: int) -> bool:
     on_device, on_host = _bytes_needed(plan.buffers.values(), plan.settings, device)
     inputs, outputs = (sum(buffer.nbytes for buffer in buffers) for buffers in (plan.inputs, plan.outputs))
     # A float's reference may be in double precision.
     widened = sum(
         buffer.nbytes * (1 if buffer.dtype.is_integer else 8 // buffer.dtype.real.itemsize) for buffer in plan.outputs
     )
-    more = inputs + 2 * widened - outputs
+    more = count * (inputs + widened) + widened - outputs
     if device.is_integrated:
         return on_host + 2 * more <= _SHARE_FOR_DRAWS * device.host_free_bytes
     fits_device = not device.is_gpu or on_device + more <= _SHARE_FOR_DRAWS * device.free_bytes

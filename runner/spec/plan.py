@@ -52,13 +52,20 @@ class Constant:
 
 @dataclass(frozen=True)
 class FromInputs:
-    """By the kernel's `inputs`. Floats that it cannot draw again are scaled instead."""
+    """The kernel's `inputs` returns the values."""
 
-    scale: float = 1.0
+
+@dataclass(frozen=True)
+class Scaled:
+    """Floats that cannot be drawn again stand in for new ones, times a factor."""
+
+    origin: FromInputs | Path
+    # It changes most answers, and keeps signs, order, symmetry and bounds, on which a kernel may rely.
+    factor: float = 0.75
 
 
 # Where a buffer's values come from.
-Init = Generator | Constant | Function | Path | FromInputs
+Init = Generator | Constant | Function | Path | FromInputs | Scaled
 Names = Mapping[str, bool | int | float | str | Shape]
 # Arrays by name, without their values.
 Outline = Mapping[str, tuple[DType, Shape]]
@@ -112,7 +119,7 @@ class Tolerance:
     @classmethod
     def default_for(cls, dtype: DType) -> "Tolerance":
         if dtype.is_float8:
-            # One step, since a true value near a tie may round either way. The sums behind it are kept wider.
+            # For what `finish` makes of such values: one of their steps. The values themselves are held to ties.
             return cls(rtol=float(dtype.floats.eps), rms_share=1e-2)
         rtol = 0.0 if dtype.is_integer else {2: 1e-2, 4: 1e-4, 8: 1e-12}[dtype.real.itemsize]
         return cls(rtol=rtol, rms_share=rtol)
@@ -130,6 +137,8 @@ class Buffer:
     redraw: Init | None
     symbol: str | None
     tolerance: Tolerance | None
+    # Whether it is also verified on signed values, as its YAML leaves its values open.
+    tries_signed: bool = False
 
     @property
     def count(self) -> int:

@@ -26,8 +26,12 @@ from runner.spec.language.values import (
 )
 from runner.spec.units import Shape, format_shape, parse_count, parse_launch_shape, parse_shape
 
+# The values on which every run also verifies.
+SIGNED = "signed8"
+# These are for floats that have no stated range.
+BEYOND_A_RANGE = (SIGNED, "masked", "offset", "huge", "signed_zeros", "nan")
 # These only choose other values for a random input, and so leave an order or a pattern that a kernel relies on.
-VALUE_KINDS = ("negative", "signed", "large", "large_negative", "tiny", "equal", "extremes")
+VALUE_KINDS = ("negative", "signed", "large", "large_negative", "tiny", "equal", "extremes", *BEYOND_A_RANGE)
 GENERATORS = ("uniform", "normal", "arange", "zeros", "ones", "sorted", "skewed", *VALUE_KINDS)
 PARAM_PREFIX = "params."
 FIELD_PREFIX = "kernel."

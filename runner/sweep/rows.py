@@ -1,7 +1,7 @@
 """Makes a point's row, with its warnings."""
 
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
@@ -9,14 +9,16 @@ from functools import cache
 from runner.backends.cuda.driver import is_open_here
 from runner.files.paths import with_relative_paths
 from runner.measure.job import Outcome, Timing
+from runner.measure.verify.findings import OnlyOnSignedValues
 from runner.results.row import SCHEMA_VERSION, Row, point_id
 from runner.results.statistics import Estimate, estimate
 from runner.results.warnings import RowWarning, WarningKind
 from runner.spec import peaks
-from runner.spec.errors import PASSED, Status, in_words
+from runner.spec.errors import PASSED, Finding, Status, in_words
 from runner.spec.hardware.device import Device
 from runner.spec.plan import Plan
 from runner.spec.points import Request
+from runner.spec.settings import SIGNED, Settings
 from runner.sweep import provenance
 from runner.sweep.preparation import Prepared
 from runner.sweep.provenance import Dependencies, build_hash, point_columns
@@ -33,6 +35,12 @@ class RowMaker:
         self._dependencies = {variant: Dependencies(kernel) for variant, kernel in request.kernels.items()}
         self._kernel_yaml = cache(provenance.kernel_yaml)
 
+    def _with_commands(self, findings: Iterable[Finding], settings: Settings) -> Iterator[Finding]:
+        for finding in findings:
+            if isinstance(finding, OnlyOnSignedValues) and self._request.kernels[settings.variant].file:
+                finding = OnlyOnSignedValues(provenance.command(replace(settings, init=SIGNED), self._request))
+            yield finding
+
     def row(self, prepared: Prepared, device: Device, index: int, binary: Binary | None, outcome: Outcome) -> Row:
         settings, plan = replace(prepared.settings, device=index), prepared.plan
         kernel = self._request.kernels[settings.variant]
@@ -48,7 +56,7 @@ class RowMaker:
             "tag": settings.tag,
             **point_columns(kernel, settings, device, plan),
             "status": outcome.status.value,
-            "message": with_relative_paths(in_words(outcome.findings)) or None,
+            "message": with_relative_paths(in_words(self._with_commands(outcome.findings, settings))) or None,
             "sanitized": outcome.is_sanitized,
             "baseline": kernel.spec.baseline,
             "device_index": index,

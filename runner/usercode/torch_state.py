@@ -141,3 +141,27 @@ def adopt_settings(settings: tuple[str, str, bool] | None) -> None:
         if precision != "highest":
             torch.set_float32_matmul_precision(precision)
         torch.set_default_dtype(getattr(torch, dtype.removeprefix("torch.")))
+
+
+def promoting(call: Callable[[], Any]) -> Callable[[], Any]:
+    """The same call, in which an operator's narrower floats are widened to its widest: a module's weights, say."""
+    if not (torch := sys.modules.get("torch")):
+        return call
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    def is_float(value: Any) -> bool:
+        return isinstance(value, torch.Tensor) and value.is_floating_point() and value.ndim > 0
+
+    class Promotion(TorchDispatchMode):  # type: ignore[misc]
+        def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            widest = max((arg.dtype for arg in args if is_float(arg)), key=lambda dtype: dtype.itemsize, default=None)
+            # One that it writes, or returns a view of, must stay the same tensor.
+            aliased = [parameter.alias_info for parameter in operator._schema.arguments]
+            args = [arg.to(widest) if is_float(arg) and not aliased[at] else arg for at, arg in enumerate(args)]
+            return operator(*args, **kwargs or {})
+
+    def promoted() -> Any:
+        with Promotion():
+            return call()
+
+    return promoted

@@ -16,9 +16,8 @@ from runner.config.folders import BUILT_IN_CONF, names_in
 from runner.spec.dtypes import DType
 from runner.spec.hardware.architectures import limits_of
 from runner.spec.hardware.device import Target
-from runner.spec.settings import GENERATORS
 from runner.toolchain.nvcc import compile_build
-from tests.support import H100, pairwise, plans
+from tests.support import H100, PLAIN_INITS, pairwise, plans
 
 # tests/python/ has the first three, and test_fft.py those that take only powers of two.
 ELSEWHERE = {"softmax_torch", "softmax_triton", "gemm_triton", "fft_radix2", "fft_stockham", "fft", "rfft"}
@@ -89,7 +88,7 @@ def test_each_pair_of_dtype_size_and_block(anywhere, name):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_init(anywhere, family):
-    keys = {"dtype": spec_of(family).dtypes, "size": SMALL_AND_ODD[rank_of(family)], "init": GENERATORS}
+    keys = {"dtype": spec_of(family).dtypes, "size": SMALL_AND_ODD[rank_of(family)], "init": PLAIN_INITS}
     rows = anywhere.sweep(kernel=family_of(family), stream=True, **keys)
     rows = [row for row in rows if row.dtype in spec_of(row.kernel).dtypes]
     # An atol that suits values near 1 would pass zeros for tiny ones.
@@ -165,12 +164,12 @@ def test_softmax_of_rows_that_outgrow_a_block_or_the_gpu(anywhere):
 
 
 def test_sort_8_at_awkward_sizes_with_every_init(anywhere):
-    rows = anywhere.sweep(kernel="sort_8", size=[1, 255, 8193, 1000003], init=GENERATORS)
-    assert [row.status for row in rows] == ["ok"] * 4 * len(GENERATORS)
+    rows = anywhere.sweep(kernel="sort_8", size=[1, 255, 8193, 1000003], init=PLAIN_INITS)
+    assert [row.status for row in rows] == ["ok"] * 4 * len(PLAIN_INITS)
 
 
 def test_pairs_in_long_segments_with_every_init(anywhere):
     size = 330_003 if anywhere.backend == "emulator" else 11_000_003
-    rows = anywhere.sweep(kernel="sort_8_pairs", size=size, init=GENERATORS)
+    rows = anywhere.sweep(kernel="sort_8_pairs", size=size, init=PLAIN_INITS)
     assert_all_pass(rows, anywhere.backend)
     assert rows[0].steps[-1]["shared_bytes"] > 2**17

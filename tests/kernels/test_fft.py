@@ -2,8 +2,7 @@
 
 import pytest
 
-from runner.spec.settings import GENERATORS
-from tests.support import assert_ok
+from tests.support import PLAIN_INITS, assert_ok
 
 PRECISIONS = {"fft": ["complex64", "complex128"], "rfft": ["float32", "float64"]}
 RUNGS = ["fft_radix2", "fft_stockham"]
@@ -53,7 +52,7 @@ def test_the_plain_rungs_pass_the_sanitizers(anywhere):
 
 @pytest.mark.parametrize("name", [*RUNGS, *PRECISIONS])
 def test_every_init(anywhere, name):
-    assert_ok(*anywhere.sweep(kernel=name, size="32x64", init=GENERATORS))
+    assert_ok(*anywhere.sweep(kernel=name, size="32x64", init=PLAIN_INITS))
 
 
 @pytest.mark.parametrize("name", [*RUNGS, *PRECISIONS])

@@ -12,7 +12,7 @@ from runner.backends.protocol import Allowance, Comparison
 from runner.backends.selection import open_backend
 from runner.measure.verify import compare as host
 from runner.measure.verify.compare import Expected
-from runner.measure.verify.tolerance import ErrorBound, Rule, scale_of
+from runner.measure.verify.tolerance import ErrorBound, Rule
 from runner.spec.dtypes import DTYPE_NAMES, DType
 from runner.spec.plan import Tolerance
 
@@ -45,9 +45,7 @@ def compare(request):
 
 
 def by_default(expected):
-    return ErrorBound.of(
-        expected, DType.FLOAT64, Rule(Tolerance.default_for(DType.FLOAT64), False), scale_of(expected)
-    ).strict
+    return ErrorBound.of(expected, DType.FLOAT64, Rule(Tolerance.default_for(DType.FLOAT64), False)).strict
 
 
 @given(arrays(np.float64, lengths))
@@ -115,7 +113,7 @@ def test_a_correctly_rounded_result_matches_from_underflow_to_overflow(compare, 
     least, most = np.log2(float(dtype.floats.smallest_subnormal)), np.log2(float(dtype.floats.max))
     parts = rng.choice([-1, 1], 2000) * np.exp2(rng.uniform(least - 4, most + 4, 2000))
     exact = parts.view(np.complex128) if dtype.kind == "c" else parts
-    target = ErrorBound.of(exact, dtype, Rule(tolerance, True), scale_of(exact)).strict
+    target = ErrorBound.of(exact, dtype, Rule(tolerance, True)).strict
     with np.errstate(over="ignore"):
         got = exact.astype(dtype.numpy)
     assert np.isinf(got).any() and compare(got, target)[1] is None

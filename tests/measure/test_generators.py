@@ -6,20 +6,20 @@ import pytest
 from runner.measure.generators import generate
 from runner.spec.dtypes import DType
 from runner.spec.plan import Buffer, Generator
-from runner.spec.settings import VALUE_KINDS
+from runner.spec.settings import BEYOND_A_RANGE, VALUE_KINDS
 from tests.support import plans
 
 
-def drawn(kind, dtype=DType.FLOAT32, span=None):
+def drawn(kind, dtype=DType.FLOAT32, span=None, shape=(2000,)):
     generator = Generator(kind, span)
-    return generate(Buffer("x", "in", dtype, (2000,), generator, generator, None, None), generator, 0)
+    return generate(Buffer("x", "in", dtype, shape, generator, generator, None, None), generator, 0)
 
 
 @pytest.mark.parametrize("dtype", DType)
 def test_no_kind_leaves_a_range(dtype):
     fitting = [(0, 1)] + [(2, 7)] * (dtype is not DType.BOOL) + [(-7, -2), (-5, 5)] * (dtype.kind not in "bu")
     for low, high in fitting:
-        for kind in VALUE_KINDS:
+        for kind in set(VALUE_KINDS) - set(BEYOND_A_RANGE):
             values = drawn(kind, dtype, (low, high)).view(dtype.real.numpy).astype(float)
             assert low <= values.min() and values.max() < high, (kind, low, high)
 
@@ -41,3 +41,27 @@ def test_a_kind_leaves_an_order_and_a_pattern(project):
     [plan] = plans("kernel=k", "init=negative")
     x, y = (generate(buffer, buffer.init, 0) for buffer in plan.inputs)
     assert x.max() < 0 and (np.diff(x) >= 0).all() and not y.any()
+
+
+def test_the_kinds_that_no_range_holds():
+    assert -8 <= drawn("signed8").min() < -7.9 < 7.9 < drawn("signed8").max() < 8
+    assert np.abs(drawn("huge")).max() > 6e4 and np.isfinite(drawn("huge", DType.FLOAT16)).all()
+    assert drawn("offset").mean() > 1e4 * drawn("offset").std() > 0
+    zeros = drawn("signed_zeros")[drawn("signed_zeros") == 0]
+    assert 0 < np.signbit(zeros).sum() < len(zeros) < 2000
+    assert 0 < np.isnan(drawn("nan")).sum() < 10 and np.isnan(drawn("nan", shape=(1,))).all()
+
+
+@pytest.mark.parametrize("shape", [(1,), (2,), (7, 1), (300, 2), (300, 1000)])
+def test_masked_rows_may_start_masked_but_keep_a_value(shape):
+    rows = drawn("masked", shape=shape).reshape(-1, shape[-1])
+    assert np.isfinite(rows).any(axis=1).all()
+    assert np.isneginf(rows[0, 0]) == (shape[-1] > 1)
+
+
+@pytest.mark.parametrize("kind", BEYOND_A_RANGE)
+def test_a_range_or_an_integer_type_keeps_those_kinds_out(project, kind):
+    inputs = {"x": {"role": "in", "init": {"uniform": [-1, 1]}}, "y": {"role": "inout", "dtype": "int32"}}
+    project.kernel(buffers=inputs)
+    [plan] = plans("kernel=k", f"init={kind}")
+    assert [buffer.init.name for buffer in plan.inputs] == ["uniform", "uniform"]

@@ -39,7 +39,10 @@ def with_x(**fields):
 
 @pytest.mark.parametrize(
     ("init", "keys"),
-    [("uniform", {}), ("uniform", {"init": "ones"}), ("arange", {}), ("k.py:by_rng", {}), ("k.py:by_global", {})],
+    [
+        *((init, {}) for init in ("uniform", "arange", "k.py:by_rng", "k.py:by_global", "x.npy")),
+        ("uniform", {"init": "ones"}),
+    ],
     ids=str,
 )
 def test_a_replayed_answer(anywhere, init, keys):
@@ -49,6 +52,7 @@ def test_a_replayed_answer(anywhere, init, keys):
         def by_global(n): return np.random.rand(n)
         """
     anywhere.kernel(REPLAYS, python, buffers=with_x(init=init))
+    np.save(anywhere.root / "conf/kernel/x.npy", np.linspace(0, 1, 1000, dtype=np.float32))
     row = anywhere.broken(**keys)
     assert row.status == "wrong" and "replayed" in row.message
 

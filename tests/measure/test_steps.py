@@ -129,7 +129,7 @@ def claiming(project, start, floor="-inf"):
 
 @pytest.mark.parametrize(
     ("start", "floor", "status"),
-    [(0, "-inf", "ok"), ("zeros", -1.5, "ok"), ("k.py:zero", "-.inf", "ok"), (1, 0, "wrong"), (0, "1e3", "wrong")],
+    [(0, "-inf", "ok"), ("zeros", -16.5, "ok"), ("k.py:zero", "-.inf", "ok"), (1, 0, "wrong"), (0, "1e3", "wrong")],
 )
 def test_scratch_starts_each_pass_from_its_init(anywhere, start, floor, status):
     claiming(anywhere, start, floor)

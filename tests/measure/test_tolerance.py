@@ -3,6 +3,7 @@
 import textwrap
 
 import pytest
+import yaml
 
 from tests.support import INDEX, Shared
 
@@ -144,3 +145,53 @@ def test_an_ok_line_shows_the_share_of_the_tolerance(project):
     play(project, "x + 1", "x + 1.0025", tolerance={"atol": 0.01})
     assert "25% of the tolerance used" in project.cli("kernel=k", "backend=emulator").out
     assert project.run().tolerance_used == pytest.approx(0.25, rel=1e-3)
+
+
+@pytest.mark.parametrize("case", ["tanh GELU", "tanh GELU, far into its tail", "softplus", "product under a ReLU"])
+@pytest.mark.parametrize("power", [-40, 12, 60])
+def test_a_power_of_two_changes_no_verdict(project, case, power):
+    right, init = CANCELLING[case]
+    play(project, f"2.0**{power} * ({right})", init=init)
+    assert project.broken().status == "wrong"
+
+
+def test_a_moment_that_cancels_is_ok(project):
+    centred = "(x.reshape(4, -1).T - x.reshape(4, -1).mean(1))"
+    play(project, f"(({centred} ** 3).mean(0) + 0 * {centred}).ravel()", fault="y + 1e-4")
+    assert project.broken().status == "wrong"
+
+
+def rounded(project, dtype, right, kernel, fault):
+    """An output of `dtype`, made from floats."""
+    play(project, right, kernel, fault, init={"uniform": [-1, 1]}, dtypes=[dtype])
+    path = project.root / "conf/kernel/k.yaml"
+    described = yaml.safe_load(path.read_text())
+    described["buffers"]["x"]["dtype"] = "float32"
+    path.write_text(yaml.safe_dump(described))
+
+
+@pytest.mark.parametrize(
+    "fault", ["y + (arange(y.size) == 5)", "(x * 127).astype(int)", "(x * 127.01).round()"], ids=str
+)
+def test_an_integer_may_fall_on_either_side_of_a_tie_and_nowhere_else(anywhere, fault):
+    rounded(anywhere, "int16", "(x * 127).round()", "(x * float32(127.0001)).round()", fault)
+    row = anywhere.broken(size=100_000)
+    assert row.status == "wrong"
+    assert anywhere.run(size=100_000).max_abs_err == 1
+
+
+@pytest.mark.parametrize("fault", ["y * 1.002", "y * where(arange(y.size) == y.argmax(), 0.88, 1)"])
+def test_so_may_a_float8(anywhere, fault):
+    rounded(anywhere, "float8_e4m3fn", "100 * x", "x * float32(100.0001)", fault)
+    assert anywhere.broken(size=100_000).status == "wrong"
+
+
+def test_an_integer_made_from_integers_is_exact(project):
+    play(project, "x // 2", fault="y + (arange(y.size) == 5)", init={"uniform": [0, 1000]}, dtypes=["int32"])
+    assert project.broken().status == "wrong"
+
+
+@pytest.mark.parametrize("right", ["exp(-20 * x)", "x ** 8", "where(x < 0.3, 0, x)"])
+def test_a_stated_tolerance_is_taken_at_its_word(project, right):
+    play(project, right, f"{right} + 3e-6", "y + 1e-5", init={"uniform": [0, 1]}, tolerance={"atol": 1e-5})
+    assert project.broken().status == "wrong"

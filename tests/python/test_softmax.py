@@ -1,7 +1,6 @@
 """The family's members in Python. Triton's interpreter is too slow for the catalogue's sizes."""
 
-from runner.spec.settings import GENERATORS
-from tests.support import assert_ok, needs
+from tests.support import PLAIN_INITS, assert_ok, needs
 
 pytestmark = needs("torch", "triton")
 KERNELS = ["softmax_torch", "softmax_triton"]
@@ -14,4 +13,4 @@ def test_every_dtype_and_size(anywhere):
 
 
 def test_every_init(anywhere):
-    assert_ok(*anywhere.sweep(kernel=KERNELS, size="3x77", init=GENERATORS, params={"longest": 32}))
+    assert_ok(*anywhere.sweep(kernel=KERNELS, size="3x77", init=PLAIN_INITS, params={"longest": 32}))

@@ -69,7 +69,7 @@ def test_a_correct_kernel_passes_on_many_sizes_blocks_and_inputs_and_stores_noth
 
 def test_two_faults_are_listed_apart_and_each_command_reproduces_its_own(project):
     project.kernel(RELU, RELU_REFERENCE, default={"size": 4096}, params={"bug": 3})
-    assert project.run().status == "ok"
+    assert "signed values" in project.run().message
 
     printed = project.cli("check", "kernel=k", "backend=emulator", f"budget={BUDGET}", "output=found")
 
@@ -88,6 +88,63 @@ def test_a_fault_in_the_values_is_shrunk_to_one_element_and_the_plainest_input(a
     failed = failing(anywhere)
     assert shrunk(failed, "status", "size", "init") == [("wrong", 1, "negative")]
     assert "give its input a range" in str(failed)
+
+
+SPECIAL = Shared(f"""{SIGNATURE} {{ {INDEX} if (i >= n) return;
+  const float v = x[i];
+  y[i] = BUG == 1 ? v + 0 * v : BUG == 2 && v > 3e4f ? NAN
+       : BUG == 3 && v == 0 && signbit(v) ? 1 : fmaxf(v, -1e6f); }}""")
+
+
+@pytest.mark.parametrize(("bug", "init"), [(1, "masked"), (2, "huge"), (3, "signed_zeros")])
+def test_a_fault_on_special_values_is_found_unless_a_range_rules_them_out(project, bug, init):
+    reference, keys = "def reference(x): return x.clip(min=-1e6)", {"size": 64, "block": 64}
+    project.kernel(SPECIAL, reference)
+    assert init in set(check(project, **keys).query("status == 'ok'").init)
+    assert init in set(failing(project, **keys, params={"bug": bug}).failures.init)
+    project.kernel(
+        SPECIAL, reference, buffers={"x": {"role": "in", "init": {"uniform": [-1, 1]}}, "y": {"role": "out"}}
+    )
+    assert init not in set(check(project, **keys, params={"bug": bug}).init)
+
+
+def test_a_variance_in_one_pass_fails_beside_an_offset(project):
+    source = f"""{SIGNATURE} {{ float sum = 0, squares = 0, spread = 0;
+      for (int i = 0; i < n; ++i) sum += x[i] - (BUG ? 0 : x[0]), squares += x[i] * x[i];
+      for (int i = 0; i < n; ++i) spread += (x[i] - x[0] - sum / n) * (x[i] - x[0] - sum / n);
+      *y = rsqrtf((BUG ? squares / n - sum / n * (sum / n) : spread / n) + 1e-5f); }}"""
+    buffers = {"x": {"role": "in"}, "y": {"role": "out", "shape": 1}}
+    reference = "def reference(x): return (x.var(dtype=float) + 1e-5) ** -0.5"
+    project.kernel(source, reference, buffers=buffers, step={"grid": 1, "block": 1})
+    assert "offset" in set(check(project, size=256).query("status == 'ok'").init)
+    assert "offset" in set(failing(project, size=256, params={"bug": 1}).failures.init)
+
+
+def test_nan_is_tried_only_when_asked_for_and_a_pass_says_so(project):
+    project.kernel(RELU, RELU_REFERENCE)
+    printed = project.cli("check", "kernel=k", "backend=emulator", "block=64", f"budget={BUDGET}")
+    assert printed.code == 0
+    assert (
+        "not tried: NaN among the inputs (init=nan tries it); more than 2^31 elements (it needs a GPU)" in printed.out
+    )
+    assert shrunk(failing(project, block=64, init="nan"), "size") == [(2,)]
+    project.kernel(RELU, "def reference(x): return np.fmax(x, 0)")
+    assert set(check(project, size=100, block=64, init="nan").status) == {"ok"}
+
+
+@pytest.mark.gpu
+def test_an_index_that_overflows_an_int_is_found(on_gpu):
+    source = """__global__ void k(const unsigned char* x, unsigned char* y, COUNT n) {
+      const long i = blockIdx.x * long(blockDim.x) + threadIdx.x;
+      if (i < n) y[BUG ? i & 0x7fffffff : i] = ~x[i]; }"""
+    fields = {"dtypes": ["uint8"], "python": "def reference(x): return ~x"}
+    keys = {"block": 256, "init": "uniform"}
+    on_gpu.kernel(source.replace("COUNT", "long"), **fields)
+    assert check(on_gpu, **keys).query("status == 'ok'")["size"].max() > 2**31
+    assert failing(on_gpu, **keys, params={"bug": 1}).failures["size"].min() > 2**31
+    on_gpu.kernel(source.replace("COUNT", "int"), **fields)
+    printed = on_gpu.cli("check", "kernel=k", "block=256", "init=uniform", "sanitize=false", f"budget={BUDGET}")
+    assert printed.code == 0 and "2^31 elements (int n cannot hold it)" in printed.out
 
 
 def test_the_suggested_require_and_a_range_make_it_pass(project):
@@ -125,7 +182,8 @@ def test_the_rounding_of_a_mean_raises_no_alarm(project, monkeypatch, divisor, s
         defines=None,
     )
     tried = check(project, block=32, size=["8x8", size], init=["uniform", init], seed=0)
-    assert any("rounding alone" in message for message in tried.message.dropna())
+    [row] = tried[(tried["shape"] == size) & (tried.init == init)].itertuples()
+    assert row.status != "ok" and "rounding" in row.message
     assert shrunk(failing(project, block=32, size="8x8", init="uniform", params={"bug": 1}), "status") == [("wrong",)]
 
 

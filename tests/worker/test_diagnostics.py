@@ -3,7 +3,7 @@
 import pytest
 
 from runner.results.warnings import RowWarning
-from runner.sweep.rows import cautions
+from runner.sweep.rows import _timing_warnings
 from runner.worker.profiler import NoCounters, counters
 from tests.support import H100, INDEX, SIGNATURE, stored_row
 
@@ -33,13 +33,13 @@ LOG = """\
     ],
 )
 def test_each_warning_names_its_remedy(columns, kind, remedy):
-    [warning] = cautions(stored_row(**CALM | columns), H100, columns.get("unheld"))
+    [warning] = _timing_warnings(stored_row(**CALM | columns), H100, columns.get("unheld"))
     assert warning.kind == kind and remedy in warning.detail
     assert RowWarning.from_stored(str(warning)) == warning
 
 
 def test_a_good_measurement_has_no_warning():
-    assert not list(cautions(stored_row(**CALM, time_ms=0.004, batch=100), H100, None))
+    assert not list(_timing_warnings(stored_row(**CALM, time_ms=0.004, batch=100), H100, None))
 
 
 def test_counters_are_weighted_by_each_launchs_duration():

@@ -93,7 +93,8 @@ def test_a_kernel_that_the_source_lacks(anywhere):
     assert row.status == "error" and "launch: misspelt" in row.message
 
 
-def test_an_edited_header_is_recompiled(anywhere):
+def test_an_edited_header_is_recompiled(anywhere, monkeypatch):
+    monkeypatch.setenv("RUNNER_CACHE_DIR", str(anywhere.root / "cache"))
     anywhere.write("conf/kernel/outer.cuh", '#define NAME "inner/factor.h"\n#include NAME\n')
     header = anywhere.write("conf/kernel/inner/factor.h", "#define FACTOR 2\n")
     anywhere.kernel(f'#include "outer.cuh"\n{DOUBLE.replace("2 *", "FACTOR *")}')

@@ -110,8 +110,8 @@ def _show(report: CheckReport, folder: str) -> None:
         _show_faults(report.faults)
     elif report.passed:
         terminal.out.print(text("ok  ", status_style("ok")) + text(checks.coverage(report)))
-        if omissions := checks.omissions(report):
-            terminal.out.print(text(f"    {omissions}"))
+        for line in filter(None, [checks.omissions(report), checks.not_tried(report)]):
+            terminal.out.print(text(f"    {line}"))
     else:
         terminal.error(checks.why_unverified(report))
 

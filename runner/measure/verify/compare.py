@@ -1,8 +1,8 @@
 """The rule by which an output matches its reference."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,10 +14,11 @@ _CHUNK = 2**16
 
 @dataclass(frozen=True)
 class Expected:
-    """Flat expected values, and how near to them an output must be."""
+    """Flat expected values, and how near to them an output must be. `widen` may allow a chunk's values more."""
 
     values: Array
     allowance: Allowance = EXACT
+    widen: "Callable[[Gaps], Array] | None" = None
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,9 @@ def _unless_overflowed(got: Array, expected: Array, allowance: Allowance) -> Arr
 
 @dataclass(frozen=True)
 class Gaps:
-    """Of the chunk from `start`: how far each value is off, the expected magnitude, and what is allowed."""
+    """Of one chunk: how far each value is off, the expected magnitude, and what is allowed."""
 
-    start: int
+    where: slice
     distances: Array
     sizes: Array
     allowed: Array
@@ -76,10 +77,10 @@ class Gaps:
         return beyond
 
 
-def gaps(got: Array, target: Expected) -> Iterator[Gaps]:
-    """Passes over the chunks that are equal."""
+def gaps(got: Array, target: Expected, within: Iterable[slice] | None = None) -> Iterator[Gaps]:
+    """Of all chunks, or those `within`. It passes over the chunks that are equal."""
     allowance = target.allowance
-    for chunk in chunks(len(got)):
+    for chunk in chunks(len(got)) if within is None else within:
         with np.errstate(all="ignore"):
             if np.array_equal(got[chunk], expected := target.values[chunk]):
                 continue
@@ -87,7 +88,10 @@ def gaps(got: Array, target: Expected) -> Iterator[Gaps]:
             sizes = np.abs(widened(expected))
             allowed = allowance.rtol * sizes + allowance.atol
             allowed[sizes == 0] = allowance.atol_at_zero
-        yield Gaps(chunk.start, distances, sizes, allowed)
+            found = Gaps(chunk, distances, sizes, allowed)
+            if target.widen:
+                found = replace(found, allowed=np.fmax(allowed, target.widen(found)))
+        yield found
 
 
 def matches(got: Array, target: Expected) -> bool:
@@ -108,8 +112,8 @@ def compare(got: Array, target: Expected) -> tuple[Deviation, Mismatch | None]:
             sum_rel += float(relative.sum())
         if len(places := np.flatnonzero(chunk.too_wide)):
             wrong_count += len(places)
-            first = chunk.start + int(places[0]) if first < 0 else first
-            last = chunk.start + int(places[-1])
+            first = chunk.where.start + int(places[0]) if first < 0 else first
+            last = chunk.where.start + int(places[-1])
     mismatch = Mismatch(wrong_count, first, last) if wrong_count else None
     return Deviation(max_abs, max_rel, sum_rel, len(got), used), mismatch
 
@@ -122,3 +126,9 @@ def combined(parts: list[Deviation]) -> Deviation:
         count=sum(part.count for part in parts),
         used=max((part.used for part in parts), default=0.0),
     )
+
+
+def finite_sizes(values: Array) -> Array:
+    """Magnitudes, with 0 for any that is not finite."""
+    sizes: Array = np.nan_to_num(np.abs(widened(values)), posinf=0)
+    return sizes

@@ -13,6 +13,7 @@ from runner.measure.verify.tolerance import dtype_of
 from runner.spec.dtypes import DTYPE_NAMES
 from runner.spec.errors import Finding
 from runner.spec.plan import Buffer, Function, Plan
+from runner.spec.settings import SIGNED
 from runner.spec.units import Shape, format_shape
 
 
@@ -83,7 +84,7 @@ class SmallValuesDiffer(Finding):
         return (
             f"{self.differs}\nonly an allowance on the scale of {self.differs.name}'s largest values ({self.peak:.3g}) "
             "would pass them, and cancellation does not explain them. If such errors are expected, "
-            "state a tolerance with an atol that is small beside most values"
+            "state a tolerance with an atol"
         )
 
 
@@ -162,6 +163,20 @@ class OnlyOnSecondDraw(Finding):
 
 
 @dataclass(frozen=True)
+class OnlyOnSignedValues(Finding):
+    """`command` runs the point on those values, if its kernel is in a file."""
+
+    command: str | None = None
+
+    def __str__(self) -> str:
+        return (
+            "inputs in [0, 1) passed, and these are signed values in [-8, 8). If the kernel is not meant for such "
+            "values, give its input a range: init: {uniform: [0, 1]}\n"
+            + (self.command or f"init={SIGNED!r} gives them")
+        )
+
+
+@dataclass(frozen=True)
 class Replayed(Finding):
     def __str__(self) -> str:
         return (
@@ -192,6 +207,22 @@ class WeakCheck(StrEnum):
     INPUT_PASSES = "an unchanged input would pass for {names}, though the reference differs: state a tighter tolerance"
     ALL_NAN = "the reference is all NaN for {names}: give the inputs a range in which it has values"
     BLIND = "{names} passes whatever the outputs hold"
+    ZEROS_PASS_FOR_SMALL = (
+        "most of the small values of {names} are no nearer than zeros would be, and pass only by an allowance on the "
+        "scale of its largest ones: state a tolerance that is small beside them"
+    )
+    ILL_CONDITIONED = (
+        "on these inputs rounding alone could change all of {names}, so zeros would pass too: "
+        "give the inputs a range in which less cancels"
+    )
+    ONLY_NOISE = (
+        "the reference is only rounding noise around zero for {names}: return a result that does not cancel, "
+        "or compare it with zero in a check function"
+    )
+    RANDOM = (
+        "the reference is random: a second run gives other values for {names}. Make its random values an input, "
+        "turn them off (as eval() does for dropout), or test their statistics in a check function"
+    )
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,6 @@
 """Runs a kernel's `finish` and `check` on its outputs, and on corrupted ones to see what they depend on."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from itertools import filterfalse
 from typing import Any
 
@@ -10,7 +8,7 @@ import numpy as np
 
 from runner.backends.protocol import Array
 from runner.measure.inputs import Inputs
-from runner.measure.output import printf_muted
+from runner.measure.output import quietly
 from runner.measure.verify.compare import widened
 from runner.measure.verify.reference import named_arrays
 from runner.measure.verify.tolerance import dtype_of
@@ -34,15 +32,8 @@ def _all_ones(array: Array) -> Array:
 _CORRUPTIONS: tuple[Callable[[Array], Array], ...] = (_displaced, _all_ones, np.zeros_like)
 
 
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """What the user's code says of corrupted outputs would read as said of the kernel's."""
-    with printf_muted(), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        yield
-
-
 def passes_when_corrupted(outputs: Arrays, passes: Callable[[Arrays], bool]) -> bool:
-    with _quietly():
+    with quietly():
         try:
             return all(passes({name: corrupt(array) for name, array in outputs.items()}) for corrupt in _CORRUPTIONS)
         except Invalid:

@@ -3,7 +3,7 @@
 import math
 import statistics
 import time
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -12,19 +12,20 @@ import numpy as np
 
 from runner.backends.protocol import Array, Memory, Region
 from runner.measure.inputs import Inputs
-from runner.measure.verify.compare import Expected
+from runner.measure.output import quietly
+from runner.measure.verify.compare import widened
 from runner.measure.verify.findings import unlike_the_reference
-from runner.measure.verify.sensitivity import TRIES, perturb
-from runner.measure.verify.tolerance import ErrorBound, Rule, comparable, scale_of
+from runner.measure.verify.tolerance import ErrorBound, Rule
 from runner.measure.workspace import Workspace
 from runner.spec.dtypes import DType
-from runner.spec.errors import Invalid, Wrong, suggestion
+from runner.spec.errors import Invalid, Skipped, Wrong, suggestion
 from runner.spec.plan import Function, Plan
 from runner.spec.units import format_shape
 from runner.usercode.argument_trees import ArgumentTree, ArrayArgument, named_results
 from runner.usercode.arrays import host_array, tensor_of
 from runner.usercode.calls import is_torch_module, numeric_array
 from runner.usercode.libraries import Arrays, open_arrays
+from runner.usercode.torch_state import promoting
 
 T = TypeVar("T")
 
@@ -41,12 +42,6 @@ class NotWrittenYet(Invalid):
 class _Answer:
     arrays: Mapping[str, Array]
     ms: float
-
-
-@dataclass
-class _Sensitivity:
-    most: Array
-    tries: int = 0
 
 
 def named_arrays(returned: object, function: Function, plan: Plan) -> dict[str, Array]:
@@ -70,6 +65,13 @@ def _materialise(returned: object) -> None:
     for value in returned.values() if isinstance(returned, Mapping) else [returned]:
         if isinstance(value, np.ndarray):
             np.ascontiguousarray(value)
+
+
+def _fits(values: Array, dtype: DType) -> Array:
+    if dtype.is_integer:
+        low, high = dtype.bounds
+        return np.asarray((values.real >= low) & (values.real <= high) if values.dtype.kind != "b" else values | True)
+    return np.asarray(np.abs(widened(values)) <= float(dtype.floats.max))
 
 
 class Reference:
@@ -114,8 +116,17 @@ class Reference:
             seconds.append(own_seconds + time.perf_counter() - started)
         return _Answer(arrays, 1e3 * statistics.median(seconds))
 
-    def stays_finite(self) -> bool:
-        """On the way to its answer too: an integer cannot show that it came of a division by zero."""
+    def unfit_values(self) -> dict[str, Array]:
+        """By output, where its answer is not finite, or is beyond the output's type."""
+        dtypes = {} if self._plan.finish else {buffer.name: buffer.dtype for buffer in self._plan.outputs}
+        return {name: ~_fits(values, dtypes.get(name, DType.FLOAT64)) for name, values in self.arrays.items()}
+
+    def hides_an_infinity(self) -> bool:
+        """Integer outputs cannot show that they came of a division by zero."""
+        has_only_integers = all(buffer.dtype.is_integer for buffer in self._plan.outputs)
+        return has_only_integers and not self.kept("stays finite", self._stays_finite)
+
+    def _stays_finite(self) -> bool:
         try:
             with np.errstate(divide="raise", invalid="raise"):
                 self._run(self._function, timed=False)
@@ -148,48 +159,33 @@ class Reference:
         return self._workspace.get(self.key, label, make)
 
     def bound(self, name: str, dtype: DType, rule: Rule) -> ErrorBound:
-        expected, exact = self.arrays[name].reshape(-1), rule.tolerance.exact
+        expected = self.arrays[name].reshape(-1)
         if expected.dtype.kind == "c" and dtype.kind != "c":
             raise Invalid(f"{self._function} returned complex numbers for {name}, which is {dtype}")
-        values = self.kept(("values", name, dtype, exact), lambda: comparable(expected, dtype, exact))
-        if exact:
-            return ErrorBound(dtype, rule, Expected(values), Expected(values))
-        return ErrorBound.of(values, dtype, rule, self.kept(("scale", name), lambda: scale_of(values)))
+        return self.kept(("bound", name, dtype, rule), lambda: ErrorBound.of(expected, dtype, rule))
 
     def on_device(self, name: str, values: Array, memory: Memory) -> Region:
         return self.kept(("mirror", name, values.dtype), lambda: memory.mirror(values))
 
-    def input_arrays(self) -> dict[str, Array]:
-        """Copies of those that it asks for."""
-        return self._inputs.values([name for name in self._own_call.asked if name in self._inputs.keys])
+    @property
+    def float_inputs(self) -> dict[str, Array]:
+        """Those that it asks for. They are shared, and so read-only."""
+        names = [name for name in self._own_call.asked if name in self._inputs.keys]
+        return {name: self._inputs.array(name) for name in names if not self._plan.buffers[name].dtype.is_integer}
 
-    def answer_to(self, name: str, altered: Mapping[str, Array]) -> Array | None:
-        """One flat output, with `altered` in place of those inputs. None if the reference refuses them."""
-        others = self._inputs.values([asked for asked in self._own_call.asked if asked not in altered])
+    def answer_to(self, name: str, altered: Mapping[str, Array], promotes: bool = False) -> Array | None:
+        """One flat output, with `altered` in place of those inputs. None if the reference refuses them.
+
+        With `promotes`, tensors that the reference holds itself are widened where they meet wider ones.
+        """
         try:
-            with np.errstate(all="ignore"):
-                returned = self._own_call.timed_call({**others, **altered})[0]
+            others = self._inputs.values([asked for asked in self._own_call.asked if asked not in altered])
+            with quietly():
+                returned = self._own_call.timed_call({**others, **altered}, promotes)[0]
             answer = named_arrays(returned, self._function, self._plan).get(name)
-        except Invalid:
+        except (Invalid, Skipped, MemoryError):
             return None
         return answer.reshape(-1) if answer is not None and answer.shape == self.arrays[name].shape else None
-
-    def sensitivities(self, name: str, share: float, keeps_ties: bool = False) -> Iterator[Array]:
-        """The most that each expected value has moved, over ever more tries with the float inputs a `share` off."""
-        state = self.kept(
-            ("sensitivity", name, share, keeps_ties), lambda: _Sensitivity(np.zeros(self.arrays[name].size))
-        )
-        if state.tries:
-            yield state.most
-        while state.tries < TRIES:
-            arrays = self.input_arrays()
-            with np.errstate(all="ignore"):
-                perturbation = perturb(arrays, share, self._plan.settings.seed, state.tries, keeps_ties)
-                if not perturbation or (moved := self.answer_to(name, arrays)) is None:
-                    return
-                np.maximum(state.most, perturbation.sensitivity(self.arrays[name].reshape(-1), moved), out=state.most)
-            state.tries += 1
-            yield state.most
 
 
 # What it frees may go to the kernel, and must not hold the answer.
@@ -215,14 +211,18 @@ class ReferenceCall:
     def _arrays(self) -> Arrays:
         return open_arrays(self._tree.library(self._plan.arrays) if self._tree else self._plan.arrays, self._has_gpu)
 
-    def timed_call(self, arguments: Mapping[str, Any]) -> tuple[Any, float]:
+    def timed_call(self, arguments: Mapping[str, Any], promotes: bool = False) -> tuple[Any, float]:
         """What it returns, on the host, and its seconds. It may work in place on `arguments`."""
-        call = partial(self._on_the_gpu, self._arrays, arguments) if self.is_for_the_gpu else self._call(arguments)
+
+        def prepared() -> Callable[[], Any]:
+            return promoting(self._call(arguments)) if promotes else self._call(arguments)
+
+        call = partial(self._on_the_gpu, self._arrays, prepared) if self.is_for_the_gpu else prepared()
         return self._code.timed(self._function, call, is_reference=True)
 
-    def _on_the_gpu(self, arrays: Arrays, arguments: Mapping[str, Any]) -> Any:
+    def _on_the_gpu(self, arrays: Arrays, prepared: Callable[[], Callable[[], Any]]) -> Any:
         with arrays.on_stream(0):
-            hosted = _hosted(self._call(arguments)())
+            hosted = _hosted(prepared()())
         arrays.poison_unallocated(_LEFT_BEHIND)
         arrays.release_if_much()
         return hosted

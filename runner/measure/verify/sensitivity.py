@@ -1,169 +1,172 @@
-"""How far a reference's values move when its inputs are slightly off, and so which small values may be noisy."""
+"""Runs a reference on other inputs, to learn how much of its answer rounding alone could change.
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+A kernel that rounds as it goes computes the exact answer to inputs that are slightly off. So the reference is run on
+inputs that are each off by a small random share, and a value may be wrong by about as much as it then moves. A sum
+whose terms cancel moves by far more than that share of itself, and a value beside a mask does not move with the mask.
+
+Each perturbation is followed by its opposite, so that a value near a jump or a tie crosses it in one of the two. The
+inputs are first widened by one type, which can hold so small a change, and in which the reference rounds less itself.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from runner.backends.protocol import Array
 from runner.measure.generators import random_stream
-from runner.measure.verify.compare import Expected, Mismatch, chunks, gaps, widened
-from runner.measure.verify.tolerance import ErrorBound, dtype_of, scale_of
+from runner.measure.verify.compare import chunks, finite_sizes, widened
+from runner.measure.verify.reference import Reference
+from runner.measure.verify.tolerance import comparable, dtype_of, scale_of
 from runner.spec.dtypes import DType
-from runner.spec.plan import Tolerance
 
 # The first tries put each value off by a share of itself. That leaves zeros where they are, so the rest move those.
-_TRIES_OF_VALUES, TRIES = 8, 12
-REFERENCES_ROUNDING = 16 * float(np.finfo(np.float64).eps)
+_TRIES_OF_VALUES, _TRIES_OF_ZEROS = 8, 4
+_TRIES_AT_TIES = 16
+_FEW_ROUNDINGS = 16
+REFERENCES_ROUNDING = _FEW_ROUNDINGS * float(np.finfo(np.float64).eps)
 
 
-@dataclass(frozen=True)
-class Perturbation:
-    """`applied` may exceed the `share` that was asked for, which the inputs' type would have rounded away."""
-
-    share: float
-    applied: float
-    of_zeros: bool
-
-    def sensitivity(self, expected: Array, moved: Array) -> Array:
-        response = np.nan_to_num(np.abs(widened(moved) - widened(expected)), copy=False, posinf=0) / self.applied
-        if self.of_zeros:
-            # They may excuse only other zeros: those of a mask are added to small values.
-            response[np.abs(widened(expected)) > REFERENCES_ROUNDING * response] = 0
-        sensitivity: Array = response * self.share
-        return sensitivity
+@dataclass
+class _Movement:
+    most: Array
+    tries: int = 0
 
 
-def perturb(
-    inputs: Mapping[str, Array], share: float, seed: int, attempt: int, keeps_ties: bool
-) -> Perturbation | None:
-    """In place. None if there is nothing to nudge.
+@dataclass
+class _Changes:
+    """For each try, the places at which the answer changed, and what it became."""
 
-    With `keeps_ties`, equal values stay equal. A negative `share` gives the opposite nudge.
-    """
-    of_zeros = attempt >= _TRIES_OF_VALUES
-    floats = {name: array.reshape(-1) for name, array in inputs.items() if not dtype_of(array).is_integer}
-    floats = {name: values for name, values in floats.items() if not (of_zeros and values.all())}
-    if not floats:
-        return None
-    applied = max(abs(share), *(4 * float(dtype_of(values).floats.eps) for values in floats.values()))
-    for name, values in floats.items():
-        rng = random_stream(seed, f"nudged {name}", attempt)
-        # Beyond 1, the other values may be a mask.
-        typical = min(scale_of(values).rms, 1) if of_zeros else 0
-        for chunk in chunks(len(values)):
-            wide = widened(values[chunk])
-            off = np.copysign(applied, share) * rng.uniform(-2, 2, len(wide))
-            if keeps_ties:
-                off = off[np.unique(wide, return_inverse=True)[1]]
-            values[chunk] = np.where(wide == 0, typical * off, wide) if of_zeros else wide * (1 + off)
-    return Perturbation(abs(share), applied, of_zeros)
+    tries: list[tuple[Array, Array]] = field(default_factory=list)
 
 
-# An error counts as the same kind as another, or as a few roundings, up to this many times it.
-_ALIKE = 16
-_FEW = 0.02
-_PLAINLY_OFF = 0.01
+def _wider(array: Array) -> Array:
+    return array.astype(np.float32) if dtype_of(array).real.itemsize < 4 else widened(array)
 
 
-@dataclass(frozen=True)
-class SmallValues:
-    """`places` ascend. `errors` are their distances, and `sizes` their expected magnitudes."""
+class Sensitivity:
+    """Of one output. What it learns is kept for the points that share the reference."""
 
-    places: Array
-    errors: Array
-    sizes: Array
-
-    def __len__(self) -> int:
-        return len(self.places)
-
-    def where(self, kept: Array) -> "SmallValues":
-        return SmallValues(self.places[kept], self.errors[kept], self.sizes[kept])
+    def __init__(self, reference: Reference, name: str) -> None:
+        self._reference, self._name, self._floats = reference, name, reference.float_inputs
+        self._own = reference.arrays[name].reshape(-1)
 
     @property
-    def mismatch(self) -> Mismatch | None:
-        return Mismatch(len(self), int(self.places[0]), int(self.places[-1])) if len(self) else None
+    def has_float_inputs(self) -> bool:
+        return bool(self._floats)
+
+    @property
+    def input_dtypes(self) -> list[DType]:
+        return list(map(dtype_of, self._floats.values()))
+
+    @property
+    def wider_answer(self) -> Array | None:
+        """On inputs of a wider type. None if there is none, or if the reference refuses them."""
+
+        def run() -> Array | None:
+            if all(dtype.real is DType.FLOAT64 for dtype in self.input_dtypes):
+                return None
+            return self._reference.answer_to(self._name, {key: _wider(x) for key, x in self._floats.items()}, True)
+
+        return self._reference.kept(("wider", self._name), run)
+
+    @property
+    def _base(self) -> Array:
+        return self._own if self.wider_answer is None else self.wider_answer
+
+    def _inputs(self) -> dict[str, Array]:
+        """Copies of those that give `_base`."""
+        return {key: x.copy() if self.wider_answer is None else _wider(x) for key, x in self._floats.items()}
+
+    def _answer_to(self, inputs: dict[str, Array]) -> Array | None:
+        return self._reference.answer_to(self._name, inputs, promotes=self.wider_answer is not None)
+
+    def _perturbed(self, share: float, attempt: int, of_zeros: bool = False, keeps_ties: bool = False) -> Array | None:
+        """With `keeps_ties`, equal inputs stay equal. None if there is nothing to perturb."""
+        inputs = self._inputs()
+        moved = {key: x.reshape(-1) for key, x in inputs.items() if not (of_zeros and x.all())}
+        for key, values in moved.items():
+            rng = random_stream(0, f"perturbed {key}", attempt // 2)
+            # Beyond 1, the other values may be a mask.
+            typical = min(scale_of(values).rms, 1) if of_zeros else 0
+            salt = rng.integers(2**63, dtype=np.uint64) | np.uint64(1)
+            for chunk in chunks(len(values)):
+                wide = widened(values[chunk])
+                units = _hashed(wide, salt) if keeps_ties else rng.random(len(wide))
+                off = (-1) ** attempt * share * (4 * units - 2)
+                with np.errstate(all="ignore"):
+                    values[chunk] = np.where(wide == 0, typical * off, wide) if of_zeros else wide * (1 + off)
+        return self._answer_to(inputs) if moved else None
+
+    def movements(self, share: float) -> Iterator[Array]:
+        """The most that each value has moved, after ever more tries with the float inputs about a `share` off."""
+        state = self._reference.kept(("movement", self._name, share), lambda: _Movement(np.zeros(len(self._own))))
+        if state.tries:
+            yield state.most
+        while state.tries < _TRIES_OF_VALUES + _TRIES_OF_ZEROS:
+            of_zeros = state.tries >= _TRIES_OF_VALUES
+            # A zero is near no jump that its opposite would find, so each of those tries is a new one.
+            if (moved := self._perturbed(share, state.tries * (1 + of_zeros), of_zeros)) is None:
+                return
+            with np.errstate(all="ignore"):
+                movement = finite_sizes(widened(moved) - widened(self._base))
+            if of_zeros:
+                # They may excuse only other zeros: those of a mask are added to small values.
+                movement[finite_sizes(self._base) * share > REFERENCES_ROUNDING * movement] = 0
+            np.maximum(state.most, movement, out=state.most)
+            state.tries += 1
+            yield state.most
+
+    def uncancelled(self) -> Array:
+        """The size of each value on the inputs' magnitudes: what its terms would add up to, were none to cancel."""
+
+        def run() -> Array:
+            inputs = {key: np.abs(x).astype(x.dtype) for key, x in self._inputs().items()}
+            answer = self._answer_to(inputs) if inputs else None
+            return finite_sizes(self._own if answer is None else answer)
+
+        return self._reference.kept(("uncancelled", self._name), run)
+
+    def answers_near(self, share: float, dtype: DType, places: Array) -> Iterator[Array]:
+        """For an output that is rounded to `dtype`: its values at these places, in one try after another."""
+        state, base = self._reference.kept(("changes", self._name, share, dtype), _Changes), self._rounded(dtype)
+        for attempt in range(_TRIES_AT_TIES):
+            if attempt == len(state.tries):
+                if (moved := self._perturbed(share, attempt, keeps_ties=True)) is None:
+                    return
+                changed = np.flatnonzero((moved := comparable(moved, dtype, exact=True)) != base)
+                state.tries.append((changed, moved[changed]))
+            changed, values = state.tries[attempt]
+            answer = base[places].astype(np.result_type(base, values))
+            _, wanted, found = np.intersect1d(places, changed, assume_unique=True, return_indices=True)
+            answer[wanted] = values[found]
+            yield answer
+
+    def _rounded(self, dtype: DType) -> Array:
+        return comparable(self._base, dtype, exact=True)
+
+    def repeated(self) -> Array | None:
+        """The answer of a second run on the same inputs."""
+        return self._reference.kept(("repeated", self._name), lambda: self._reference.answer_to(self._name, {}))
+
+    def noise(self) -> float | None:
+        """The size of the answer, if it is all rounding noise: the last bits of the inputs then change all of it."""
+
+        def run() -> float | None:
+            narrowest = max((float(dtype_of(x).floats.eps) for x in self._inputs().values()), default=0)
+            if (moved := self._perturbed(_FEW_ROUNDINGS * narrowest, 0)) is None:
+                return None
+            with np.errstate(all="ignore"):
+                change, size = scale_of(widened(moved) - widened(self._base)).rms, scale_of(self._base).rms
+            return max(size, change) if change and 2 * change >= size else None
+
+        return self._reference.kept(("noise", self._name), run)
 
 
-@dataclass(frozen=True)
-class Ruling:
-    """`is_plain`: the unexcused values are wrong beyond doubt."""
-
-    unexcused: Mismatch | None
-    is_plain: bool
-
-
-def perturbation_size(bound: ErrorBound) -> float:
-    """By how much of itself an input may be off, if the tolerance is read as one for the inputs."""
-    tolerance = bound.rule.tolerance
-    return max(tolerance.rms_share, tolerance.peak_share) or tolerance.rtol or _default_share(bound.dtype)
-
-
-def _default_share(dtype: DType) -> float:
-    return Tolerance.default_for(DType.FLOAT32 if dtype.is_integer else dtype).rms_share
-
-
-def rule_on(got: Array, bound: ErrorBound, sensitivities: Iterable[Array]) -> Ruling:
-    """`got` is within the wide target. Each of `sensitivities` is how far a perturbation moves the reference."""
-    assert bound.scale
-    left, small_count, noise = _small_values(got, bound)
-    # A function that is off by the same amount everywhere, as 1 + tanh(x) is, has that amount from constants near 1.
-    negligible = _default_share(bound.dtype) * min(bound.scale.rms, 1)
-    left = left.where(left.errors > max(min(_ALIKE * noise, negligible), flushed(bound.dtype)))
-    left = _beyond_what_is_stated(left, bound, small_count)
-    if len(left) <= max(_FEW * len(got), 2) and not bound.dtype.is_integer:
-        left = left.where(left.errors > _ALIKE * roundoff(bound.dtype) * min(bound.scale.rms, 1))
-    measured = False
-    for sensitivity in sensitivities if len(left) else ():
-        measured = True
-        left = left.where(~(left.errors <= 2 * sensitivity[left.places]))
-        if not len(left := _beyond_what_is_stated(left, bound, small_count)):
-            break
-    plain = (left.sizes > negligible) & (left.errors > _PLAINLY_OFF * left.sizes)
-    return Ruling(left.mismatch, measured and bool(plain.any()) and not bound.rule.is_stated)
-
-
-def _small_values(got: Array, bound: ErrorBound) -> tuple[SmallValues, int, float]:
-    """The small values; how many values the shared allowance outweighs; and the noise that the passing values show."""
-    dtype, strict = bound.dtype, bound.strict
-    stored = 0.0 if dtype.is_integer else float(dtype.floats.eps) / 2
-    parts, noise = [(np.empty(0, np.int64), np.empty(0), np.empty(0))], 0.0
-    for chunk in gaps(got, strict):
-        misses = chunk.too_wide
-        parts.append((chunk.start + np.flatnonzero(misses), chunk.distances[misses], chunk.sizes[misses]))
-        # Only where digits are visibly lost: a large value's ordinary rounding says nothing of a small one's.
-        with np.errstate(invalid="ignore"):
-            lost = chunk.distances - stored * chunk.sizes
-            noise = max(noise, float(lost.max(initial=0, where=~misses & (_ALIKE * lost > chunk.allowed))))
-    small = _count_under(strict, 2 * bound.wide.allowance.atol)
-    return SmallValues(*map(np.concatenate, zip(*parts, strict=True))), small, noise
-
-
-def _count_under(target: Expected, limit: float) -> int:
-    return sum(int(np.count_nonzero(np.abs(widened(target.values[at])) <= limit)) for at in chunks(len(target.values)))
-
-
-def _beyond_what_is_stated(left: SmallValues, bound: ErrorBound, small_count: int) -> SmallValues:
-    """An atol is taken at its word, and so is a peak term for a few values, unless most small values are lost to it."""
-    assert bound.scale
-    tolerance = bound.rule.tolerance
-    beyond_rtol = left.errors - bound.strict.allowance.rtol * left.sizes
-    within_atol = beyond_rtol <= tolerance.atol
-    lost = within_atol & (2 * left.errors >= left.sizes)
-    left_out = within_atol & ~lost if 2 * np.count_nonzero(lost) > max(small_count, 4) else within_atol
-    if len(left) <= _FEW * small_count + 2:
-        left_out |= beyond_rtol <= tolerance.atol + tolerance.peak_share * bound.scale.peak
-    return left.where(~left_out)
-
-
-def roundoff(dtype: DType) -> float:
-    """Of the arithmetic: 16-bit types are computed in float32, or should be."""
-    return float((DType.FLOAT64 if dtype.real is DType.FLOAT64 else DType.FLOAT32).floats.eps)
-
-
-def flushed(dtype: DType) -> float:
-    """Fast math flushes subnormals to zero, but for float16's and float8's."""
-    if dtype.is_integer or dtype.is_float8:
-        return 0.0
-    floats = dtype.floats
-    return 4 * float(floats.smallest_subnormal) if dtype is DType.FLOAT16 else float(floats.smallest_normal)
+def _hashed(values: Array, salt: np.uint64) -> Array:
+    """A number in [0, 1) for each value, the same for equal ones."""
+    bits = np.abs(values).view(np.uint64)
+    for _ in range(2):
+        bits = (bits ^ bits >> np.uint64(32)) * salt
+    units: Array = (bits >> np.uint64(11)) / 2.0**53
+    return units

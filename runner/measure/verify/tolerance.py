@@ -1,4 +1,4 @@
-"""How large an output's expected values are, and whether one figure can stand for them all."""
+"""From the YAML's tolerances, and the size of an output's expected values, to the error that each is allowed."""
 
 import math
 from dataclasses import dataclass, replace
@@ -13,26 +13,34 @@ from runner.spec.plan import Buffer, Plan, Tolerance
 _EXPONENTS, _BIAS, _FRACTION_BITS = 2048, 1023, 52
 # Of normal values, 0.8 t lie within t rms of zero. Five times that is no longer cancellation's doing.
 _MOST_CROWDING = 4
-_FEW_ZEROS = 0.01
+_FEW = 0.01
+# Values that are 2**8 times an allowance are checked well by it.
+_NEAR_EXPONENTS = 8
 
 
 @dataclass(frozen=True)
 class Scale:
-    """Of the finite values. `least` is a lower bound for those that are not 0.
+    """Of the finite values. `below` counts those that are not 0, up to each exponent of a double.
 
     `is_even`: no more of those lie far below the rms than cancellation would leave there.
     """
 
     peak: float
     rms: float
-    least: float
+    below: Array
     is_even: bool
     zeros: int
     count: int
 
     @property
     def has_few_zeros(self) -> bool:
-        return self.zeros <= _FEW_ZEROS * self.count or not self.peak
+        return self.zeros <= _FEW * self.count or not self.peak
+
+    def has_a_group_under(self, limit: float) -> bool:
+        """Whether many values are smaller than that, while nearly all the others are far larger."""
+        exponent = min(max(math.frexp(limit)[1] - 1 + _BIAS, 0), _EXPONENTS - 1 - _NEAR_EXPONENTS)
+        under, near = self.below[exponent], self.below[exponent + _NEAR_EXPONENTS] - self.below[exponent]
+        return bool(limit and under >= max(self.count / 4, 8) and near <= _FEW * under)
 
 
 def scale_of(values: Array) -> Scale:
@@ -54,12 +62,11 @@ def scale_of(values: Array) -> Scale:
     mean_square = sum(norm * (peak / top) ** 2 for peak, norm in zip(peaks[1:], norms, strict=True)) / max(count, 1)
     rms = top * math.sqrt(mean_square)
     by_exponent[0] -= zeros
-    least = math.ldexp(1, int(np.argmax(by_exponent > 0)) - _BIAS) if top else 0.0
-    return Scale(top, rms, least, not rms or _is_even(by_exponent, rms), zeros, count)
-
-
-def _is_even(by_exponent: Array, rms: float) -> bool:
     below = np.cumsum(by_exponent)
+    return Scale(top, rms, below, not rms or _is_even(below, rms), zeros, count)
+
+
+def _is_even(below: Array, rms: float) -> bool:
     log_shares = np.minimum(np.arange(_EXPONENTS) + 1 - _BIAS - math.log2(rms), 0)
     expected = _MOST_CROWDING * below[-1] * np.exp2(log_shares)
     # The root leaves room for chance, down to a level that one output in a thousand reaches.
@@ -78,18 +85,21 @@ def rule_of_output(plan: Plan, output: Buffer) -> Rule:
     if plan.tolerance is None:
         return Rule(Tolerance.default_for(output.dtype), False)
     if output.dtype.is_integer and not all(buffer.dtype.is_integer for buffer in plan.outputs):
-        # It was written for the floats, and a share of an index or a count means nothing.
-        return Rule(Tolerance(atol=plan.tolerance.atol), True)
+        return _rule_beside_floats(plan)
     return Rule(plan.tolerance, True)
+
+
+def _rule_beside_floats(plan: Plan) -> Rule:
+    """For integers. The kernel's tolerance was written for the floats, and a share of an index means nothing."""
+    stated = plan.tolerance
+    return Rule(Tolerance(atol=stated.atol), stated.exact or stated.atol >= 1) if stated else Rule(Tolerance(), False)
 
 
 def rule_of_result(plan: Plan, sources: list[Buffer], dtype: DType) -> Rule:
     """What `finish` returns is as precise as the least precise of the outputs that it was made from."""
     rules = [rule_of_output(plan, buffer) for buffer in sources]
     if dtype.is_integer and not all(buffer.dtype.is_integer for buffer in plan.outputs):
-        rules = [Rule(buffer.tolerance, True) for buffer in sources if buffer.tolerance] or [
-            Rule(Tolerance(atol=plan.tolerance.atol if plan.tolerance else 0), bool(plan.tolerance))
-        ]
+        rules = [Rule(buffer.tolerance, True) for buffer in sources if buffer.tolerance] or [_rule_beside_floats(plan)]
     loosest = max(rules, key=lambda rule: tuple(vars(rule.tolerance).values()))
     return Rule(Tolerance.default_for(dtype), False) if loosest == Rule(Tolerance(), False) else loosest
 
@@ -115,7 +125,7 @@ def comparable(expected: Array, dtype: DType, exact: bool) -> Array:
 
 @dataclass(frozen=True)
 class ErrorBound:
-    """No value may miss `wide`, the tolerance as it is written. One that misses `strict` needs an excuse.
+    """`wide` is the tolerance as it is written. Outputs within `strict` are right, and judge.py decides on any others.
 
     The two differ only where some values dwarf others, so that an allowance for them all could hide anything.
     """
@@ -128,16 +138,21 @@ class ErrorBound:
     scale: Scale | None = None
 
     @classmethod
-    def of(cls, values: Array, dtype: DType, rule: Rule, scale: Scale) -> "ErrorBound":
+    def of(cls, answer: Array, dtype: DType, rule: Rule) -> "ErrorBound":
+        """`answer` is the reference's, and flat."""
         tolerance = rule.tolerance
-        rounding = _rounding(dtype, values.dtype == dtype.numpy)
+        is_exact = tolerance.exact or (dtype.is_float8 and not rule.is_stated)
+        values = comparable(answer, dtype, is_exact)
+        if is_exact:
+            return cls(dtype, rule, Expected(values), Expected(values))
+        scale, rounding = scale_of(values), _rounding(dtype, values.dtype == dtype.numpy)
         own = replace(rounding, rtol=max(rounding.rtol, tolerance.rtol))
         shared = tolerance.atol + tolerance.rms_share * scale.rms + tolerance.peak_share * scale.peak
         wide = replace(own, atol=own.atol + shared, atol_at_zero=own.atol + shared)
-        # An atol that is small beside every value hides nothing.
-        if dtype.is_integer or 2 * tolerance.atol < scale.least:
-            own = replace(own, atol=own.atol + tolerance.atol, atol_at_zero=own.atol + tolerance.atol)
-        strict = own if not scale.is_even else wide if scale.has_few_zeros else replace(own, atol=wide.atol)
+        if rule.is_stated:
+            strict = own if scale.has_a_group_under(shared) and not dtype.is_integer else wide
+        else:
+            strict = own if not scale.is_even else wide if scale.has_few_zeros else replace(own, atol=wide.atol)
         return cls(dtype, rule, Expected(values, strict), Expected(values, wide), scale)
 
     @property
@@ -166,3 +181,16 @@ def _rounding(dtype: DType, reference_is_rounded: bool) -> Allowance:
         return Allowance(0.0, step, step, largest)
     half_step = step / 2 * (math.sqrt(2) if dtype.kind == "c" else 1)
     return Allowance(float(floats.eps) / 2, half_step, half_step, largest)
+
+
+def roundoff(dtype: DType) -> float:
+    """Of the arithmetic: narrower types than float32 are computed in that, or should be."""
+    return float((DType.FLOAT64 if dtype.real is DType.FLOAT64 else DType.FLOAT32).floats.eps)
+
+
+def flushed(dtype: DType) -> float:
+    """Fast math flushes subnormals to zero, but for float16's and float8's."""
+    if dtype.is_integer or dtype.is_float8:
+        return 0.0
+    floats = dtype.floats
+    return 4 * float(floats.smallest_subnormal) if dtype is DType.FLOAT16 else float(floats.smallest_normal)

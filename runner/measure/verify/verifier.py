@@ -1,16 +1,16 @@
 """Judges a pass's outputs. A device that can compares first; any mismatch is then judged on the host."""
 
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from runner.backends.protocol import Allowance, Array, Backend, Comparison, Deviation, Pending, Region
+from runner.backends.protocol import EXACT, Allowance, Array, Backend, Comparison, Deviation, Pending, Region
 from runner.measure.generators import Poison
 from runner.measure.inputs import Inputs
-from runner.measure.verify.compare import Expected, Mismatch, combined, compare, matches
+from runner.measure.verify.compare import Expected, combined, compare, matches
 from runner.measure.verify.findings import (
     Differs,
     FailedCheck,
@@ -20,8 +20,8 @@ from runner.measure.verify.findings import (
     likely_cause,
 )
 from runner.measure.verify.finishing import Arrays, Finishing, passes_when_corrupted
+from runner.measure.verify.judge import ALIKE, Judgement, is_rounding_on_other_values, judge
 from runner.measure.verify.reference import Reference
-from runner.measure.verify.sensitivity import perturbation_size, rule_on
 from runner.measure.verify.tolerance import ErrorBound, dtype_of, rule_of_output, rule_of_result
 from runner.spec.dtypes import DTYPE_NAMES
 from runner.spec.errors import Finding
@@ -38,14 +38,11 @@ class Outputs(Protocol):
 
 @dataclass(frozen=True)
 class Verdict:
-    """The outputs are right if there are no `findings`.
-
-    `rulings` has each output whose small values were looked into, with a finding if that left the matter open.
-    """
+    """The outputs are not wrong if there are no `findings`. `doubts` say why they may not be right either."""
 
     findings: tuple[Finding, ...] = ()
     deviation: Deviation | None = None
-    rulings: Mapping[str, Finding | None] = field(default_factory=dict)
+    doubts: tuple[Finding, ...] = ()
 
 
 class Verifier:
@@ -55,7 +52,9 @@ class Verifier:
         self.plan, self._backend, self.inputs, self.reference = plan, backend, inputs, reference
         self.finishing = Finishing(plan, inputs)
         self._bounds: dict[str, ErrorBound] = {}
-        self._comparisons: dict[tuple[Outputs, frozenset[str]], list[Comparison]] = {}
+        # The device's copy of each output that judge.py has passed, which spares it the same values again.
+        self._passed: dict[str, Region] = {}
+        self._comparisons: dict[tuple[Outputs, bool], list[Comparison]] = {}
         if reference and not plan.finish and not plan.check:
             reference.check_covers({buffer.name: buffer.shape for buffer in plan.outputs})
             for buffer in plan.outputs:
@@ -68,29 +67,49 @@ class Verifier:
             return False
         return all(bound.is_exact or not bound.dtype.is_integer for bound in self._bounds.values())
 
-    def begin(self, outputs: Outputs, poison: Poison | None = None, ruled: Collection[str] = ()) -> Pending[Verdict]:
+    def begin(self, outputs: Outputs, poison: Poison | None = None, is_a_sample: bool = False) -> Pending[Verdict]:
         """The device's part is queued behind a pass, which need not have ended. A finding says if `poison` shows.
 
-        A ruling on small values takes too long to repeat for each sample, so the outputs in `ruled` get none.
+        Judging takes too long to repeat for each sample. So a sample need only be near outputs that were passed.
         """
-        on_device = self._compare_on_device(outputs, frozenset(ruled))
+        on_device = self._compare_on_device(outputs, is_a_sample)
 
         def verdict() -> Verdict:
             if deviations := on_device():
-                return Verdict(deviation=combined(deviations))
+                return Verdict() if self._passed else Verdict(deviation=combined(deviations))
             if self.plan.check:
-                return Verdict(() if self.accepts(outputs) else (FailedCheck(self.plan.check),))
-            return self._compare_on_host(outputs.read_outputs(), poison, ruled) if self.reference else Verdict()
+                return Verdict(() if self._passes(outputs.read_outputs()) else (FailedCheck(self.plan.check),))
+            return self._compare_on_host(outputs.read_outputs(), poison) if self.reference else Verdict()
 
         return verdict
 
     def accepts(self, outputs: Outputs) -> bool:
-        """By the tolerance as it is written, with no look at small values."""
-        return self._passes(outputs.read_outputs())
+        arrays = outputs.read_outputs()
+        if (passes := self._passes(arrays)) or self.plan.check or not self.reference:
+            return passes
+        return all(
+            matches(got := result.reshape(-1), bound.wide) or not judge(got, name, bound, self.reference).mismatch
+            for name, result, bound in self._with_bounds(arrays)
+        )
 
-    def plainly_accepts(self, outputs: Outputs, ruled: Collection[str]) -> bool:
-        """As `accepts`, but takes the device's word for a mismatch, and so downloads nothing."""
-        return bool(self._compare_on_device(outputs, frozenset(ruled))()) if self.is_quick else self.accepts(outputs)
+    def plainly_accepts(self, outputs: Outputs) -> bool:
+        """By the tolerance as it is written. It takes the device's word for a mismatch, and so downloads nothing."""
+        return bool(self._compare_on_device(outputs, True)()) if self.is_quick else self._passes(outputs.read_outputs())
+
+    def is_rounding(self, outputs: Outputs, roundings: float = ALIKE) -> bool | None:
+        """Whether a mismatch on inputs that the runner chose is no fault. None if there is nothing to measure by."""
+        arrays, expected = outputs.read_outputs(), self.reference.arrays if self.reference else {}
+        if self.plan.check:
+            got = {name: result.shape for name, result in self.finishing.results(arrays).items()}
+            if got != {name: answer.shape for name, answer in expected.items()}:
+                return None
+        assert self.reference
+        return all(
+            matches(result.reshape(-1), bound.strict)
+            or is_rounding_on_other_values(result.reshape(-1), name, bound, self.reference, roundings)
+            or not judge(result.reshape(-1), name, bound, self.reference).mismatch
+            for name, result, bound in self._with_bounds(arrays)
+        )
 
     def weak_checks(self, outputs: Outputs) -> list[Finding]:
         """Why a plainly wrong kernel would also pass the check that the outputs have just passed."""
@@ -120,25 +139,27 @@ class Verifier:
     def _passes(self, outputs: Arrays) -> bool:
         if self.plan.check:
             return self.finishing.passes_check(outputs, self.reference.arrays if self.reference else {})
-        judged = self.with_bounds(outputs) if self.reference else []
+        judged = self._with_bounds(outputs) if self.reference else []
         return all(matches(got.reshape(-1), bound.wide) for _, got, bound in judged)
 
-    def _compare_on_device(self, outputs: Outputs, ruled: frozenset[str]) -> Pending[list[Deviation] | None]:
-        if (outputs, ruled) not in self._comparisons:
-            buffers = self.plan.outputs if self.is_quick else []
-            self._comparisons = {(outputs, ruled): [self._comparison(buffer, outputs, ruled) for buffer in buffers]}
-        comparer, comparisons = self._backend.comparer, self._comparisons[outputs, ruled]
-        return comparer.compare(comparisons) if comparer and comparisons else lambda: None
+    def _compare_on_device(self, outputs: Outputs, roughly: bool) -> Pending[list[Deviation] | None]:
+        if not (self._backend.comparer and self.is_quick and self.plan.outputs):
+            return lambda: None
+        if (key := (outputs, roughly and bool(self._passed))) not in self._comparisons:
+            self._comparisons = {key: [self._comparison(buffer, outputs, roughly) for buffer in self.plan.outputs]}
+        return self._backend.comparer.compare(self._comparisons[key])
 
-    def _comparison(self, buffer: Buffer, outputs: Outputs, ruled: Collection[str]) -> Comparison:
+    def _comparison(self, buffer: Buffer, outputs: Outputs, roughly: bool) -> Comparison:
         assert self.reference
-        bound = self._bounds[buffer.name]
-        expected = bound.wide if buffer.name in ruled else bound.strict
-        mirror = self.reference.on_device(buffer.name, expected.values, self._backend.memory)
-        expected_dtype = DTYPE_NAMES[expected.values.dtype.name]
-        return Comparison(outputs.result(buffer.name), buffer.dtype, mirror, expected_dtype, expected.allowance)
+        got, bound = outputs.result(buffer.name), self._bounds[buffer.name]
+        if passed := self._passed.get(buffer.name):
+            return Comparison(got, buffer.dtype, passed, buffer.dtype, bound.wide.allowance if roughly else EXACT)
+        mirror = self.reference.on_device(buffer.name, bound.strict.values, self._backend.memory)
+        return Comparison(
+            got, buffer.dtype, mirror, DTYPE_NAMES[bound.strict.values.dtype.name], bound.strict.allowance
+        )
 
-    def with_bounds(self, outputs: Arrays) -> list[tuple[str, Array, ErrorBound]]:
+    def _with_bounds(self, outputs: Arrays) -> list[tuple[str, Array, ErrorBound]]:
         """What is compared, by name."""
         assert self.reference
         results = self.finishing.results(outputs)
@@ -151,31 +172,32 @@ class Verifier:
                 self._bounds[name] = self.reference.bound(name, dtype_of(result), rule)
         return [(name, result, self._bounds[name]) for name, result in results.items()]
 
-    def _compare_on_host(self, outputs: Arrays, poison: Poison | None, ruled: Collection[str]) -> Verdict:
+    def _compare_on_host(self, outputs: Arrays, poison: Poison | None) -> Verdict:
         assert self.reference
-        deviations, findings, rulings = [], list[Finding](), dict[str, Finding | None]()
-        for name, result, bound in self.with_bounds(outputs):
-            got, first_try = result.reshape(-1), bound.wide if name in ruled else bound.strict
-            deviation, mismatch = compare(got, first_try)
-            needs_wide = mismatch is not None and first_try.allowance != bound.wide.allowance
-            if needs_wide:
-                deviation, mismatch = compare(got, bound.wide)
-            deviations.append(deviation)
-            if mismatch:
-                original = self.inputs.array(name) if name in self.inputs.keys else None
-                cause = None if self.plan.finish else likely_cause(got, mismatch, poison, original)
-                findings.append(replace(_differs(name, result, bound, mismatch), cause=cause))
-            elif needs_wide:
-                assert bound.scale
-                ruling = rule_on(got, bound, self.reference.sensitivities(name, perturbation_size(bound)))
-                unexcused = ruling.unexcused and _differs(name, result, bound, ruling.unexcused)
-                rulings[name] = finding = SmallValuesDiffer(unexcused, bound.scale.peak) if unexcused else None
-                findings += [finding] if finding and ruling.is_plain else []
-        return Verdict(tuple(findings), combined(deviations), {} if findings else rulings)
+        deviations, findings, doubts, judged = [], list[Finding](), list[Finding](), {}
+        for name, result, bound in self._with_bounds(outputs):
+            deviation, mismatch = compare(got := result.reshape(-1), bound.strict)
+            judgement = judge(got, name, bound, self.reference) if mismatch else Judgement(deviation)
+            deviations.append(judgement.deviation)
+            doubts += [Inconclusive(judgement.doubt, (name,))] if judgement.doubt else []
+            if judgement.mismatch:
+                findings.append(self._finding(name, result, judgement, poison))
+            elif mismatch:
+                judged[name] = result
+        if judged and self.is_quick and not findings:
+            self._passed |= {name: self._backend.memory.mirror(result.copy()) for name, result in judged.items()}
+            self._comparisons = {}
+        return Verdict(tuple(findings), combined(deviations), tuple(doubts))
 
-
-def _differs(name: str, result: Array, bound: ErrorBound, mismatch: Mismatch) -> Differs:
-    return Differs(name, result.shape, mismatch, result.flat[mismatch.first], bound.wide.values[mismatch.first])
+    def _finding(self, name: str, result: Array, judgement: Judgement, poison: Poison | None) -> Finding:
+        bound, mismatch = self._bounds[name], judgement.mismatch
+        assert mismatch
+        differs = Differs(name, result.shape, mismatch, result.flat[mismatch.first], bound.wide.values[mismatch.first])
+        if judgement.is_dwarfed and bound.scale:
+            return SmallValuesDiffer(differs, bound.scale.peak)
+        original = self.inputs.array(name) if name in self.inputs.keys else None
+        cause = None if self.plan.finish else likely_cause(result.reshape(-1), mismatch, poison, original)
+        return replace(differs, cause=cause)
 
 
 # A reference that gives its input back may differ from it by this many roundings.

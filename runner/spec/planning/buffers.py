@@ -8,12 +8,10 @@ from runner.spec.errors import Skipped
 from runner.spec.kernel import Kernel
 from runner.spec.language.expressions import ExpressionError
 from runner.spec.language.scope import Scope
-from runner.spec.plan import Buffer, Constant, FromInputs, Generator, Init, Tolerance
+from runner.spec.plan import Buffer, Constant, FromInputs, Generator, Init, Scaled, Tolerance
 from runner.spec.schema import BufferSpec, ToleranceSpec
-from runner.spec.settings import VALUE_KINDS, Settings
+from runner.spec.settings import BEYOND_A_RANGE, SIGNED, VALUE_KINDS, Settings
 
-# It changes most answers, and keeps signs, order, symmetry and bounds, on which a kernel may rely.
-_SCALE_OF_FIXED_FLOATS = 0.75
 _BELOW_ZERO = ("negative", "large_negative", "signed")
 
 
@@ -28,21 +26,40 @@ def plan_buffer(name: str, kernel: Kernel, settings: Settings, scope: Scope) -> 
         raise Skipped(f"{name} has no elements at this point")
     init = redraw = kernel.input_files.get(name) or _own_init(spec, dtype, scope)
     if kernel.shapes and name in kernel.shapes.arrays:
-        init = FromInputs()
-        redraw = init if kernel.shapes.varies else None if dtype.is_integer else FromInputs(_SCALE_OF_FIXED_FLOATS)
-    elif spec.is_input and isinstance(own := init, Generator):
-        init = replaced(own, settings.init or own.name, dtype)
+        init = redraw = FromInputs()
+    is_open = spec.redraw and "init" not in spec.model_fields_set and not dtype.is_integer
+    if spec.is_input and isinstance(own := init, Generator):
+        init = replaced(own, settings.init, dtype, is_open) if settings.init else own
         redraw = own if own.is_random and not init.is_random else init
-    if not (spec.is_input and spec.redraw) or isinstance(init, Path | Constant):
+    elif isinstance(init, Path) or (isinstance(init, FromInputs) and kernel.shapes and not kernel.shapes.varies):
+        redraw = None if dtype.is_integer else Scaled(init)
+    if not (spec.is_input and spec.redraw) or isinstance(init, Constant):
         redraw = None
     tolerance = plan_tolerance(spec.tolerance, scope)
-    return Buffer(name, spec.role, dtype, shape or (1,), init, redraw, spec.symbol, tolerance)
+    return Buffer(
+        name,
+        spec.role,
+        dtype,
+        shape or (1,),
+        init,
+        redraw,
+        spec.symbol,
+        tolerance,
+        is_open and init == Generator("uniform"),
+    )
 
 
-def replaced(own: Generator, init: str, dtype: DType) -> Generator:
-    """The range outlives init=, since values outside it may be no valid input: indices, say."""
+def replaced(own: Generator, init: str, dtype: DType, is_open: bool) -> Generator:
+    """The range outlives init=, since values outside it may be no valid input: indices, say.
+
+    A float buffer `is_open` if its YAML says nothing of its values.
+    """
     if init not in VALUE_KINDS:
         return Generator(init, own.span)
+    if init in BEYOND_A_RANGE:
+        has_them = not (own.span or dtype.is_integer or (init == "masked" and dtype is DType.FLOAT8_E4M3))
+        can_be = has_them and own.is_random and not own.is_sorted and (is_open or init != SIGNED)
+        return Generator(init) if can_be else own
     lowest = own.span[0] if own.span else dtype.bounds[0] if dtype.is_integer else -math.inf
     can_be = own.is_random and (lowest < 0 or init not in _BELOW_ZERO)
     return Generator(init, own.span, own.is_sorted) if can_be else own
@@ -52,7 +69,7 @@ def _own_init(spec: BufferSpec, dtype: DType, scope: Scope) -> Init | None:
     if not spec.has_init:
         return None
     if isinstance(spec.init, str):
-        return Generator(spec.init)
+        return _named(spec.init, None, dtype)
     if not isinstance(spec.init, tuple):
         return _constant(spec.init, dtype)
     name, bounds = spec.init
@@ -62,7 +79,13 @@ def _own_init(spec: BufferSpec, dtype: DType, scope: Scope) -> Init | None:
     lowest, highest = dtype.bounds if dtype.is_integer else (-float(dtype.floats.max), float(dtype.floats.max))
     if low < lowest or high - dtype.is_integer > highest:
         raise ExpressionError(f"[{low}, {high})", f"is a range for init that {dtype} cannot hold")
-    return Generator(name, (low, high))
+    return _named(name, (low, high), dtype)
+
+
+def _named(name: str, span: tuple[float, float] | None, dtype: DType) -> Generator:
+    if name in BEYOND_A_RANGE and (span or dtype.is_integer):
+        raise ExpressionError(f"init: {name}", "is only for floats, and takes no range")
+    return Generator(name, span)
 
 
 def _constant(value: float, dtype: DType) -> Constant:

@@ -16,7 +16,7 @@ from dataclasses import replace
 
 from runner.measure.verify.findings import Cause, Differs, SmallValuesDiffer
 from runner.spec.errors import Reported
-from runner.spec.settings import Settings
+from runner.spec.settings import SIGNED, Settings
 from runner.studies.check.search_order import SearchOrder
 from runner.studies.check.sizes import with_extent
 from runner.studies.check.space import Space
@@ -25,7 +25,12 @@ from runner.studies.check.trials import Result, Trials, Tried
 # Each lists the kinds that are a special case of it. A failure on any other kind may well be another fault.
 _PLAINER = {
     "signed": ("negative",),
+    SIGNED: ("negative",),
     "large_negative": ("negative",),
+    "huge": ("negative", "large", "large_negative"),
+    "masked": ("negative", "large_negative"),
+    "offset": ("large",),
+    "signed_zeros": ("zeros", "negative"),
     "extremes": ("zeros", "negative", "large", "large_negative"),
     "equal": ("zeros",),
     "tiny": ("zeros",),

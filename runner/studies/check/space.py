@@ -15,11 +15,14 @@ from runner.spec.planning.buffers import replaced
 from runner.spec.planning.planner import is_ruled_out, plan
 from runner.spec.planning.scopes import scope_of
 from runner.spec.points import Request, emulator_size_of, resolve_points
-from runner.spec.settings import VALUE_KINDS, Settings
+from runner.spec.settings import SIGNED, VALUE_KINDS, Settings
 from runner.spec.units import Shape
 
 # The likeliest to find a fault come first.
-INITS = ("negative", "large", "zeros", "signed", "large_negative", "equal", "tiny", "extremes", "sorted")
+INITS = (
+    *("negative", "large", "zeros", "signed", "large_negative", "equal", "tiny", "extremes", "sorted"),
+    *(SIGNED, "masked", "huge", "offset", "signed_zeros"),
+)
 # By rank. Each is whole warps, and some are no power of two.
 _BLOCKS: dict[int, list[Shape]] = {
     1: [(1024,), (32,), (96,), (512,), (128,), (64,), (256,)],
@@ -38,7 +41,7 @@ class Space:
 
     def __init__(self, request: Request, asked: Sequence[Settings], device: Device) -> None:
         self.kernel: Kernel = request.kernels[asked[0].variant]
-        self._device = device
+        self._device, self.has_gpu = device, device.is_gpu
         if not device.is_gpu:
             asked = [replace(point, size=emulator_size_of(request, point) or point.size) for point in asked]
         resolved, self.notices = resolve_points(request, asked, emulated=False)
@@ -113,13 +116,13 @@ class Space:
             *([replace(point, block=min(blocks, key=math.prod), grid=grids[0])] if blocks and grids else []),
         ]
 
-    def inputs_of(self, point: Settings) -> list[Settings]:
+    def inputs_of(self, point: Settings, inits: Sequence[str] = INITS) -> list[Settings]:
         """With each init that changes some input, and takes none out of its range or its own order."""
         if "init" not in self.free:
             return []
         if self.kernel.awaits_inputs:
             # Only the worker knows its buffers. These kinds keep to any range and order.
-            return [replace(point, init=init) for init in INITS if init in VALUE_KINDS]
+            return [replace(point, init=init) for init in inits if init in VALUE_KINDS]
         planned = self.plan_of(point := replace(point, init=None))
         drawn = (
             [(buffer, buffer.init) for buffer in planned.inputs if isinstance(buffer.init, Generator)]
@@ -128,15 +131,15 @@ class Space:
         )
         return [
             replace(point, init=init)
-            for init in INITS
+            for init in inits
             if any(_changes(init, *pair) for pair in drawn) and all(_respects(init, own) for _, own in drawn)
         ]
 
 
 def _changes(init: str, buffer: Buffer, own: Generator) -> bool:
-    if (generator := replaced(own, init, buffer.dtype)) == own:
+    if (generator := replaced(own, init, buffer.dtype, buffer.tries_signed)) == own:
         return False
-    is_pattern = init in ("zeros", "equal", "extremes", "sorted")
+    is_pattern = init in ("zeros", "equal", "extremes", "sorted", "masked", "signed_zeros", "nan")
     return is_pattern or range_of(buffer.dtype.real, generator) != range_of(buffer.dtype.real, own)
 
 

@@ -11,6 +11,7 @@ from runner.spec.points import Request
 from runner.spec.settings import Settings
 from runner.studies.check.conditions import requirement
 from runner.studies.check.faults import Fault, Faults
+from runner.studies.check.past_int32 import PastInt32
 from runner.studies.check.search_order import SearchOrder
 from runner.studies.check.space import Space
 from runner.studies.check.trials import OutOfTime, Result, Trials, Tried
@@ -40,13 +41,17 @@ class CheckStarted:
 
 @dataclass(frozen=True)
 class CheckReport:
-    """`faults` start with the smallest. `left_out` counts the planned points for which there was no time."""
+    """`faults` start with the smallest. `left_out` counts the planned points for which there was no time.
+
+    `not_tried` has what a user might take to be covered, and why it is not.
+    """
 
     kernel: str
     dims: Sequence[str] | None
     tried: list[Tried]
     faults: list[Fault]
     left_out: int
+    not_tried: list[str]
     seconds: float
 
     @property
@@ -100,6 +105,7 @@ class _Study:
         self._space, self._pool, self._sweep_id, self._budget, self._tell = space, pool, sweep_id, budget, tell
         self._order, self._trials = SearchOrder(space), Trials(space, pool, budget, tell)
         self._faults = Faults(space, self._order, self._trials, self._store)
+        self._past_int32 = PastInt32(space, self._order, self._trials)
 
     def run(self, started: float, deadline: float) -> CheckReport:
         space, trials = self._space, self._trials
@@ -124,15 +130,18 @@ class _Study:
         for fault in faults:
             fault.requirement = requirement(fault.failures, tried, space, sizes)
         left_out = sum(point not in trials.tried for point in planned)
-        return CheckReport(
-            space.own.variant, space.kernel.spec.dims, tried, faults, left_out, time.monotonic() - started
-        )
+        how = "" if space.kernel.awaits_inputs else " (init=nan tries it)"
+        not_tried = [f"NaN among the inputs{how}"] if space.inputs_of(space.own, ["nan"]) else []
+        if space.own.size and self._past_int32.why_not:
+            not_tried.append(f"more than 2^31 elements ({self._past_int32.why_not})")
+        seconds = time.monotonic() - started
+        return CheckReport(space.own.variant, space.kernel.spec.dims, tried, faults, left_out, not_tried, seconds)
 
     def _search(self, planned: list[Settings]) -> Iterator[Tried]:
         space, trials = self._space, self._trials
         cheap = [point for point in planned if space.is_cheap(point)]
         costly = sorted((point for point in planned if not space.is_cheap(point)), key=space.work)
-        if "sanitize" in space.free and self._pool.devices[0].is_gpu:
+        if "sanitize" in space.free and space.has_gpu:
             for tried in trials.each(cheap):
                 yield tried
                 if trials.seconds_left < _SHARE_LEFT_AT_SANITIZERS * self._budget:
@@ -140,6 +149,12 @@ class _Study:
             yield from self._sanitized()
         yield from trials.each(cheap)
         yield from trials.each(costly)
+        for tried in () if self._faults.found else self._past_int32.run():
+            if tried.result is Result.FAILED and not self._past_int32.why_not:
+                # Each smaller size to try would take as long again.
+                self._faults.add_as_it_is(tried, is_shrunk=False)
+            else:
+                yield tried
         if not self._faults.found:
             yield from trials.each(self._order.drawn(min(round(_DRAWN_A_SECOND * self._budget), _MOST_DRAWN)))
             trials.share_for_a_point = _SHARE_FOR_A_LAST_POINT

@@ -63,10 +63,15 @@ class Tried:
         return self.row["status"] == Status.ERROR and "compiler" not in self.row
 
 
-def _as_a_trial(job: Job, limit: float | None, is_made_up: bool) -> Job:
+def _as_a_trial(job: Job, limit: float | None, made_up: MadeUpPoint | None, once: bool) -> Job:
     """A point that was made up gets no time, and is skipped if it is unfair to the kernel."""
-    job = replace(job, pass_limit=limit)
-    return replace(job, mode=Mode.VERIFY, excuses=MadeUpPoint()) if is_made_up else job
+    # Signed values get points of their own, so that a fault that needs them is known as such.
+    buffers = {
+        name: replace(buffer, tries_signed=False, redraw=None if once else buffer.redraw)
+        for name, buffer in job.plan.buffers.items()
+    }
+    job = replace(job, pass_limit=limit, plan=replace(job.plan, buffers=buffers))
+    return replace(job, mode=Mode.VERIFY, excuses=made_up) if made_up else job
 
 
 class Trials:
@@ -143,7 +148,13 @@ class Trials:
         )
         return bool(is_as_small_as_any) or self._foreseen_s(point) <= min(share * self._budget, self.seconds_left)
 
-    def run(self, point: Settings) -> Tried:
+    def binary_of(self, point: Settings) -> Binary | None:
+        """If it has been compiled."""
+        future = self._binaries.get(recipe) if (recipe := self._recipe(point)) else None
+        return future.result() if future and future.done() and not future.exception() else None
+
+    def run(self, point: Settings, once: bool = False) -> Tried:
+        """With `once`, it is verified on one draw of its inputs."""
         if point in self.tried:
             return self.tried[point]
         self._start_compile(point)
@@ -151,7 +162,8 @@ class Trials:
         if recipe and (recipe not in self._binaries or wait([self._binaries[recipe]], self.seconds_left).not_done):
             raise OutOfTime
         started, limit = time.monotonic(), self._pass_limit(point)
-        evaluated = self._evaluated(point, partial(_as_a_trial, limit=limit, is_made_up=not self._was_asked_for(point)))
+        made_up = None if self._was_asked_for(point) else MadeUpPoint(not self._space.has_other_inputs(point))
+        evaluated = self._evaluated(point, partial(_as_a_trial, limit=limit, made_up=made_up, once=once))
         tried = Tried(
             point, evaluated.row, evaluated.findings, Result.PASSED, self._space.work(point), time.monotonic() - started
         )
