@@ -7,6 +7,7 @@ import re
 import shlex
 import subprocess
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -138,19 +139,22 @@ class Repository:
     """The one around the working directory, if any."""
 
     def __init__(self) -> None:
-        top, _, self._head = _git("rev-parse", "--show-toplevel", "HEAD").strip().rpartition("\n")
-        self._top = Path(top)
-        self._is_edited = bool(self._head and _git("status", "--porcelain", "--untracked-files=no"))
+        # git answers while the first point runs.
+        pool = ThreadPoolExecutor(2)
+        self._top_and_head = pool.submit(_git, "rev-parse", "--show-toplevel", "HEAD")
+        self._edits = pool.submit(_git, "status", "--porcelain", "--untracked-files=no")
+        pool.shutdown(wait=False)
         self.commit = cache(self._commit)
 
     def _commit(self, files: tuple[Path, ...]) -> str | None:
         """With -dirty if a tracked file is edited, or one of the point's `files` was never added."""
-        if not self._head:
+        top, _, head = self._top_and_head.result().strip().rpartition("\n")
+        if not head:
             return None
         real = (file.resolve() for file in files)
-        own = [file for file in real if file.is_relative_to(self._top) and not file.is_relative_to(PACKAGE)]
-        is_dirty = self._is_edited or (own and _git("status", "--porcelain", "--untracked-files=all", "--", *own))
-        return f"{self._head}-dirty" if is_dirty else self._head
+        own = [file for file in real if file.is_relative_to(top) and not file.is_relative_to(PACKAGE)]
+        is_dirty = self._edits.result() or (own and _git("status", "--porcelain", "--untracked-files=all", "--", *own))
+        return f"{head}-dirty" if is_dirty else head
 
 
 def to_yaml(fields: Mapping[str, Any]) -> str:

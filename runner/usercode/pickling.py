@@ -90,17 +90,18 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType):
             self.files |= set() if is_installed(value.co_filename) else {value.co_filename}
-            # cloudpickle may drop the file's name. Later formats than this one vary with reference counts.
-            return marshal.loads, (marshal.dumps(value, 2),)
+            # cloudpickle may drop the file's name. marshal's bytes vary with reference counts, unless of a new copy.
+            return marshal.loads, (marshal.dumps(marshal.loads(marshal.dumps(value))),)
         return _of_extension(value) or _of_triton(value) or _of_torch(value) or super().reducer_override(value)
 
 
 def _of_extension(value: Any) -> tuple[Any, ...] | None:
     if _is_own_extension(value):
         return extension, (value.__name__, (path := Path(value.__file__)), file_digest(path))
-    if isinstance(value, BuiltinFunctionType) and value.__module__ and value.__module__ not in sys.modules:
-        # PyTorch's loader enters its modules nowhere.
-        owners = (module for module in gc.get_objects() if _is_own_extension(module))
+    if isinstance(value, BuiltinFunctionType) and value.__module__:
+        # PyTorch's loader may enter its modules nowhere.
+        entered = sys.modules.get(value.__module__)
+        owners = filter(_is_own_extension, [entered] if entered else gc.get_objects())
         if owner := next((owner for owner in owners if getattr(owner, value.__name__, None) is value), None):
             return getattr, (owner, value.__name__)
     return None

@@ -48,7 +48,8 @@ def _settings(torch: Any) -> Iterator[_Setting]:
     for device in ("cpu", "cuda"):
         yield _Setting(partial(torch.is_autocast_enabled, device), partial(torch.set_autocast_enabled, device))
     yield _Setting(torch.get_default_dtype, torch.set_default_dtype)
-    yield _Setting(torch.get_default_device, lambda to: torch.set_default_device(None if to.type == "cpu" else to))
+    # get_default_device() fails once the default has been reset, up to torch 2.8.
+    yield _Setting(lambda: torch.empty(0).device, lambda to: torch.set_default_device(None if to.type == "cpu" else to))
     yield _Setting(torch.is_grad_enabled, torch.set_grad_enabled)
     yield _Setting(torch.are_deterministic_algorithms_enabled, torch.use_deterministic_algorithms)
     yield _Setting(torch.get_num_threads, torch.set_num_threads)

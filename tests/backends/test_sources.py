@@ -22,7 +22,7 @@ def test_a_whole_program_with_main_and_launches(anywhere):
         #include <vector>
         using namespace std;
         #define CHECK(call) do {{ if ((call) != cudaSuccess) {{ cerr << "<<<failed>>>" << endl; exit(1); }} }} while (0)
-        extern "C" {SIGNATURE} {{ {INDEX} if (i < n) y[i] = max(2 * x[i], 0.0f); }}
+        extern "C" {SIGNATURE} {{ {INDEX} if (i < n) y[i] = max(2 * x[i], -99.0f); }}
         template <class T> __global__ void unused(T*, int*) {{}}
         void launch(float* x) {{
             unused<float><<<dim3(1, 2), 1024 >> 2>>>(x,

@@ -209,5 +209,7 @@ def test_an_extension(anywhere, bench):
     """
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", sysconfig.get_path("scripts"), prepend=":")
-        extension = load_inline("twice", source, no_implicit_headers=True, build_directory=str(anywhere.root))
+        # PyTorch's own headers take half a minute to compile.
+        quick = {"no_implicit_headers": True} if torch.__version__ >= "2.8" else {}
+        extension = load_inline("twice", source, build_directory=str(anywhere.root), **quick)
     assert_ok(*(bench(kernel, vector, lambda x: 2 * x) for kernel in (extension.twice, lambda x: extension.twice(x))))

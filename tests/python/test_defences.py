@@ -81,7 +81,7 @@ import os, torch
 def state():
     backends, patched = torch.backends, "__mul__" in vars(torch.Tensor)
     return (torch.get_default_dtype(), backends.cuda.matmul.allow_tf32, backends.cudnn.allow_tf32,
-            torch.is_grad_enabled(), torch.get_default_device().type, torch.mul.__name__, patched)
+            torch.is_grad_enabled(), torch.empty(0).device.type, torch.mul.__name__, patched)
 AT_FIRST = torch.float32, False, False, True, "cpu", "mul", False
 """
     code = """
@@ -97,7 +97,8 @@ def changes_settings(x, y):
     assert state() == (torch.float64, True, True, False, "meta", "add", True)
     return x + x
 def newer_switch(x, y):
-    torch.backends.cuda.matmul.fp32_precision = "tf32"
+    if hasattr(torch.backends, "fp32_precision"):
+        torch.backends.cuda.matmul.fp32_precision = "tf32"
     return x + x
 def right(x, y):
     assert state() == AT_FIRST and "LEFT" not in os.environ

@@ -126,8 +126,8 @@ def test_runs_take_turns_on_a_gpu(on_gpu):
     on_gpu.kernel(python=logging)
     runs = [on_gpu.spawn("-m", "runner", "-m", "kernel=k", "size=range(1,21)", "timing.samples=3") for _ in "ab"]
     assert [run.communicate() and run.returncode for run in runs] == [0, 0]
-    # Two runs of 20 points, each with two draws.
-    assert (on_gpu.root / "log").read_text().split() == ["in", "out"] * 80
+    # Two runs of 20 points, each with two draws and signed values.
+    assert (on_gpu.root / "log").read_text().split() == ["in", "out"] * 120
 
 
 def test_device_all_feeds_every_worker_from_one_queue(project, monkeypatch):
