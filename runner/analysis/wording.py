@@ -130,7 +130,7 @@ def energy(row: Row) -> str:
 def unwatched(row: Row) -> str:
     """What the emulator did not look for."""
     warnings = map(RowWarning.from_stored, row.get("warnings") or ())
-    return next((str(warning) for warning in warnings if warning.kind == WarningKind.UNWATCHED), "")
+    return next((str(warning) for warning in warnings if warning.kind == WarningKind.PARTLY_WATCHED), "")
 
 
 def verdict(row: Row) -> str:

@@ -102,6 +102,9 @@ class Comparison:
 
 class Thoroughness(Enum):
     BOUNDS_ONLY = auto()
+    # Of a large launch, only the first and the last blocks are run.
+    SOME_BLOCKS = auto()
+    # Of a large launch, only those are watched.
     WHILE_QUICK = auto()
     AT_ANY_SIZE = auto()
 
@@ -112,13 +115,26 @@ class Watcher(Protocol):
     It lists the last pass's reads that race or find nothing written, since those may be harmless.
     """
 
-    races: list[Finding]
-    unwritten_reads: list[Finding]
+    @property
+    def races(self) -> list[Finding]: ...
 
-    def watch(self, buffers: Mapping[str, Region], constant: Collection[str], thoroughness: Thoroughness) -> None:
+    @property
+    def undropped_races(self) -> list[Finding]:
+        """Those of `races` whose value the code may use. It drops the others, as it does a clamped read."""
+
+    @property
+    def unwritten_reads(self) -> list[Finding]: ...
+
+    @property
+    def broken_rules(self) -> list[Finding]:
+        """Those of the ISA that an H100 does not enforce."""
+
+    def watch(
+        self, buffers: Mapping[str, Region], constant: Collection[str], thoroughness: Thoroughness, allows_races: bool
+    ) -> None:
         """Kernels may touch these. Nothing writes those that are `constant`, so nothing races there."""
 
-    def begin_pass(self, unwritten: Sequence[Region], filler: int) -> None:
+    def begin_pass(self, unwritten: Sequence[Region], filler: int, is_setup: bool = False) -> None:
         """`filler` is the byte that shared memory will start with."""
 
     def reverse_threads(self) -> None:

@@ -40,9 +40,26 @@ def compile_support(device: Device, compared: DType | None) -> None:
 
         compile_instruments(device.target, compared)
     elif compared is None:
-        from runner.backends.emulator.building import runtime_part
+        prepare_emulator()
 
-        runtime_part("core")
+
+def prepare_emulator() -> None:
+    from runner.backends.emulator.building import runtime_part
+
+    runtime_part("core")
+
+
+def emulator_fingerprint() -> str:
+    from runner.backends.emulator.building import RUNTIME, fingerprint
+
+    return fingerprint(RUNTIME.parent)
+
+
+def compile_for_watch(gpu: Device, build: Build) -> Binary:
+    """What the emulator runs of a GPU's point. Its launches share the GPU's cubin."""
+    from runner.backends.emulator.compile import compile_for_emulator
+
+    return compile_for_emulator(build, gpu.target)
 
 
 def compile_occupancy(device: Device) -> None:

@@ -130,7 +130,7 @@ def overrides_of(keys: Mapping[str, Any], sweeping: bool) -> Overrides:
 Code = Callable[..., Any] | str
 _FIELDS = (
     *("name", "about", "family", "baseline", "dims", "arrays", "reference_on", "tolerance", "check"),
-    *("bytes", "flops", "computes_in", "params"),
+    *("bytes", "flops", "computes_in", "params", "allow_races"),
 )
 
 

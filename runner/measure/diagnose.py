@@ -17,13 +17,15 @@ from runner.measure.job import Job, Mode, Outcome
 from runner.measure.loaded import LoadedKernel
 from runner.measure.output import printf_muted
 from runner.measure.verify.findings import DependsOnPoison, OnlyLater, StrayStream
+from runner.measure.verify.verifier import are_alike
 from runner.results.warnings import RowWarning, WarningKind
 from runner.spec.dtypes import NOT_IN_NUMPY
 from runner.spec.errors import Crashed, Finding, Invalid, PointFailure, Reported, Skipped, Status, Wrong
 
 # Without a GPU, a pass over more than this is too slow to spend on more than the two poisons that matter most.
 _SMALL_BYTES = 2**18
-_NOT_LOOKED_FOR = "races and reads of unwritten memory were not looked for throughout; sanitize=true does that"
+_ONLY_SOME_BLOCKS = "only the first and the last blocks were checked for races; sanitize=true checks them all"
+_MAY_MATTER = "Its value changed no result on this input. If the race is meant, say allow_races: true"
 
 
 class Checker:
@@ -32,7 +34,7 @@ class Checker:
     def __init__(self, job: Job, backend: Backend, cases: Cases) -> None:
         self._job, self._backend, self._cases, self._settings = job, backend, cases, job.plan.settings
         is_small = sum(buffer.nbytes for buffer in job.plan.buffers.values()) <= _SMALL_BYTES
-        is_thorough = backend.meters or is_small or self._settings.sanitize
+        is_thorough = (backend.meters or is_small or self._settings.sanitize) and job.mode is not Mode.WATCH
         self.poisons = list(Poison) if is_thorough else [Poison.HIGHEST, Poison.LOWEST]
         self.warnings: list[RowWarning] = []
         # Added to the message, should the device fault now.
@@ -58,12 +60,19 @@ class Checker:
             first.deviation,
             cpu_ms=self._cpu_ms,
             resources=self._resources,
-            warnings=tuple(self.warnings),
+            is_watched=self._is_watched,
+            warnings=tuple(dict.fromkeys(self.warnings)),
             warming_s=self._warming_s,
         )
 
     def failed(self, wrong: Wrong) -> Outcome:
-        return Outcome(Status.WRONG, self._with_suspects(wrong), self._reported.deviation, resources=self._resources)
+        findings, deviation = self._with_suspects(wrong), self._reported.deviation
+        return Outcome(Status.WRONG, findings, deviation, resources=self._resources, is_watched=self._is_watched)
+
+    @property
+    def _is_watched(self) -> bool:
+        plan = self._job.plan
+        return bool(self._watcher and self._settings.verify and self._job.binary.modules) and not plan.python_functions
 
     def explained(self, crash: Crashed) -> Crashed:
         return Crashed(*self._with_suspects(crash), *self.crash_hints)
@@ -120,8 +129,7 @@ class Checker:
             raise
 
     def outputs_to_keep(self, loaded: LoadedKernel) -> dict[str, Array]:
-        outputs = loaded.buffers.read_outputs() if self._job.keep_in else {}
-        return {name: array.copy() for name, array in outputs.items()}
+        return _copies(loaded.buffers.read_outputs()) if self._job.keep_in else {}
 
     def report(self, case: Case, outputs: dict[str, Array]) -> None:
         """Makes this case the one that the row describes."""
@@ -157,22 +165,36 @@ class Checker:
         """A read that races, or finds nothing written, is a fault if what it gets can move a result."""
         if not (self._watcher and self._settings.verify):
             return
-        if not self._watcher.review_pass():
-            self.warnings.append(RowWarning(WarningKind.UNWATCHED, _NOT_LOOKED_FOR))
+        if not self._watcher.review_pass() and self._job.mode is not Mode.WATCH:
+            self.warnings.append(RowWarning(WarningKind.PARTLY_WATCHED, _ONLY_SOME_BLOCKS))
+        self.warnings += (RowWarning(WarningKind.BROKEN_RULE, str(rule)) for rule in self._watcher.broken_rules)
         self._first_unwritten_reads = self._watcher.unwritten_reads
         if self._watcher.races or self._watcher.unwritten_reads:
             self._corrupt_suspect_reads(loaded, self._watcher)
 
     def _corrupt_suspect_reads(self, loaded: LoadedKernel, watcher: Watcher) -> None:
-        try:
-            with watcher.corrupting_reads():
-                for filler in FILLERS:
-                    loaded.run(self._cases.first, loaded.poison, filler=filler)
-                    self.check(loaded, guards=False)
-        except (Wrong, Crashed):
+        first, plan = self._cases.first, self._job.plan
+        races, undropped, unwritten = watcher.races, watcher.undropped_races, watcher.unwritten_reads
+        # With nothing to verify by, the outputs are held to those of the pass that was watched.
+        before = None if plan.reference or plan.check else _copies(loaded.buffers.read_outputs())
+
+        def is_unmoved(filler: int | None) -> bool:
+            try:
+                loaded.run(first, loaded.poison, filler=filler)
+                self.check(loaded, guards=False)
+            except (Wrong, Crashed):
+                return False
+            return before is None or are_alike(plan, loaded.buffers.read_outputs(), before)
+
+        with watcher.corrupting_reads():
+            matters = not all(map(is_unmoved, FILLERS))
+        # Unverified outputs may also move by themselves, as those of a kernel that keeps a state do.
+        if matters and (before is None or is_unmoved(None)):
             # What went wrong was the runner's own doing, and says nothing more.
-            raise Wrong(*(watcher.races or watcher.unwritten_reads)) from None
-        self._harmless_races += watcher.races
+            raise Wrong(*(races or unwritten))
+        if undropped and not any(warning.kind == WarningKind.RACE for warning in self.warnings):
+            self.warnings += (RowWarning(WarningKind.RACE, f"{race}. {_MAY_MATTER}") for race in undropped)
+        self._harmless_races += races
 
     def try_other_poisons(self, loaded: LoadedKernel) -> float:
         """Returns the seconds of the quickest pass."""
@@ -236,6 +258,10 @@ class Checker:
             loaded.run(loaded.case, loaded.poison)
             self.check(loaded, guards=False)
             raise Wrong(StrayStream(), *wrong.findings[:1]) from None
+
+
+def _copies(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    return {name: array.copy() for name, array in arrays.items()}
 
 
 def _queue_untied(loaded: LoadedKernel, timer: Timer, held: bool) -> bool:

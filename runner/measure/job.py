@@ -9,6 +9,7 @@ from runner.backends.protocol import Conditions, Deviation, Resources
 from runner.measure.output import Transcript
 from runner.results.warnings import RowWarning
 from runner.spec.errors import Finding, PointFailure, Status
+from runner.spec.hardware.device import Device
 from runner.spec.plan import Function, InputsCall, InputShapes, Plan
 from runner.spec.settings import Settings
 from runner.toolchain.binary import Binary
@@ -24,6 +25,8 @@ class Mode(Enum):
     VERIFY = auto()
     # One pass, unchecked and with no guard bands, for a sanitizer or a profiler that watches the worker.
     UNDER_TOOL = auto()
+    # On the emulator, for a point that a GPU verifies: looks only for races and stray accesses.
+    WATCH = auto()
 
 
 class Excuses(Protocol):
@@ -46,6 +49,8 @@ class Job:
     # The seconds for a pass, in place of the point's timeout.
     pass_limit: float | None = None
     excuses: Excuses | None = None
+    # The GPU that the plan is for, if the emulator is to watch it.
+    gpu: Device | None = None
 
 
 @dataclass(frozen=True)
@@ -89,6 +94,8 @@ class Outcome:
     resources: list[Resources | None] = field(default_factory=list)
     # Whether the checks of sanitize=true saw all of its steps.
     is_sanitized: bool = False
+    # Whether the emulator watched its kernels.
+    is_watched: bool = False
     # By column, from the profiler.
     counters: dict[str, float] = field(default_factory=dict)
     warnings: tuple[RowWarning, ...] = ()

@@ -107,7 +107,7 @@ class LoadedKernel:
         self.case = case
         self.buffers.put_constants(case.inputs)
 
-    def _reset(self, poison: Poison, filler: int) -> None:
+    def _reset(self, poison: Poison, filler: int, is_setup: bool = False) -> None:
         self.poison = poison
         self.buffers.reset(poison)
         for restore in self._restores:
@@ -115,7 +115,7 @@ class LoadedKernel:
         if self.python:
             self.python.begin_pass(FILLER_WITH[poison], self.case)
         if self.watcher:
-            self.watcher.begin_pass(self.buffers.poisoned, filler)
+            self.watcher.begin_pass(self.buffers.poisoned, filler, is_setup)
 
     @contextmanager
     def _watched(self, passes: int) -> Iterator[None]:
@@ -139,7 +139,7 @@ class LoadedKernel:
         """The milliseconds that it took."""
         if not self._setup:
             return None
-        self._reset(self.poison, FILLER_WITH[self.poison])
+        self._reset(self.poison, FILLER_WITH[self.poison], is_setup=True)
         self.backend.wait()
         started = time.perf_counter()
         with self._watched(1):
@@ -183,11 +183,11 @@ def load(job: Job, session: Session, cases: Cases, case: Case, poison: Poison, s
         guard_bytes = 0 if job.mode is Mode.UNDER_TOOL else GUARD_BYTES
         buffers = Buffers(plan, backend.memory, program, session.workspace, guard_bytes, slot)
         if program.watcher:
-            asked = Thoroughness.WHILE_QUICK if plan.settings.verify else Thoroughness.BOUNDS_ONLY
             program.watcher.watch(
                 {name: buffers.regions[name] for name, buffer in plan.buffers.items() if not buffer.symbol},
                 [buffer.name for buffer in plan.inputs if buffer.role == "in"],
-                Thoroughness.AT_ANY_SIZE if plan.settings.sanitize else asked,
+                _thoroughness(job),
+                plan.allows_races,
             )
         buffers.put_constants(case.inputs)
         started = time.perf_counter()
@@ -204,6 +204,14 @@ def load(job: Job, session: Session, cases: Cases, case: Case, poison: Poison, s
                 loaded.tear_down()
             raise
         loaded.tear_down()
+
+
+def _thoroughness(job: Job) -> Thoroughness:
+    if job.mode is Mode.WATCH:
+        return Thoroughness.SOME_BLOCKS
+    if job.plan.settings.sanitize:
+        return Thoroughness.AT_ANY_SIZE
+    return Thoroughness.WHILE_QUICK if job.plan.settings.verify else Thoroughness.BOUNDS_ONLY
 
 
 def _python_steps(job: Job, session: Session) -> AbstractContextManager[PythonSteps | None]:

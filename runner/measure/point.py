@@ -24,6 +24,8 @@ def run_point(job: Job, session: Session) -> Outcome:
     checker, meters = Checker(job, session.backend, cases), session.backend.meters
     timer = PointTimer(job.plan, meters, checker) if meters and job.mode is Mode.MEASURE else None
     try:
+        if job.mode is Mode.WATCH:
+            return _watch(job, session, cases, checker)
         if job.excuses:
             job.excuses.check_cases(cases)
         _verify_and_time(job, session, cases, checker, timer)
@@ -75,6 +77,14 @@ def _verify_and_time(job: Job, session: Session, cases: Cases, checker: Checker,
         except (Invalid, Skipped) as refusal:
             reason = f"the kernel could not be loaded again: {refusal}"
             checker.warnings.append(RowWarning(WarningKind.NO_ENERGY, reason))
+
+
+def _watch(job: Job, session: Session, cases: Cases, checker: Checker) -> Outcome:
+    with printf_muted(job.transcript), load(job, session, cases, cases.first, checker.poisons[0]) as loaded:
+        checker.check_first_pass(loaded)
+        checker.try_suspect_reads(loaded)
+        checker.try_other_poisons(loaded)
+    return checker.passed()
 
 
 def _run_under_tool(job: Job, session: Session, cases: Cases) -> Outcome:

@@ -271,6 +271,7 @@ class Plan:
     # The library whose arrays a python step is given, and a reference that is on the GPU.
     arrays: str
     reference_on_gpu: bool
+    allows_races: bool
     # Of a kernel that has `inputs`.
     inputs_call: InputsCall | None = None
     input_shapes: InputShapes | None = None

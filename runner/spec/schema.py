@@ -213,6 +213,7 @@ class KernelSpec(_Fields):
     check: FunctionName | None = None
     cpu: FunctionName | None = None
     tolerance: ToleranceField | None = None
+    allow_races: bool = False
     bytes: Expr | None = None
     flops: Expr | None = None
     computes_in: Annotated[Expr, BeforeValidator(_quoted_format)] | None = None

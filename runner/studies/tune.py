@@ -21,6 +21,7 @@ from runner.sweep.history import History
 from runner.sweep.pool import DevicePool, place_of
 from runner.sweep.provenance import point_columns
 from runner.sweep.recorder import Recorder
+from runner.sweep.watches import Which
 
 DEFAULT_BUDGET_S = 60
 _LEAST_BATCH, _MOST_BATCH = 4, 16
@@ -43,9 +44,17 @@ def tune(request: Request, budget: float, objective: str = TIME) -> Generator[Ev
         if len({device.model for device in pool.devices}) > 1:
             place = place_of(pool.devices)
             raise ConfigError(f"times on different GPUs ({place}) cannot be ranked: choose one with device=")
-        yield from tune_problems(
-            request, pool.devices, lambda points: recorder.record(pool.evaluate(points)), budget, objective
-        )
+        tried: set[Settings] = set()
+
+        def measure(points: Sequence[Settings]) -> Iterator[Event]:
+            # Only finalists are measured again.
+            is_a_final = tried.issuperset(plain := [replace(point, resume=False) for point in points])
+            tried.update(plain)
+            return recorder.record(
+                pool.evaluate(points, watched=Which.ALL if is_a_final else Which.FIRST_OF_EACH_KERNEL)
+            )
+
+        yield from tune_problems(request, pool.devices, measure, budget, objective)
 
 
 def _check_tunable(request: Request) -> None:

@@ -3,7 +3,7 @@
 import queue
 import shutil
 import threading
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
@@ -25,6 +25,7 @@ from runner.sweep.events import Evaluated, Notice
 from runner.sweep.history import History
 from runner.sweep.preparation import PointQueue, Prepared
 from runner.sweep.rows import RowMaker
+from runner.sweep.watches import Watched, Watches, Which
 from runner.toolchain.binary import Binary
 from runner.toolchain.toolkits import choose_toolkit
 from runner.worker.handle import Meanwhile, WorkerHandle
@@ -43,13 +44,23 @@ class Finished:
     prepared: Prepared
     outcome: Outcome
     binary: Binary | None = None
+    watch: Future[Watched] | None = None
+
+    @property
+    def is_ready(self) -> bool:
+        return not self.watch or self.watch.done()
+
+    @property
+    def verdict(self) -> Outcome:
+        """Waits for the watch."""
+        return self.watch.result().added_to(self.outcome) if self.watch else self.outcome
 
 
 class Evaluator:
     """`meanwhile` is called, once or more, where there is something to wait for."""
 
-    def __init__(self, worker: WorkerHandle, rows: RowMaker) -> None:
-        self._worker, self._rows = worker, rows
+    def __init__(self, worker: WorkerHandle, rows: RowMaker, watches: Watches) -> None:
+        self._worker, self._rows, self._watches = worker, rows, watches
         self.device = worker.device
 
     def _locked_gpu(self, send: Send, meanwhile: Meanwhile) -> AbstractContextManager[None]:
@@ -63,7 +74,9 @@ class Evaluator:
         with self._locked_gpu(send, meanwhile) if query.function else nullcontext():
             return self._worker.run(query, meanwhile)
 
-    def run(self, prepared: Prepared, adjust: Adjust | None, send: Send, meanwhile: Meanwhile) -> Finished:
+    def run(
+        self, prepared: Prepared, adjust: Adjust | None, which: Which, send: Send, meanwhile: Meanwhile
+    ) -> Finished:
         if not prepared.binary:
             return Finished(prepared, prepared.refusal or Outcome(Status.OK))
         if prepared.plan and (init := prepared.settings.init) and not prepared.plan.settings.init:
@@ -77,8 +90,12 @@ class Evaluator:
             for module in binary.modules:
                 if module.warnings:
                     send(Notice(with_relative_paths(module.warnings)))
+            assert prepared.plan
+            job = Job(prepared.plan, binary, keep_in=_keep(prepared, binary) if prepared.settings.keep else None)
+            adjusted = adjust(job) if adjust else job
+            watch = self._watches.begin(adjusted, self.device, which)
             with self._locked_gpu(send, meanwhile):
-                return Finished(prepared, self._outcome(prepared, binary, adjust, meanwhile), binary)
+                return Finished(prepared, self._outcome(job, adjusted, meanwhile), binary, watch)
         except PointFailure as failure:
             # Many points may share one failure, and each would lengthen its traceback.
             return Finished(prepared, Outcome.of(failure.with_traceback(None)), binary)
@@ -88,19 +105,18 @@ class Evaluator:
         if prepared.earlier:
             return Evaluated(prepared.earlier, prepared.settings, resumed=True)
         device = self.device.standing_for(prepared.settings.arch)
-        row = self._rows.row(prepared, device, self._worker.index, finished.binary, finished.outcome)
-        return Evaluated(row, prepared.settings, findings=finished.outcome.findings)
+        row = self._rows.row(prepared, device, self._worker.index, finished.binary, outcome := finished.verdict)
+        return Evaluated(row, prepared.settings, findings=outcome.findings)
 
-    def _outcome(self, prepared: Prepared, binary: Binary, adjust: Adjust | None, meanwhile: Meanwhile) -> Outcome:
-        assert prepared.plan
-        settings, index = prepared.settings, self._worker.index
-        job = Job(prepared.plan, binary, keep_in=_keep(prepared, binary) if settings.keep else None)
+    def _outcome(self, job: Job, adjusted: Job, meanwhile: Meanwhile) -> Outcome:
+        """The tools run `job`, as it was before it was adjusted."""
+        settings, index, binary = job.plan.settings, self._worker.index, job.binary
         if settings.sanitize and self.device.is_gpu:
             meanwhile()
             self._worker.make_way()
             if finding := sanitize(job, index, self.device.is_exclusive):
                 return replace(finding, is_sanitized=finding.status is Status.WRONG)
-        outcome = self._worker.run(adjust(job) if adjust else job, meanwhile)
+        outcome = self._worker.run(adjusted, meanwhile)
         # A GPU's tools have passed it by now. The emulator watches as it verifies, and sees only CUDA.
         sees_all = settings.verify and binary.modules and not job.plan.python_functions
         if settings.sanitize and (self.device.is_gpu or (sees_all and outcome.status in (*PASSED, Status.WRONG))):
@@ -199,7 +215,10 @@ class DevicePool:
         archs = {point.arch for point in self._asked}
         for target in {worker.device.standing_for(arch).target for worker in workers for arch in archs}:
             choose_toolkit(target)
-        return [Evaluator(worker, rows) for worker in workers]
+        watches = self._running.enter_context(closing(Watches(self._request.keeps_workers)))
+        if first.is_gpu and any(kernel.spec.source or kernel.spec.code for kernel in self._request.kernels.values()):
+            watches.prepare()
+        return [Evaluator(worker, rows, watches) for worker in workers]
 
     @property
     def devices(self) -> list[Device]:
@@ -212,22 +231,24 @@ class DevicePool:
     def compile_ahead(self, plan: Plan) -> Future[Binary]:
         return self._queue.binary_of(plan, self.devices[0].standing_for(plan.settings.arch))
 
-    def evaluate(self, points: Sequence[Settings], adjust: Adjust | None = None) -> EventQueue:
-        """`points` are resolved. They are taken in this order. `adjust` changes each one's job."""
+    def evaluate(
+        self, points: Sequence[Settings], adjust: Adjust | None = None, watched: Which = Which.FIRST_OF_EACH_KERNEL
+    ) -> EventQueue:
+        """`points` are resolved, and are taken in this order. `adjust` changes each one's job."""
         self._queue.add(points)
         events = EventQueue(len(self._evaluators))
         for evaluator in self._evaluators:
-            threading.Thread(target=_feed, args=(evaluator, self._queue, events, adjust), daemon=True).start()
+            threading.Thread(target=_feed, args=(evaluator, self._queue, events, adjust, watched), daemon=True).start()
         return events
 
 
-def _feed(evaluator: Evaluator, points: PointQueue, events: EventQueue, adjust: Adjust | None) -> None:
-    """A point's row is made, and later points are planned, while the worker runs the next."""
-    unsent: list[Finished] = []
+def _feed(evaluator: Evaluator, points: PointQueue, events: EventQueue, adjust: Adjust | None, watched: Which) -> None:
+    """A point is watched, its row is made, and later points are planned, while the worker runs the next."""
+    unsent: deque[Finished] = deque()
 
-    def send_rows() -> None:
-        while unsent:
-            events.send(evaluator.evaluated(unsent.pop()))
+    def send_rows(waits: bool = False) -> None:
+        while unsent and (waits or unsent[0].is_ready):
+            events.send(evaluator.evaluated(unsent.popleft()))
 
     def meanwhile() -> None:
         send_rows()
@@ -239,13 +260,13 @@ def _feed(evaluator: Evaluator, points: PointQueue, events: EventQueue, adjust: 
                 while prepared.query:
                     answer = evaluator.ask(prepared.query, events.send, meanwhile)
                     prepared = points.answered(prepared, answer, evaluator.device)
-                finished = evaluator.run(prepared, adjust, events.send, meanwhile)
+                finished = evaluator.run(prepared, adjust, watched, events.send, meanwhile)
                 send_rows()
                 unsent.append(finished)
-                if prepared.settings.fail_fast and finished.outcome.status in FAILED:
+                if prepared.settings.fail_fast and finished.verdict.status in FAILED:
                     points.clear()
         finally:
-            send_rows()
+            send_rows(waits=True)
         events.send(None)
     except BaseException as error:
         events.send(error)

@@ -7,7 +7,6 @@ import re
 import shlex
 import subprocess
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -24,6 +23,7 @@ from runner.spec.plan import Plan
 from runner.spec.points import Request
 from runner.spec.settings import FIELD_PREFIX, Reach, Settings, key_named, nested
 from runner.spec.units import MAX_COUNT, Shape, format_shape
+from runner.toolchain.pool import CompilePool
 from runner.toolchain.unit import PROBES
 
 
@@ -140,10 +140,9 @@ class Repository:
 
     def __init__(self) -> None:
         # git answers while the first point runs.
-        pool = ThreadPoolExecutor(2)
+        pool = CompilePool(2)
         self._top_and_head = pool.submit(_git, "rev-parse", "--show-toplevel", "HEAD")
         self._edits = pool.submit(_git, "status", "--porcelain", "--untracked-files=no")
-        pool.shutdown(wait=False)
         self.commit = cache(self._commit)
 
     def _commit(self, files: tuple[Path, ...]) -> str | None:

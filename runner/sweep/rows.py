@@ -58,6 +58,7 @@ class RowMaker:
             "status": outcome.status.value,
             "message": with_relative_paths(in_words(self._with_commands(outcome.findings, settings))) or None,
             "sanitized": outcome.is_sanitized,
+            "watched": outcome.is_watched,
             "baseline": kernel.spec.baseline,
             "device_index": index,
             "driver": device.driver,

@@ -34,8 +34,9 @@ def sanitize(job: Job, device_index: int, one_at_a_time: bool = False) -> Outcom
             wrapper += ["--show-backtrace", "no", "--log-file", f"{folder}/{tool}"]
             return running.enter_context(WorkerHandle("cuda", device_index, wrapper))
 
-        workers = map(start, _TOOLS)
-        for tool, worker in zip(_TOOLS, workers if one_at_a_time else list(workers), strict=True):
+        tools = [tool for tool in _TOOLS if tool != "racecheck" or _suits_racecheck(job)]
+        workers = map(start, tools)
+        for tool, worker in zip(tools, workers if one_at_a_time else list(workers), strict=True):
             outcome = worker.run(replace(job, mode=Mode.UNDER_TOOL))
             if outcome.status is Status.TIMEOUT:
                 return outcome
@@ -43,6 +44,12 @@ def sanitize(job: Job, device_index: int, one_at_a_time: bool = False) -> Outcom
             if finding := judge(tool, Path(folder, tool).read_text(errors="replace"), outcome):
                 return finding
     return None
+
+
+def _suits_racecheck(job: Job) -> bool:
+    """It reports races that do not exist where warps meet at numbered barriers. The emulator's watch knows better."""
+    usages = (usage for module in job.binary.modules for usage in module.usage.values())
+    return not job.plan.allows_races and all(usage.barriers <= 1 for usage in usages)
 
 
 def judge(tool: str, log: str, outcome: Outcome) -> Outcome | None:

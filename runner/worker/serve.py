@@ -11,7 +11,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from runner.backends.cuda.driver import EarlyContext
 from runner.backends.host import release_heap
@@ -32,6 +32,9 @@ from runner.usercode.libraries import adapt_libraries, release_libraries, versio
 from runner.usercode.reads import Reads
 from runner.worker.process import Open, Rest
 from runner.worker.timeouts import Deadline, WorkerTimeouts
+
+if TYPE_CHECKING:
+    from runner.backends.emulator.backend import EmulatorBackend
 
 # Under a sanitizer or a profiler.
 WATCHED_SLOWDOWN = 20
@@ -105,6 +108,8 @@ class _Worker:
         if job.mode is Mode.UNDER_TOOL and settings.sanitize:
             # Or all of PyTorch's tensors would be one allocation to the sanitizer.
             os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"
+        if job.gpu:
+            cast("EmulatorBackend", self._backend).stand_for(job.gpu)
         step_reads = self._python.code.reads if self._python else Reads()
         session = Session(self._backend, self._workspace, timeouts, code, None, step_reads, self._python)
 

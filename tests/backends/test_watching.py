@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support import DOUBLE, INDEX, SIGNATURE
+from tests.support import INDEX, SIGNATURE, Shared
 
 SIZE = {"size": 1024}
 TOO_EARLY = "before waiting for the asynchronous copy"
@@ -86,7 +86,8 @@ def test_shared_memory_is_not_reused_while_others_read_it(project):
             held[t] = -x[i];
             __syncthreads();
             if (held[255 - t] > 0) y[i] = 0;
-        }}"""
+        }}""",
+        buffers={"x": {"role": "in", "init": {"uniform": [0, 1]}}, "y": {"role": "out"}},
     )
     assert_wrong(project.broken(**SIZE), "race", 5, 7)
 
@@ -267,17 +268,18 @@ def test_a_block_of_a_cluster_syncs_before_and_after_it_reads_another(project):
     assert_wrong(late, "which has ended", 6)
 
 
-def test_a_run_too_large_to_watch_says_so_and_sanitize_watches_it(project):
-    project.kernel(DOUBLE)
-    lines = {size: project.cli("kernel=k", f"size={size}", "backend=emulator").out for size in ("1M", "17M")}
-    assert "not looked for" not in lines["1M"]
-    assert re.search("ok .*races and reads of unwritten memory were not looked for.*sanitize=true", lines["17M"])
-
+def test_a_large_run_is_watched_at_both_ends_and_says_so_and_sanitize_watches_all(project):
     project.kernel(
-        f"{SIGNATURE} {{ {INDEX} y[i] = 2 * x[i]; if (i == 999) y[1] = y[0]; }}",
-        "def reference(x): y = 2 * x; y[1] = y[0]; return y",
-        buffers={"x": {"role": "in"}, "y": {"role": "out"}, "spare": {"role": "scratch", "shape": ["17M"]}},
+        Shared(f"""__global__ void k(const float* x, float* y, int at) {{
+            {INDEX} y[i] = 2 * x[i];
+            if (i == at) y[i - 256] = 2 * x[i - 256] + y[i - 257] * 0; }}"""),
+        params={"at": -1},
+        defines=None,
+        default={"size": "8M"},
+        step={"args": ["x", "y", "at"]},
+        buffers={"x": {"role": "in", "init": {"uniform": [0, 1]}}, "y": {"role": "out"}},
     )
-    unwatched, watched = project.sweep(sanitize=[False, True], **SIZE)
-    assert (unwatched.status, watched.status) == ("ok", "wrong")
-    assert "sanitize=true" in unwatched.warnings[0]
+    assert re.search("ok .*first and the last blocks.*sanitize=true", project.cli("kernel=k", "backend=emulator").out)
+    rows = project.sweep(params={"at": [300, 2**22, 2**23 - 1]})
+    assert [(row.status, row.watched) for row in rows] == [("wrong", True), ("ok", True), ("wrong", True)]
+    assert project.run(params={"at": 2**22}, sanitize=True).status == "wrong"

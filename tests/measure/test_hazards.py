@@ -145,11 +145,12 @@ def test_a_misaligned_vector(anywhere):
 
 
 @pytest.mark.parametrize("sanitize", [False, True])
-def test_a_spin_lock_is_no_race(project, sanitize):
+def test_a_spin_lock_is_no_race_if_it_has_both_fences(project, sanitize):
     project.kernel(
         """__device__ int lock;
         __global__ void k(int* y) {
             while (atomicCAS(&lock, 0, 1)) {}
+            if (BUG != 1) __threadfence();
             *y += 1;
             __threadfence();
             atomicExch(&lock, 0);
@@ -158,4 +159,4 @@ def test_a_spin_lock_is_no_race(project, sanitize):
         buffers={"y": {"role": "out", "shape": [1], "dtype": "int32"}},
         steps=[{"zero": "y"}, {"launch": "k", "args": ["y"]}],
     )
-    assert project.run(sanitize=sanitize, **SIZE).status == "ok"
+    assert "race" in project.broken(sanitize=sanitize, **SIZE).message

@@ -16,6 +16,9 @@ from runner.spec.hardware.device import Device
 from runner.spec.plan import LaunchConfig
 from runner.toolchain.binary import Binary
 
+# Below the handles that the stand-in for the CUDA runtime gives out.
+_OWN_STREAM = 8
+
 
 def _device_count() -> int:
     """How many workers device=all starts."""
@@ -63,8 +66,13 @@ class EmulatorBackend:
         self, binary: Binary, launches: Sequence[LaunchConfig], own_stream: bool, runs_python: bool
     ) -> Iterator[Program]:
         device = self.device.standing_for(arch_of(binary.cc))
+        self.stream_handle = _OWN_STREAM if own_stream else 0
         with closing(EmulatedProgram(binary, device, self.memory)) as program:
             yield program
+
+    def stand_for(self, gpu: Device) -> None:
+        """Host code and cooperative launches then size their grids as they do on that GPU."""
+        self.device = replace(self.device, sm_count=gpu.sm_count)
 
     def look_at_memory(self) -> None:
         self.device = replace(self.device, free_bytes=(free := free_host_bytes()), host_free_bytes=free)

@@ -32,7 +32,7 @@ class Translation:
 
 
 @cache
-def _fingerprint(folder: Path) -> str:
+def fingerprint(folder: Path) -> str:
     return digest(file_digest(file) for file in sorted(folder.rglob("*")) if file.suffix in (".py", ".h", ".cpp"))
 
 
@@ -50,7 +50,7 @@ def _built(name: str, text: str, flags: list[str]) -> Path:
         compiler.run([*flags, f"-I{RUNTIME}", write_unit(folder, "unit.txt", text), "-o", name], folder)
         return []
 
-    return cached([str(compiler.path), compiler.version, _fingerprint(RUNTIME), text, *flags], compile_into)[0] / name
+    return cached([str(compiler.path), compiler.version, fingerprint(RUNTIME), text, *flags], compile_into)[0] / name
 
 
 def runtime_part(part: str, *flags: str) -> Path:
@@ -71,6 +71,6 @@ def translated(ptx: Path, kernel: str, toolkit_headers: Path) -> Translation:
         (folder / _DESCRIPTION).write_text(json.dumps([asdict(tables), "arithmetic_" in text]))
         return []
 
-    folder, _ = cached([str(ptx), kernel, _fingerprint(RUNTIME.parent), *_flags()], translate_into)
+    folder, _ = cached([str(ptx), kernel, fingerprint(RUNTIME.parent), *_flags()], translate_into)
     tables, uses_arithmetic = json.loads((folder / _DESCRIPTION).read_text())
     return Translation(folder / "kernel.so", Tables(**tables), uses_arithmetic)

@@ -9,7 +9,6 @@ from typing import Any
 from runner.backends.emulator.interface import Failure, core
 from runner.backends.emulator.kernels import Geometry, LoadedModule
 from runner.backends.emulator.ptx.module import read_module
-from runner.backends.emulator.watcher import failure_of
 from runner.backends.host import Library, pointers_to
 from runner.backends.occupancy import resident_blocks
 from runner.backends.protocol import Operation, Region
@@ -20,6 +19,10 @@ _VENDORS = {"cublas": "cuBLAS", "cufft": "cuFFT", "curand": "cuRAND", "cusparse"
 _ABANDON = -1
 _INVALID_CLUSTER_SIZE = 912
 _LIMITS = ("cc", "sm_count", "max_shared_bytes", "shared_bytes_per_sm", "max_threads_per_sm", "max_blocks_per_sm")
+
+
+class _StaleValues(Exception):
+    """Host code asks for values that blocks which were left out should have made. Its call ends there."""
 
 
 class _Host(ctypes.Structure):
@@ -66,8 +69,10 @@ class HostCode:
             self._step, returned = entry, c_int64()
             failure = Failure.NONE if self._raised else core().emu_call(function, pointers, returned)
             raised, self._raised = self._raised, None
+            if isinstance(raised, _StaleValues):
+                return
             if raised or failure:
-                raise raised or failure_of(failure, entry, core().emu_message())
+                raise raised or self._kernels.watcher.failure_of(failure, entry, core().emu_message())
             self._library.check(entry, returned.value * returns_status)
 
         return call
@@ -104,7 +109,9 @@ class HostCode:
         address[0] = self._kernels.variable(name.decode(), is_managed).address
 
     def _fail(self, kind: int, message: bytes) -> None:
+        if kind == Failure.NONE:
+            raise _StaleValues
         prefix = re.match(rb"[a-z]*", message)
         if kind == Failure.UNSUPPORTED and prefix and (vendor := _VENDORS.get(prefix[0].decode())):
             message = b"%s (%s)" % (vendor.encode(), message)
-        raise failure_of(kind, self._step, message)
+        raise self._kernels.watcher.failure_of(kind, self._step, message)

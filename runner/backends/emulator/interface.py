@@ -20,6 +20,13 @@ class Failure(IntEnum):
     UNSUPPORTED = 3
 
 
+class Suspicion(IntEnum):
+    RACES = 0
+    UNWRITTEN_READS = 1
+    DROPPED_RACES = 2
+    FORGIVEN = 3
+
+
 class SharedVariable(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("address", c_uint64), ("bytes", c_uint64))
 
@@ -32,6 +39,7 @@ class LaunchRecord(ctypes.Structure):
         ("shared", POINTER(SharedVariable)),
         ("stores_after_barriers", POINTER(c_uint32)),
         *((name, c_uint32) for name in ("parameter_bytes", "shared_count", "pair_count", "sm_count", "is_cooperative")),
+        ("registers", c_uint32),
         *((name, c_uint32 * 3) for name in ("grid", "block", "cluster")),
     )
 
@@ -48,9 +56,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "emu_set_poison": (None, c_int),
     "emu_remove_all_regions": (None,),
     "emu_restart_watch": (None,),
-    "emu_allow_cells": (None, c_int64),
-    "emu_allow_checks": (None, c_int64),
-    "emu_checks_left": (c_int64,),
+    "emu_begin_pass": (None, c_int64, c_bool, c_bool),
+    "emu_checks_spent": (c_int64,),
     "emu_take_suspicions": (c_char_p, c_int),
     "emu_corrupt_suspected_reads": (None, c_bool),
 }

@@ -11,7 +11,7 @@ from runner.backends.emulator.memory import EmulatedMemory, expose, view
 from runner.backends.emulator.ptx.declarations import readable
 from runner.backends.emulator.ptx.module import PtxFunction, read_module
 from runner.backends.emulator.ptx.translate import ENTRY
-from runner.backends.emulator.watcher import EmulatedWatcher, failure_of
+from runner.backends.emulator.watcher import EmulatedWatcher
 from runner.backends.host import unload
 from runner.backends.occupancy import most_threads
 from runner.backends.protocol import Region
@@ -19,6 +19,8 @@ from runner.spec.hardware.device import Device
 from runner.spec.limits import most_in_a_cluster
 from runner.spec.units import Shape, padded
 from runner.toolchain.binary import Binary, Module
+
+_REGISTER_STEP = 8
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class LoadedModule:
         self, module: Module, binary: Binary, device: Device, memory: EmulatedMemory, watcher: EmulatedWatcher
     ) -> None:
         self._path, self._ptx, self.usage = module.ptx, read_module(module.ptx), module.usage
-        self.headers, self.device, self._memory, self._watcher = binary.toolkit_headers, device, memory, watcher
+        self.headers, self.device, self._memory, self.watcher = binary.toolkit_headers, device, memory, watcher
         self.variables: dict[str, Region] = {}
         self._libraries: dict[str, ctypes.CDLL] = {}
 
@@ -54,6 +56,13 @@ class LoadedModule:
         return min(
             most_threads(self.device, self.usage[kernel].registers), math.prod(bounds or [self.device.max_threads])
         )
+
+    def _starting_registers(self, kernel: str) -> int:
+        """0 unless they fill the SM. ptxas gives a kernel that many only if it honours its setmaxnreg."""
+        function, registers = self.function(kernel), self.usage[kernel].registers
+        threads = math.prod(function.extents("maxntid") or function.extents("reqntid"))
+        resident = threads * math.prod(function.extents("minnctapersm"))
+        return registers if (registers + _REGISTER_STEP) * resident > self.device.registers_per_sm else 0
 
     def cluster_of(self, kernel: str, geometry: Geometry) -> Shape | None:
         """None if a GPU would refuse it."""
@@ -108,11 +117,12 @@ class LoadedModule:
             len(tables.stores_after_barriers) // 2,
             self.device.sm_count,
             geometry.is_cooperative,
+            self._starting_registers(kernel),
             padded(geometry.grid),
             padded(geometry.block),
             self.cluster_of(kernel, geometry),
         )
         failure = interface.core().emu_launch(launch)
-        self._watcher.note_launch(step, tables.places)
+        self.watcher.note_launch(step, tables.places)
         if failure:
-            raise failure_of(failure, step, interface.core().emu_message(), tables.places)
+            raise self.watcher.failure_of(failure, step, interface.core().emu_message())

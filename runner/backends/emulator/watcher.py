@@ -1,63 +1,74 @@
 """Decides how much of a point the runtime watches, and puts what it reports into words."""
 
 import re
+from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from runner.backends.emulator.interface import Failure, core
+from runner.backends.emulator.interface import Failure, Suspicion, core
 from runner.backends.emulator.memory import expose
 from runner.backends.protocol import Region, Thoroughness
 from runner.spec.errors import Crashed, Finding, PointFailure, Reported, Skipped, Wrong
 
-# About half a second of a pass, and 400 MiB of records.
-_QUICK_CHECKS, _QUICK_CELLS = 2**25, 2**23
-# Past this, the watch would run out before it had seen much.
-_MOST_WATCHED_BYTES = 2**26
+# The checks that a pass may have. 2**25 take about half a second, and at most 600 MiB of records.
+_ALLOWANCES = {
+    Thoroughness.BOUNDS_ONLY: 0,
+    Thoroughness.SOME_BLOCKS: 2**24,
+    Thoroughness.WHILE_QUICK: 2**25,
+    Thoroughness.AT_ANY_SIZE: 2**62,
+}
 # Later passes add little to the first, and are watched only if that is cheap.
 _CHEAP_CHECKS = 2**21
-_UNLIMITED = 2**62
 _MOST_SUSPICIONS = 3
 _SITE = re.compile(r"\x1f(\d+)\x1f")
-
-
-def _in_words(message: bytes, places: Sequence[str]) -> str:
-    return _SITE.sub(lambda site: places[int(site[1])], message.decode(errors="replace"))
-
-
-def failure_of(kind: int, step: str, message: bytes, places: Sequence[str] = ()) -> PointFailure:
-    text = _in_words(message, places)
-    if kind == Failure.UNSUPPORTED:
-        return Skipped(f"the emulator lacks {text}; this needs a GPU")
-    return (Wrong if kind == Failure.WRONG else Crashed)(Reported(step, text))
+# As in core.h and streams.cpp.
+_LAUNCHES_AGO_SHIFT, _LAUNCHES_KEPT = 16, 257
 
 
 class EmulatedWatcher:
     def __init__(self) -> None:
-        self._allowance = 0
+        self._thoroughness, self._allows_races = Thoroughness.BOUNDS_ONLY, False
         self._is_corrupting = self._is_slow = False
-        self.races: list[Finding] = []
-        self.unwritten_reads: list[Finding] = []
+        self._suspicions: dict[Suspicion, list[Finding]] = {kind: [] for kind in Suspicion}
+        # For each of the latest launches, the file and the line of each site.
+        self._places: deque[Sequence[str]] = deque(maxlen=_LAUNCHES_KEPT)
         core().emu_reverse_threads(False)
 
-    def watch(self, buffers: Mapping[str, Region], constant: Collection[str], thoroughness: Thoroughness) -> None:
+    @property
+    def races(self) -> list[Finding]:
+        return self.undropped_races + self._suspicions[Suspicion.DROPPED_RACES]
+
+    @property
+    def undropped_races(self) -> list[Finding]:
+        return self._suspicions[Suspicion.RACES]
+
+    @property
+    def unwritten_reads(self) -> list[Finding]:
+        return self._suspicions[Suspicion.UNWRITTEN_READS]
+
+    @property
+    def broken_rules(self) -> list[Finding]:
+        return self._suspicions[Suspicion.FORGIVEN]
+
+    def watch(
+        self, buffers: Mapping[str, Region], constant: Collection[str], thoroughness: Thoroughness, allows_races: bool
+    ) -> None:
         for name, region in buffers.items():
             expose(name, region, is_watched=name not in constant)
-        is_small = sum(region.nbytes for name, region in buffers.items() if name not in constant) <= _MOST_WATCHED_BYTES
-        if thoroughness is Thoroughness.AT_ANY_SIZE:
-            self._allowance = _UNLIMITED
-        elif thoroughness is Thoroughness.WHILE_QUICK and is_small:
-            self._allowance = _QUICK_CHECKS
-        core().emu_allow_cells(_UNLIMITED if self._allowance == _UNLIMITED else _QUICK_CELLS)
+        self._thoroughness, self._allows_races = thoroughness, allows_races
 
-    def begin_pass(self, unwritten: Sequence[Region], filler: int) -> None:
+    def begin_pass(self, unwritten: Sequence[Region], filler: int, is_setup: bool = False) -> None:
         core().emu_set_poison(filler)
         for region in unwritten:
             core().emu_mark_unwritten(region.address)
         if not self._is_corrupting:
-            self.races, self.unwritten_reads = [], []
+            self._suspicions = {kind: [] for kind in Suspicion}
         core().emu_corrupt_suspected_reads(self._is_corrupting)
+        # What setup leaves must be whole, as every pass rests on it.
+        skips = self._thoroughness is Thoroughness.SOME_BLOCKS and not is_setup
         # A racing read is recognised only by watching again.
-        core().emu_allow_checks(self._allowance if (self.races if self._is_corrupting else self.is_watching) else 0)
+        watches = skips or (self.races if self._is_corrupting else self.is_watching)
+        core().emu_begin_pass(_ALLOWANCES[self._thoroughness] if watches else 0, skips, self._allows_races)
 
     @contextmanager
     def corrupting_reads(self) -> Iterator[None]:
@@ -69,17 +80,31 @@ class EmulatedWatcher:
 
     @property
     def is_watching(self) -> bool:
-        return self._allowance > 0 and not self._is_slow
+        return self._thoroughness is not Thoroughness.BOUNDS_ONLY and not self._is_slow
 
     def reverse_threads(self) -> None:
         core().emu_reverse_threads(True)
 
     def note_launch(self, step: str, places: Sequence[str]) -> None:
-        for kind, known in enumerate((self.races, self.unwritten_reads)):
-            lines = _in_words(core().emu_take_suspicions(kind), places).splitlines()
+        self._places.append(places)
+        for kind, known in self._suspicions.items():
+            lines = self._in_words(core().emu_take_suspicions(kind)).splitlines()
             known += [Reported(step, line) for line in lines[: _MOST_SUSPICIONS - len(known)]]
 
     def review_pass(self) -> bool:
-        left = core().emu_checks_left()
-        self._is_slow = self._allowance == _QUICK_CHECKS and left < _QUICK_CHECKS - _CHEAP_CHECKS
-        return bool(left > 0)
+        spent = core().emu_checks_spent()
+        self._is_slow = self._thoroughness is not Thoroughness.AT_ANY_SIZE and not 0 <= spent <= _CHEAP_CHECKS
+        return bool(spent >= 0)
+
+    def failure_of(self, kind: int, step: str, message: bytes) -> PointFailure:
+        text = self._in_words(message)
+        if kind == Failure.UNSUPPORTED:
+            return Skipped(f"the emulator lacks {text}; this needs a GPU")
+        return (Wrong if kind == Failure.WRONG else Crashed)(Reported(step, text))
+
+    def _in_words(self, message: bytes) -> str:
+        def place(site: re.Match[str]) -> str:
+            launches_ago, index = divmod(int(site[1]), 2**_LAUNCHES_AGO_SHIFT)
+            return str(self._places[-1 - launches_ago][index])
+
+        return _SITE.sub(place, message.decode(errors="replace"))

@@ -200,6 +200,17 @@ class Verifier:
         return replace(differs, cause=cause)
 
 
+def are_alike(plan: Plan, outputs: Arrays, others: Arrays) -> bool:
+    """Within the tolerance, where they differ at all. The rest may be poison, and would set a false scale."""
+    for buffer in plan.outputs:
+        got, other = outputs[buffer.name].reshape(-1), others[buffer.name].reshape(-1)
+        if len(places := np.flatnonzero((got != other) & ((got == got) | (other == other)))):
+            bound = ErrorBound.of(other[places], buffer.dtype, rule_of_output(plan, buffer))
+            if not matches(got[places], bound.wide):
+                return False
+    return True
+
+
 # A reference that gives its input back may differ from it by this many roundings.
 _ROUNDINGS = 16
 

@@ -123,6 +123,7 @@ def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
         computes_in=_computes_in(spec.computes_in, list(buffers.values()), scope),
         arrays=spec.arrays,
         reference_on_gpu=spec.reference_on == "gpu",
+        allows_races=spec.allow_races,
     )
 
 

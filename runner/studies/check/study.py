@@ -29,7 +29,7 @@ _SHARE_FOR_LATE_SHRINKING, _SHARE_FOR_A_LAST_POINT = 0.1, 0.25
 _SHARE_FOR_SANITIZERS, _SHARE_LEFT_AT_SANITIZERS = 0.3, 0.5
 _DRAWN_A_SECOND, _MOST_DRAWN = 5, 20_000
 _MOST_FAULTS = 5
-_NO_SANITIZER = "compute-sanitizer is not on PATH, so races and stray reads are not looked for; backend=emulator does"
+_NO_SANITIZER = "compute-sanitizer is not on PATH, so only what the emulator can run is checked for races"
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from runner.studies.check.excuses import MadeUpPoint
 from runner.studies.check.space import Space
 from runner.sweep.events import Evaluated, Notice
 from runner.sweep.pool import DevicePool
+from runner.sweep.watches import Which
 from runner.toolchain.binary import Binary
 
 # Shares of the budget: for one point, for the kernel's own, and for one pass before it is taken to hang.
@@ -194,7 +195,8 @@ class Trials:
         return replace(point, sanitize=self._space.own.sanitize) in self._space.bases
 
     def _evaluated(self, point: Settings, adjust: Callable[[Job], Job]) -> Evaluated:
-        events, evaluated = self._pool.evaluate([point], adjust), None
+        is_watched = self._space.is_cheap(point) or self._was_asked_for(point)
+        events, evaluated = self._pool.evaluate([point], adjust, Which.ALL if is_watched else Which.NONE), None
         while not (events.finished and evaluated):
             if self.seconds_left <= 0:
                 raise OutOfTime

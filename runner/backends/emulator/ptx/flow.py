@@ -9,6 +9,8 @@ from runner.backends.emulator.ptx.body import Instruction, Line
 from runner.backends.emulator.ptx.declarations import NAME
 
 T = TypeVar("T")
+# An instruction's results and inputs.
+_Effect = tuple[list[str], list[str]]
 
 _NAMES = re.compile(NAME)
 _NO_RESULT = {"st", "red", "bra", "brx", "call", "cp", "nanosleep", "stmatrix", "prefetch"}
@@ -34,14 +36,16 @@ class Flow:
         sources: dict[str, list[str]] = defaultdict(list)
         copied: dict[str, list[str]] = defaultdict(list)
         deciding, shown = set[str](), set[str]()
+        effects = []
         for op in instructions:
             has_result = op.opcode not in _NO_RESULT and op.operands and op.operands[0][0] != "["
             is_sync = op.opcode in ("bar", "barrier") and ".red" not in op.spelling
             split = int(bool(has_result and not is_sync))
             results, inputs = _registers(op, op.operands[:split]), _registers(op, op.operands[split:])
+            effects.append((results, inputs))
             self.read.update(inputs)
             deciding.update(_registers(op, (operand for operand in op.operands if operand[0] == "[")))
-            deciding.update(inputs if op.opcode in _DECIDING else ())
+            deciding.update(inputs if op.opcode in _DECIDING or op.spelling.startswith("st.param") else ())
             for result in results if op.opcode not in _FROM_MEMORY else ():
                 sources[result] += inputs
             if op.spelling == "mov.f32" and results:
@@ -54,6 +58,35 @@ class Flow:
         self.deciding = _closure(deciding, sources)
         # Those in which one NaN could be told from another.
         self.shown = _closure(shown, copied)
+        # Those that some threads drop whatever the data, as they do a value from a clamped index.
+        by_position, by_data = _droppable(instructions, effects)
+        self.dropped_by_position = _closure(by_position, sources) - _closure(by_data, sources)
+
+
+def _droppable(instructions: Sequence[Instruction], effects: Sequence[_Effect]) -> tuple[set[str], set[str]]:
+    """The registers that go unused under some condition: one that no loaded value decides, and one that some does."""
+    uses, defined_at, loaded = defaultdict[str, list[str]](list), dict[str, int](), list[str]()
+    for at, (op, (results, inputs)) in enumerate(zip(instructions, effects, strict=True)):
+        for result in results:
+            defined_at.setdefault(result, at)
+        if op.opcode in _FROM_MEMORY:
+            loaded += results if ".param" not in op.spelling else []
+            continue
+        for register in inputs:
+            uses[register] += results
+    data, by_position, by_data = _closure(loaded, uses), set[str](), set[str]()
+    for at, (op, (_, inputs)) in enumerate(zip(instructions, effects, strict=True)):
+        if op.opcode == "selp":
+            conditions, values = inputs[-1:], inputs[:-1]
+        elif op.guard:
+            skipped = effects[at : max([at + 1, *op.targets])]
+            conditions = _registers(op, [op.guard])
+            values = [used for _, inputs in skipped for used in inputs if defined_at.get(used, at) < at]
+        else:
+            # Of a shuffle's sources, some lanes' are not asked for.
+            conditions, values = [], inputs[:1] if op.opcode == "shfl" else []
+        (by_data if data.intersection(conditions) else by_position).update(values)
+    return by_position, by_data
 
 
 def _registers(instruction: Instruction, operands: Iterable[str]) -> list[str]:

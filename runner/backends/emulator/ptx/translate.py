@@ -38,6 +38,9 @@ def translate(module: PtxModule, kernel: str, toolkit: Path) -> tuple[str, Table
     return _Kernel(module, toolkit).translate(module.functions[kernel])
 
 
+_MOST_SITES = 2**14 - 1
+
+
 class _Kernel:
     def __init__(self, module: PtxModule, toolkit: Path) -> None:
         self.module = module
@@ -71,7 +74,10 @@ class _Kernel:
         return "\n".join(lines) + "\n", Tables(places, list(self._variables), shared, self.pairs)
 
     def site(self, line: Line | None) -> int:
-        return self.sites.setdefault(line, len(self.sites))
+        # Lines past the most that an access can name are all unknown.
+        return self.sites.setdefault(
+            line if line in self.sites or len(self.sites) < _MOST_SITES else None, len(self.sites)
+        )
 
     def callee(self, name: str) -> str | None:
         if not (function := self.module.functions.get(name)):

@@ -94,6 +94,35 @@ static inline u64 reversed_bits(u64 x) {
 
 INLINE u64 low_bits(u32 count) { return count > 63 ? ~0ull : (1ull << count) - 1; }
 
+// The approximate instructions err about as much as an H100's, though not in the same bits. ex2, rcp, sqrt and rsqrt of
+// a float32 are within about one rounding there, and are exact here.
+
+// In [-1, 1), by the magnitude alone. It is 0 at powers of two, where a GPU's tables have their knots.
+INLINE f32 noise_at(f32 x) {
+  const u32 bits = bits_of_f32(x) << 1, mixed = bits * 0x9e3779b1u;
+  return bits << 8 ? (s32)((mixed ^ mixed >> 15) * 0x85ebca6bu) * 0x1p-31f : 0;
+}
+
+static inline f32 approximate_tanh(f32 x) {
+  const f32 exact = __builtin_tanhf(x), fading = __builtin_fminf(100 * (1 - exact * exact), 100 * __builtin_fabsf(x));
+  return exact * (1 + 7e-6f * (fading < 1 ? fading : 1) * noise_at(x));
+}
+
+static inline f32 approximate_lg2(f32 x) { return __builtin_log2(x) + 1e-7 * noise_at(x); }
+
+// The argument is first turned into a float32 number of turns, which costs digits as it grows.
+static inline f32 approximate_wave(f32 x, f64 (*wave)(f64)) {
+  const f64 turn = 6.283185307179586, turns = f64_of(bits_of_f64(x * (f64)(f32)(1 / turn)) >> 29 << 29);
+  const f64 value = wave(turns * turn) + 1.5e-7 * noise_at(x);
+  return value > 1 ? 1 : value < -1 ? -1 : value;
+}
+f64 sin(f64), cos(f64);
+#define approximate_sin(x) approximate_wave(x, sin)
+#define approximate_cos(x) approximate_wave(x, cos)
+
+// rcp and rsqrt of a float64 with .approx.ftz take and give only its upper word.
+INLINE f64 upper_word(f64 x, u64 rounding) { return x != x ? x : f64_of((bits_of_f64(x) + rounding) >> 32 << 32); }
+
 // `x` is extended to 64 bits as its type is.
 INLINE u64 extracted(u64 x, u32 start, u32 length, int is_signed) {
   const u64 shifted = is_signed ? (u64)((s64)x >> (start > 63 ? 63 : start)) : start > 63 ? 0 : x >> start;

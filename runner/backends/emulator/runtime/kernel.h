@@ -18,7 +18,7 @@ typedef double f64;
 typedef u32 Site;
 
 // An access is one word: its bytes, one of each of these, any flags, and its site from SITE_SHIFT on.
-enum { BYTES_MASK = 0x3f, SITE_SHIFT = 16 };
+enum { BYTES_MASK = 0x3f, SITE_SHIFT = 18 };
 enum { GENERIC = 0, GLOBAL = 0x40, SHARED = 0x80, LOCAL = 0xc0, SPACE_MASK = 0xc0 };
 enum {
   READ = 0,
@@ -34,6 +34,10 @@ enum {
 enum {
   POLLS = 0x800,  // the thread acts on the value that it gets, so it may be waiting for it
   BLOCK_SCOPE = 0x1000,
+  ATOMIC = 0x2000,    // of a store: relaxed or releasing, and not merely volatile
+  LOCKS = 0x4000,     // a compare and swap
+  DECIDES = 0x8000,   // its value leads to a comparison or an address
+  DROPPED = 0x10000,  // its value is used or not by the thread's position alone, as after a clamped index
 };
 
 // A shared address is a block's rank in the cluster plus 1 (0 is the own block), a variable's slot, and an offset.
@@ -46,6 +50,7 @@ enum { TID = 0, NTID = 3, CTAID = 6, NCTAID = 9, CLUSTER_NCTAID = 12 };
 enum { THREAD_RANK = 15, CLUSTER_RANK, DYNAMIC_SHARED_BYTES, SM_COUNT, SM_ID, GRID_WORKSPACE, CLOCK };
 
 enum { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_BFLY, SHUFFLE_IDX };
+enum { VOTE_SYNC, VOTE_ALL, VOTE_ANY, VOTE_UNI, VOTE_BALLOT };
 enum { REDUCE_ADD, REDUCE_MIN, REDUCE_MAX, REDUCE_AND, REDUCE_OR, REDUCE_XOR };
 
 // Memory that may be read with no further check. The runtime opens one as it serves a read that nothing watches.
@@ -67,7 +72,7 @@ extern Window emu_windows[2][WINDOWS];
 // Where the bytes are. For an atomic the kernel then updates them, and no other thread runs until it has.
 void* emu_read(u64 address, u32 access);
 void emu_write(u64 address, u32 access, u64 low, u64 high);
-void emu_fence(u32 beyond_block);
+void emu_fence(u32 beyond_cluster, u32 acquires, u32 releases);
 u32 emu_space_of(u64 address);
 // The function's local memory, which it holds until emu_leave.
 u64 emu_enter(Site site, u32 bytes, u32 alignment);
@@ -78,6 +83,8 @@ void emu_sleep(u32 nanoseconds);
 __attribute__((noreturn)) void emu_exit(void);
 __attribute__((noreturn)) void emu_trap(Site site, const char* what);
 __attribute__((noreturn)) void emu_misuse(Site site, const char* what);
+// For a rule of the ISA that an H100 does not enforce.
+void emu_forgive(Site site, const char* what);
 __attribute__((noreturn)) void emu_lacks(Site site, const char* what);
 
 // `threads` is 0 for the whole block. The result is how many arrived, above how many of them voted.
@@ -89,10 +96,11 @@ void emu_cluster_wait(Site site);
 // Above the value that it fetches, whether the lane was in range.
 u64 emu_shuffle(Site site, u32 mask, u32 mode, u32 value, u32 operand, u32 bounds);
 // These two give the lanes that took part, above those that voted or matched.
-u64 emu_vote(Site site, u32 mask, u32 vote);
+u64 emu_vote(Site site, u32 mask, u32 mode, u32 vote);
 u64 emu_match(Site site, u32 mask, u64 value);
 u32 emu_reduce(Site site, u32 mask, u32 operation, s64 value);
 u32 emu_active_lanes(Site site);
+void emu_set_registers(Site site, u32 count);
 
 void emu_copy_async(Site site, u32 target, u64 source, u32 bytes, u32 source_bytes);
 void emu_commit_copies(void);
@@ -104,6 +112,7 @@ void emu_store_tensor(Site site, u64 map, u32 rank, const s32* corner, u32 box);
 
 // They take generic addresses.
 void emu_mbarrier_init(Site site, u64 address, u32 count);
+void emu_mbarrier_invalidate(Site site, u64 address);
 void emu_mbarrier_expect(Site site, u64 address, s32 bytes);
 u64 emu_mbarrier_arrive(Site site, u64 address, u32 count, u32 drops);
 void emu_mbarrier_track_copies(Site site, u64 address, u32 arrives);

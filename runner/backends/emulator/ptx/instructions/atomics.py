@@ -4,7 +4,14 @@ from collections.abc import Callable
 
 from runner.backends.emulator.ptx.declarations import WIDTHS
 from runner.backends.emulator.ptx.instructions.floats import KINDS, is_narrow, narrowed, values_of
-from runner.backends.emulator.ptx.instructions.memory import CACHE_HINTS, SCOPES, located, release, vector_length
+from runner.backends.emulator.ptx.instructions.memory import (
+    CACHE_HINTS,
+    SCOPES,
+    acquire,
+    located,
+    release,
+    vector_length,
+)
 from runner.backends.emulator.ptx.operands import Op, c_type
 
 _UPDATES = {
@@ -42,6 +49,7 @@ def _update(op: Op) -> str:
     new = _float_sum(op, kind, space) if kind in KINDS else _UPDATES[operation]
     manner = "ACCUMULATE" if operation in _ACCUMULATING else "SETTLE"
     manner += " | POLLS" * bool(at and op.is_in(op.around.flow.read, 0)) + " | BLOCK_SCOPE" * (scope == "cta")
+    manner += " | LOCKS" * (operation == "cas")
     held, givens = c_type(kind), ", ".join(op.read(part, kind) for part in op.parts(at + 1))
     statements = [
         release(order, scope),
@@ -52,7 +60,7 @@ def _update(op: Op) -> str:
     for index in range(length):
         statements.append(f"old = place[{index}], given = givens[{index}], place[{index}] = {new};")
         statements.append(op.write(op.parts(0)[index], kind, "old") if at else "")
-    return "".join(statements)
+    return "".join(statements) + acquire(order, scope)
 
 
 TABLE: dict[str, Callable[[Op], str]] = {"atom red": _update}

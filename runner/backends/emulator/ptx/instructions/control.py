@@ -47,8 +47,13 @@ def _sleep(op: Op) -> str:
     return f"emu_sleep({op.read(0, op.need('u32'))});"
 
 
+def _set_registers(op: Op) -> str:
+    op.ignore("inc|dec|sync|aligned")
+    return f"emu_set_registers({op.site}, {op.read(0, op.need('u32'))});"
+
+
 def _scheduling_hint(op: Op) -> str:
-    """Launches never overlap here, and registers are not counted."""
+    """Launches never overlap here."""
     op.ignore(".*")
     return ""
 
@@ -59,5 +64,6 @@ TABLE: dict[str, Callable[[Op], str]] = {
     "ret exit": _end,
     "trap brkpt": _trap,
     "nanosleep": _sleep,
-    "griddepcontrol setmaxnreg pmevent": _scheduling_hint,
+    "setmaxnreg": _set_registers,
+    "griddepcontrol pmevent": _scheduling_hint,
 }

@@ -76,7 +76,7 @@ def _mbarrier(op: Op) -> str:
         return expectation + op.write(0, "b64", arrival)
     return {
         "init": f"emu_mbarrier_init({barrier}, {number});",
-        "inval": "",
+        "inval": f"emu_mbarrier_invalidate({barrier});",
         "expect_tx": f"emu_mbarrier_expect({barrier}, {number});",
         "complete_tx": f"emu_mbarrier_expect({barrier}, -{number});",
     }[action]

@@ -8,7 +8,7 @@ from runner.backends.emulator.ptx.operands import Op
 KINDS = ("f16", "f16x2", "bf16", "bf16x2", "f32", "f64")
 ROUNDINGS = "rn rz rm rp"
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "/"}
-_FUNCTIONS = {"sin": "sin", "cos": "cos", "lg2": "log2", "ex2": "exp2", "tanh": "tanh"}
+_FUNCTIONS = {"ex2": "exp2", "tanh": "tanh"}
 
 # From the operands' values to the result's.
 Formula = Callable[..., str]
@@ -78,8 +78,9 @@ def _fused(op: Op) -> str:
 
 
 def _root(op: Op) -> str:
-    """An approximation is given the exact value, which is within any documented error."""
-    op.take("approx")
+    if op.take("approx") and op.kind == "f64" and "ftz" in op.untaken:
+        root = "__builtin_sqrt" if op.name == "rsqrt" else ""
+        return _computed(op, 1, lambda a: f"upper_word(1 / {root}(upper_word({a}, 0)), 1u << 31)")
     if op.name == "rsqrt":
         return _computed(op, 1, lambda a: f"1 / __builtin_sqrt({a})")
     if op.name == "sqrt":
@@ -90,6 +91,8 @@ def _root(op: Op) -> str:
 
 def _transcendental(op: Op) -> str:
     op.need("approx")
+    if op.kind == "f32" and op.name != "ex2":
+        return _computed(op, 1, lambda a: f"approximate_{op.name}({a})")
     return _computed(op, 1, lambda a: f"{_builtin(op, _FUNCTIONS[op.name])}({a})")
 
 
@@ -123,7 +126,7 @@ TABLE: dict[str, Callable[[Op], str]] = {
     "add sub mul div": _binary,
     "fma mad": _fused,
     "rcp sqrt rsqrt": _root,
-    " ".join(_FUNCTIONS): _transcendental,
+    "sin cos lg2 ex2 tanh": _transcendental,
     "abs neg": _sign,
     "copysign": _copy_sign,
     "min max": _extreme,

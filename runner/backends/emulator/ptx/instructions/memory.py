@@ -14,8 +14,18 @@ def vector_length(op: Op) -> int:
     return int(op.take("v2 v4 v8")[1:] or 1)
 
 
+def _fenced(scope: str, acquires: bool, releases: bool) -> str:
+    return f"emu_fence({int(scope not in ('cta', 'cluster'))}, {int(acquires)}, {int(releases)});"
+
+
 def release(order: str, scope: str) -> str:
-    return f"emu_fence({int(scope != 'cta')});" if order in ("release", "acq_rel") else ""
+    """What comes before an access of this order."""
+    return _fenced(scope, False, True) if order in ("release", "acq_rel") else ""
+
+
+def acquire(order: str, scope: str) -> str:
+    """What comes after it."""
+    return _fenced(scope, True, False) if order in ("acquire", "acq_rel") else ""
 
 
 def _pieces(op: Op, values: int, kind: str) -> list[tuple[int, int, list[str]]]:
@@ -41,14 +51,18 @@ def located(op: Op, address: str, space: str, manner: str, nbytes: int) -> str:
 
 def _load(op: Op) -> str:
     op.ignore(f"{CACHE_HINTS}|ca|cs|lu|nc|weak|mmio")
-    space, kind, order, _ = op.take_space(), op.need(WIDTHS), op.take("volatile relaxed acquire cg cv"), op.take(SCOPES)
-    polls = order in ("relaxed", "acquire") or (order and op.is_in(op.around.flow.deciding, 0))
-    manner = "VOLATILE_READ | POLLS" if polls else "VOLATILE_READ" if order in ("volatile", "cv") else "READ"
+    space, kind, order = op.take_space(), op.need(WIDTHS), op.take("volatile relaxed acquire cg cv")
+    scope, decides = op.take(SCOPES), op.is_in(op.around.flow.deciding, 0)
+    if order in ("relaxed", "acquire") or (order and decides):
+        manner = "VOLATILE_READ | POLLS" + " | BLOCK_SCOPE" * (scope == "cta")
+    else:
+        is_dropped = order != "volatile" and op.is_in(op.around.flow.dropped_by_position, 0)
+        manner = ("VOLATILE_READ" if order else "READ") + " | DECIDES" * decides + " | DROPPED" * is_dropped
     statements = [f"u64 at = {op.address(1, space)}; {c_type(kind)}* from;"]
     for offset, nbytes, parts in _pieces(op, 0, kind):
         statements.append(f"from = {located(op, f'at + {offset}', space, manner, nbytes)};")
         statements += [op.write(part, kind, f"from[{index}]") for index, part in enumerate(parts)]
-    return "".join(statements)
+    return "".join(statements) + acquire(order, scope)
 
 
 def _words(values: list[str], kind: str) -> str:
@@ -66,6 +80,7 @@ def _store(op: Op) -> str:
     space, kind, order, scope = op.take_space(), op.need(WIDTHS), op.take("volatile relaxed release"), op.take(SCOPES)
     is_counted = op.take("mbarrier::complete_tx::bytes") and op.need("async")
     manner = "BEHIND_MBARRIER" if is_counted else "STRONG_WRITE" if order else "WRITE"
+    manner += " | ATOMIC" * (order in ("relaxed", "release")) + " | BLOCK_SCOPE" * (scope == "cta")
     statements = [release(order, scope)]
     for offset, nbytes, parts in _pieces(op, 1, kind):
         address, values = f"{op.address(0, space)} + {offset}", [op.read(part, kind) for part in parts]
@@ -111,11 +126,10 @@ def _map_to_block(op: Op) -> str:
 
 
 def _fence(op: Op) -> str:
-    """Nothing is reordered here, so it only tells the watch what a later flag stands for."""
-    only_acquires = op.take("acquire proxy mbarrier_init")
-    scope = op.take(f"{SCOPES} gl")
+    """Nothing is reordered here, so it only tells the watch what flags stand for."""
+    is_special, order, scope = op.take("proxy mbarrier_init"), op.take("acquire release"), op.take(f"{SCOPES} gl")
     op.ignore(r"sc|acq_rel|release|acquire|alias|async.*|tensormap.*|global|shared::\w+|sync_restrict::.*")
-    return "" if only_acquires else release("release", scope)
+    return "" if is_special else _fenced(scope, order != "release", order != "acquire")
 
 
 def _hint(op: Op) -> str:

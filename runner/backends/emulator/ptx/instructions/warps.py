@@ -18,7 +18,7 @@ def _barrier(op: Op) -> str:
     op.take("cta")
     if op.take("warp"):
         op.need("sync")
-        return f"emu_vote({op.site}, {op.read(0, 'u32')}, 0);"
+        return f"emu_vote({op.site}, {op.read(0, 'u32')}, VOTE_SYNC, 0);"
     if op.take("cluster"):
         op.ignore("release|acquire|relaxed")
         return "emu_cluster_arrive();" if op.need("arrive wait") == "arrive" else f"emu_cluster_wait({op.site});"
@@ -50,8 +50,9 @@ def _shuffle(op: Op) -> str:
 
 def _vote(op: Op) -> str:
     op.need("sync")
-    meeting = f"u64 outcome = emu_vote({op.site}, {op.read(2, 'u32')}, {op.read(1, 'pred')});"
-    return meeting + op.write(0, op.need("pred b32"), _VERDICTS.get(op.need("all any uni ballot"), _VOTES))
+    mode = op.need("all any uni ballot")
+    meeting = f"u64 outcome = emu_vote({op.site}, {op.read(2, 'u32')}, VOTE_{mode.upper()}, {op.read(1, 'pred')});"
+    return meeting + op.write(0, op.need("pred b32"), _VERDICTS.get(mode, _VOTES))
 
 
 def _match(op: Op) -> str:
@@ -70,7 +71,7 @@ def _reduce(op: Op) -> str:
 
 def _elect(op: Op) -> str:
     op.need("sync")
-    leader = f"u32 leader = __builtin_ctz(emu_vote({op.site}, {op.read(1, 'u32')}, 1));"
+    leader = f"u32 leader = __builtin_ctz(emu_vote({op.site}, {op.read(1, 'u32')}, VOTE_BALLOT, 1));"
     return leader + _with_predicate(op, "leader", "leader == emu_special(THREAD_RANK) % 32")
 
 

@@ -35,6 +35,20 @@ void only_meet(Thread*, u32) {}
 
 u32 lane_now() { return emu_special(THREAD_RANK) % WARP; }
 
+// An H100 moves 16-bit factors in shared memory by rows of 16 bytes, and all else by pairs or words.
+void check_placement(u32 access, const Fragment& fragment, u64 address, u32 stride_bytes) {
+  const u32 bytes = width_of(fragment.format) / 8;
+  const Site site = emu::site_of(access);
+  const bool by_rows = (access & SPACE_MASK) == SHARED && bytes == 2 && !fragment.is_sum;
+  const u32 enforced = by_rows ? 16 : fragment.is_sum ? 2 * bytes : emu::larger(bytes, 4u);
+  const char* start = "misaligned address: a fragment's matrix must start at a multiple of 32 bytes";
+  const char* stride = "a fragment's stride must be a multiple of 16 bytes";
+  if (address % enforced) emu_trap(site, start);
+  if (stride_bytes % enforced) emu_misuse(site, stride);
+  if (address % 16) emu_forgive(site, strchr(start, ':') + 2);
+  if (stride_bytes % 16) emu_forgive(site, stride);
+}
+
 struct Rows {
   u64* words;
   u32 count, transposes, stores;
@@ -70,7 +84,7 @@ void arithmetic_move_fragment(u32 access, Fragment* fragment, u64 address, u32 s
   const Site site = emu::site_of(access);
   const u32 bytes = width_of(fragment->format) / 8, stores = (access & KIND_MASK) == WRITE;
   if (!stride) stride = is_by_rows ? fragment->columns : fragment->rows;
-  if (address % 16) emu_trap(site, "misaligned address: a fragment's matrix must start at a multiple of 32 bytes");
+  check_placement(access, *fragment, address, stride * bytes);
   emu_meet_whole_warp(site, only_meet, nullptr);
   for_each_element(*fragment, lane_now(), [&](u64 row, u64 column, u64& word, u32 shift) {
     const u64 at = address + bytes * (is_by_rows ? row * stride + column : column * stride + row);

@@ -62,6 +62,7 @@ void multiply_described(Thread* lanes, u32) {
   static Layout in_a, in_c;
   const auto of = [&](u32 lane) -> const GroupProduct& { return *reinterpret_cast<GroupProduct*>(lanes[lane].value); };
   const GroupProduct& product = of(0);
+  emu_count_product(product.site);
   const u32 columns = product.sum->columns, depth = DEPTH_BYTES * 8 / width_of(product.a->format);
   const u32 first_row = lanes->rank / WARP % WARPS_IN_A_GROUP * WARP_ROWS;
   if (product.held) {
@@ -101,6 +102,6 @@ void arithmetic_wgmma_commit(Site site) {
 }
 
 void arithmetic_wgmma_wait(Site site, u32 pending_groups) {
-  emu_meet_whole_warp(site, [](Thread* lanes, u32) { emu_wait_for_reads(*reinterpret_cast<u32*>(lanes->value)); },
-                      &pending_groups);
+  emu_meet_whole_warp(
+      site, [](Thread* lanes, u32) { emu_wait_for_reads(*reinterpret_cast<u32*>(lanes->value)); }, &pending_groups);
 }

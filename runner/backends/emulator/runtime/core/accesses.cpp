@@ -119,12 +119,16 @@ EMU_EXPORT u32 emu_slot_at(u32 offset) {
 
 EMU_EXPORT void* emu_read(u64 address, u32 access) {
   const Place place = aligned(address, access);
+  if (is_stale) note_read_of_stale(place.region, access);
   if (access & POLLS) poll(place, access);
   if (watching && place.region && place.region->is_watched) {
     static u8 garbage[BYTES_MASK];
     const bool gets_garbage = corrupting && is_corrupted(place, access);
     watch(place, access & BYTES_MASK, access);
     if (gets_garbage) return memset(garbage, poison_byte, sizeof garbage);
+  } else if (may_skip) {
+    // It all takes time, which is what the allowance then stands for.
+    charge(1);
   } else if (place.region && !(access & POLLS)) {
     open_window(*place.region, address);
   }
@@ -145,10 +149,10 @@ EMU_EXPORT void emu_write(u64 address, u32 access, u64 low, u64 high) {
   }
 }
 
-EMU_EXPORT void emu_fence(u32 beyond_block) {
-  if (beyond_block) block->cluster->fenced = tick();
+EMU_EXPORT void emu_fence(u32 beyond_cluster, u32 acquires, u32 releases) {
+  if (watching) fence(beyond_cluster, acquires, releases);
   // A loop may spin on plain loads, which a fence makes it repeat.
-  note_poll(0, thread->polls);
+  if (releases) note_poll(0, thread->polls);
 }
 
 }  // namespace emu

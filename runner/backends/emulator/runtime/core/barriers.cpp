@@ -11,6 +11,8 @@ void check_none_went_around(Site site) {
   const u32* pairs = launch->stores_after_barriers;
   for (const u32* pair = pairs; pair < pairs + 2 * launch->pair_count; pair += 2) {
     if (pair[0] != site || pair[1] != block->ended_after) continue;
+    // The ISA counts a warp that has ended as having arrived.
+    if (!block->warps[block->ended_thread / WARP].alive) return emu_forgive(site, "whole warps go around a barrier");
     fail(Failure::wrong, NO_SITE,
          "divergent barrier at " SITE
          ": thread %u goes around it while others wait there. "
@@ -44,10 +46,11 @@ Barrier& arrive(Site site, u32 name, u32 threads) {
   if (name >= BARRIERS || threads % WARP) {
     fail(Failure::crashed, site, "illegal instruction: barrier %u of %u threads", name, threads);
   }
-  const u32 lanes = threads ? emu_vote(site, ~0u, 1) >> 32 : 0;
+  const u32 lanes = threads ? emu_vote(site, ~0u, VOTE_SYNC, 1) >> 32 : 0;
   Barrier& barrier = block->barriers[name];
   barrier.arrived += lanes && lane() == u32(__builtin_ctz(lanes)) ? WARP + 1 - __builtin_popcount(lanes) : 1;
   barrier.expected = threads;
+  if (has_knowledge) share_with_cluster();
   block->busy_barriers |= 1u << name;
   thread->site = site;
   return barrier;
@@ -103,6 +106,7 @@ EMU_EXPORT void emu_barrier_arrive(Site site, u32 name, u32 threads) {
 
 EMU_EXPORT void emu_cluster_arrive() {
   Cluster& cluster = *block->cluster;
+  if (has_knowledge) share_with_cluster();
   thread->cluster_phase = cluster.phase, ++cluster.arrived;
   release_cluster_if_full(cluster);
 }

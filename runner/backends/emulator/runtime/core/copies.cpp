@@ -7,6 +7,10 @@
 namespace emu {
 namespace {
 
+// What an mbarrier's word holds, so that a store over it shows. Its state is kept elsewhere.
+constexpr u64 MBARRIER_MARK = 0x7265697272616d62;
+constexpr u32 MOST_COUNT = (1 << 20) - 1;
+
 u32 access_at(Site site, u32 kind) { return site << SITE_SHIFT | kind; }
 
 void land(size_t count, u32 kind) {
@@ -33,13 +37,22 @@ Mbarrier& mbarrier_at(Site site, u64 address, bool creates = false) {
   if (emu_space_of(address) != SHARED || address % 8) {
     fail(Failure::crashed, site, "illegal memory access: an mbarrier must be an aligned word of shared memory");
   }
-  const u8* word = locate(address, 8, access_at(site, SETTLE)).host;
+  u8* word = locate(address, 8, access_at(site, SETTLE)).host;
+  if (creates) memcpy(word, &MBARRIER_MARK, 8);
   List<Mbarrier>& all = owner_of_shared(address, site).mbarriers;
   for (Mbarrier& each : all) {
-    if (each.word == word) return each;
+    if (each.word != word) continue;
+    if (memcmp(word, &MBARRIER_MARK, 8)) fail(Failure::wrong, site, "uses an mbarrier that a store has overwritten");
+    if (each.is_invalid && !creates) emu_forgive(site, "uses an mbarrier that has been invalidated");
+    return each;
   }
   if (!creates) fail(Failure::wrong, site, "uses an mbarrier that is not initialised yet");
   return all.add({word});
+}
+
+void check_count(Site site, s64 count, const char* what) {
+  if (count > MOST_COUNT)
+    fail(Failure::crashed, site, "an mbarrier counts at most %u %s, not %lld", MOST_COUNT, what, count);
 }
 
 void complete_if_due(Mbarrier& barrier) {
@@ -100,12 +113,15 @@ EMU_EXPORT void emu_copy_bulk(Site site, u64 target, u64 source, u32 bytes) {
 
 EMU_EXPORT void emu_mbarrier_init(Site site, u64 address, u32 count) {
   Mbarrier& barrier = mbarrier_at(site, address, true);
+  check_count(site, count, "arrivals");
   barrier = {barrier.word, 0, count, count};
 }
 
+EMU_EXPORT void emu_mbarrier_invalidate(Site site, u64 address) { mbarrier_at(site, address).is_invalid = true; }
+
 EMU_EXPORT void emu_mbarrier_expect(Site site, u64 address, s32 bytes) {
   Mbarrier& barrier = mbarrier_at(site, address);
-  barrier.bytes += bytes;
+  check_count(site, larger(bytes, barrier.bytes += bytes), "bytes");
   complete_if_due(barrier);
 }
 
@@ -114,6 +130,7 @@ EMU_EXPORT u64 emu_mbarrier_arrive(Site site, u64 address, u32 count, u32 drops)
   Mbarrier& barrier = mbarrier_at(site, address);
   if (count > barrier.pending) fail(Failure::wrong, site, "more threads arrive at an mbarrier than it expects");
   const u64 state = u64(barrier.pending) << 32 | barrier.phase;
+  if (has_knowledge) share_with_cluster();
   barrier.pending -= count, barrier.expected -= drops ? count : 0;
   complete_if_due(barrier);
   return state;
@@ -126,12 +143,11 @@ EMU_EXPORT void emu_mbarrier_track_copies(Site site, u64 address, u32 arrives) {
 
 EMU_EXPORT u32 emu_mbarrier_test(Site site, u64 address, u32 parity) {
   if (mbarrier_at(site, address).phase % 2 == parity % 2) {
-    thread->site = site, thread->awaits_mbarrier = true;
-    yield();
+    yield_for(site, "waits for ever on an mbarrier, whose arrivals or bytes do not add up");
   }
   const Mbarrier& barrier = mbarrier_at(site, address);
   if (barrier.phase % 2 == parity % 2) return false;
-  thread->awaits_mbarrier = false, warp().heard = larger(warp().heard, barrier.completed);
+  thread->if_stuck = nullptr, warp().heard = larger(warp().heard, barrier.completed);
   return true;
 }
 

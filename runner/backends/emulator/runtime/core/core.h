@@ -11,6 +11,8 @@
 #define EMU_EXPORT extern "C" __attribute__((visibility("default")))
 // How a message names a site. Python puts the file and the line in its place.
 #define SITE "\x1f%u\x1f"
+// A site of an earlier launch has, from this bit on, how many launches ago that was.
+constexpr u32 LAUNCHES_AGO_SHIFT = 16;
 
 namespace emu {
 
@@ -19,6 +21,25 @@ constexpr Site NO_SITE = ~0u;
 
 // Logical. It moves on whenever threads synchronise, and an access is ordered before whoever knows of a later time.
 using Time = u32;
+
+// A set of accesses: see knowledge.cpp. 0 is the empty one.
+using Known = u32;
+
+// What a thread has learnt through flags, and what its own flags tell. `near` is within its cluster.
+struct Knowledge {
+  // `observed` holds for all but plain loads, which need an acquire to make it `acquired`.
+  Known acquired, observed;
+  // What a fence would acquire.
+  Known seen_near, seen_far;
+  Known released_near, released_far;
+};
+
+// What a thread learns by polling a place. `synced` is how much of its own cluster the writer knew.
+struct Flag {
+  Known near, far;
+  Time synced, when;
+  u32 cluster;
+};
 
 template <class T>
 T larger(T a, T b) {
@@ -64,6 +85,8 @@ struct Launch {
   // Pairs of sites: a barrier, and a store that comes only after it.
   const u32* stores_after_barriers;
   u32 parameter_bytes, shared_count, pair_count, sm_count, is_cooperative;
+  // Of each thread at its start, if ptxas has honoured setmaxnreg.
+  u32 registers;
   u32 grid[3], block[3], cluster[3];
 };
 
@@ -80,9 +103,11 @@ struct Region {
   bool is_watched;
   // What has not been written since then holds poison. 0 if all of it is written.
   Time unwritten_since;
-  // One for each 2^shift bytes, once it is watched.
-  Cell* cells;
+  // A cell for each 2^shift bytes, in pages that are made as they are first touched.
+  Cell** pages;
   u32 shift;
+  // For each stretch of it, the last pass that was charged for touching it.
+  u32* charged;
 };
 
 struct Place {
@@ -110,13 +135,15 @@ struct Thread {
   u8* slab;
   u64 value, result;
   Combine combine;
-  u32 mask, argument;
+  u32 mask, mode, argument;
   Site site, last_store;
   u32 index[3], rank, local_bytes, cluster_phase;
   // For telling when it goes round in a circle.
   u32 polls;
   u64 polled;
-  bool awaits_mbarrier;
+  // What to say if it waits for ever. Null unless it waits for its own block.
+  const char* if_stuck;
+  Knowledge knows;
   u32 copy_group;
   List<PendingCopy> copies;
 };
@@ -126,7 +153,9 @@ struct Warp {
   u32 alive, ready, meeting, converging, yielded, awaiting_cluster;
   // It knows its own lanes' accesses before `met`, and the whole cluster's before `heard`.
   Time met, heard;
-  u32 read_group;
+  Knowledge knows;
+  u32 read_group, registers, products;
+  Site product_site;
 };
 
 struct Barrier {
@@ -142,6 +171,7 @@ struct Mbarrier {
   u32 phase, expected, pending;
   s32 bytes;
   Time completed;
+  bool is_invalid;
 };
 
 struct Cluster;
@@ -169,8 +199,8 @@ struct Cluster {
   Block* blocks;
   u64 first_rank;
   u32 alive, arrived, phase;
-  // It knows the whole grid's accesses before `heard`, and its writes tell others of those before `fenced`.
-  Time started, met, heard, fenced;
+  Time started, met;
+  Knowledge knows;
 };
 
 // failures.cpp: abandons the launch.
@@ -199,7 +229,12 @@ void wait();
 // Lets all others run, for a thread that may be spinning on them.
 void yield();
 void note_poll(u64 address, u64 value);
+// Yields, for what another thread of the cluster must do.
+void yield_for(Site site, const char* if_stuck);
 void note_progress();
+bool clusters_overlap();
+// Drops the blocks that are running.
+[[noreturn]] void abandon_clusters();
 void run_grid(const Launch& asked);
 
 // barriers.cpp
@@ -207,7 +242,8 @@ void leave_barriers();
 [[noreturn]] void report_barrier_deadlock();
 
 // warps.cpp
-u64 meet(Site site, u32 mask, Combine combine, u64 value, u32 argument);
+u64 meet(Site site, u32 mask, Combine combine, u32 mode, u64 value, u32 argument);
+void check_warpgroups();
 void release_converged(u32 warp);
 void leave_meetings();
 void report_any_meeting_deadlock();
@@ -228,8 +264,37 @@ Block& owner_of_shared(u32 address, Site site);
 inline Site site_of(u32 access) { return access >> SITE_SHIFT; }
 const char* verb_of(u32 access);
 
+// coverage.cpp. After a gap, some accesses have no record. Once blocks were left out, memory is stale.
+extern bool watching, has_gap, may_skip, is_stale, host_sees_memory;
+void begin_covering(u64 clusters);
+// The cluster to start when none is running, in place of `next`.
+u64 choose_cluster(u64 next);
+void end_covering();
+void charge(u32 checks);
+void charge_for(Region& region, u64 offset, u64 bytes, u32 shift);
+void note_read_of_stale(const Region* region, u32 access);
+
+// knowledge.cpp
+extern bool has_knowledge;
+void forget_knowledge(u64 blocks);
+inline u32 own_number() { return u32(block->rank) * MAX_THREADS + thread->rank; }
+bool has_heard_of(u32 who, Time when, bool as_a_plain_load);
+void fence(bool beyond_cluster, bool acquires, bool releases);
+void publish(Flag& flag, u32 access, bool keeps_earlier);
+void learn(const Flag& flag, u32 access, Time floor);
+void share_with_warp();
+void share_with_cluster();
+
+// streams.cpp
+extern bool has_unordered_launches;
+void forget_queued_work();
+void begin_queued_launch();
+void end_queued_launch();
+// How many launches ago the access was, if nothing orders that launch before this one. Otherwise 0.
+u32 unordered_launch_at(Time when);
+
 // races.cpp
-extern bool watching;
+extern bool races_are_allowed;
 extern Time now, launched;
 inline Time tick() { return ++now; }
 // `value` is what a write is about to put there.
@@ -237,9 +302,11 @@ void watch(Place place, u64 bytes, u32 access, const u8* value = nullptr);
 void watch_landing(Place place, u64 bytes, u32 access);
 bool is_corrupted(Place place, u32 access);
 void drop_cells(Region& region);
+// An access to these bytes between the two times, or 0.
+u32 access_between(u64 address, u64 bytes, Time start, Time end, bool only_writes);
 
 // suspicions.cpp
-enum Suspicion : int { RACES, UNWRITTEN_READS };
+enum Suspicion : int { RACES, UNWRITTEN_READS, DROPPED_RACES, FORGIVEN, SUSPICIONS };
 constexpr size_t TEXT_BYTES = 512;
 extern bool corrupting;
 void suspect_read(u64 read);
@@ -260,6 +327,7 @@ EMU_EXPORT void emu_meet_whole_warp(Site site, emu::Combine combine, void* opera
 EMU_EXPORT u32 emu_slot_at(u32 offset);
 // For 16 bytes of shared memory that a warp's asynchronous product has begun to read.
 EMU_EXPORT void emu_read_until_waited(Site site, u32 address);
+EMU_EXPORT void emu_count_product(Site site);
 EMU_EXPORT void emu_commit_reads();
 EMU_EXPORT void emu_wait_for_reads(u32 pending_groups);
 EMU_EXPORT u64 emu_allocate(const char* name, u64 bytes, emu::Owner owner, bool is_mapped);
@@ -268,3 +336,15 @@ EMU_EXPORT u8* emu_host_bytes(u64 address, u64 bytes, bool is_written);
 EMU_EXPORT const char* emu_describe_stray(u64 address, u64 bytes);
 EMU_EXPORT void emu_abandon_call();
 EMU_EXPORT const void* emu_host;
+// Whether the host may not go on from these bytes, since blocks that were left out might have changed them.
+EMU_EXPORT bool emu_is_stale(u64 address);
+EMU_EXPORT void emu_create_stream(u64 stream, bool is_blocking);
+// The launch or the copy that follows is on this stream.
+EMU_EXPORT void emu_queue_on(u64 stream);
+// Null, or what it races with.
+EMU_EXPORT const char* emu_queue_copy(u64 address, u64 bytes, bool is_written);
+EMU_EXPORT void emu_record_event(u64 event, u64 stream);
+EMU_EXPORT void emu_wait_for_event(u64 stream, u64 event);
+// Of the host, for a stream or an event.
+EMU_EXPORT void emu_synchronize(u64 handle);
+EMU_EXPORT void emu_synchronize_all();

@@ -63,6 +63,9 @@ void fail(Failure kind, Site site, const char* format, ...) {
 
 EMU_EXPORT void emu_trap(Site site, const char* what) { fail(Failure::crashed, site, "%s", what); }
 EMU_EXPORT void emu_misuse(Site site, const char* what) { fail(Failure::wrong, site, "%s", what); }
+EMU_EXPORT void emu_forgive(Site site, const char* what) {
+  if (is_new_suspicion(FORGIVEN, site, 0)) add_suspicion(FORGIVEN, "%s, at " SITE, what, site);
+}
 EMU_EXPORT void emu_lacks(Site site, const char* what) { fail(Failure::unsupported, site, "%s", what); }
 
 // For the stand-in of the CUDA runtime. It returns only to a constructor that runs as its library loads.
@@ -71,11 +74,14 @@ EMU_EXPORT void emu_abandon_call() {
 }
 
 EMU_EXPORT Failure emu_launch(const Launch* asked) {
-  return guarded([&] { run_grid(*asked); });
+  return guarded([&] { begin_queued_launch(), run_grid(*asked), end_queued_launch(); });
 }
 
 EMU_EXPORT Failure emu_call(s64 (*function)(void**), void** arguments, s64* returned) {
-  return guarded([&] { *returned = function(arguments); });
+  forget_queued_work();
+  const Failure failure = guarded([&] { *returned = function(arguments); });
+  forget_queued_work();
+  return failure;
 }
 
 EMU_EXPORT const char* emu_message() { return message; }

@@ -90,6 +90,7 @@ EMU_EXPORT u64 emu_allocate(const char* name, u64 bytes, Owner owner, bool is_ma
   u8* host = bytes < 1ull << 40 ? static_cast<u8*>(aligned_alloc(ALIGNMENT, (bytes / ALIGNMENT + 1) * ALIGNMENT)) : 0;
   if (!host) return 0;
   memset(host, poison_byte, bytes);
+  host_sees_memory |= is_mapped;
   const u64 address = is_mapped ? u64(host) : next_address + MARGIN_BYTES;
   if (!is_mapped) next_address += (bytes / MARGIN_BYTES + 3) * MARGIN_BYTES;
   // The host's own writes to mapped memory are not seen.
@@ -106,6 +107,7 @@ EMU_EXPORT bool emu_release(u64 address, Owner owner) {
 
 EMU_EXPORT void emu_add_buffer(const char* name, u64 address, u64 bytes, u8* host, bool is_watched) {
   remove_region(address);
+  host_sees_memory |= address == u64(host);
   add_region({address, bytes, host, name, Owner::runner, is_watched});
 }
 

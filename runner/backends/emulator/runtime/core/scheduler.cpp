@@ -2,6 +2,7 @@
 //
 // The lowest thread of a block that can run always does (the highest, when reversed), until it must wait. So each
 // thread gets as far ahead of each other one as the kernel's own synchronisation allows, in one of the two orders.
+// When reversed, neighbouring clusters also change places.
 // A cluster runs alone unless it spins. Then later ones join it, as they would on a GPU.
 #include "core.h"
 
@@ -18,12 +19,13 @@ namespace {
 
 // More than any GPU holds at once. A kernel that waits for more would hang there too.
 constexpr u64 MOST_RESIDENT_THREADS = 192 * 2048;
+constexpr u32 CHECKS_FOR_A_THREAD = 4;
 constexpr u32 ROUNDS_BEFORE_ADMITTING = 32, ROUNDS_BEFORE_GIVING_UP = 20000, POLLS_BETWEEN_YIELDS = 1024;
 
 List<Cluster*> made, resident, spare;
 u64 next_cluster, cluster_count, clock_ns;
 u32 block_threads, made_size, made_threads, made_shared, idle_rounds;
-bool spun_on_memory;
+bool spun_on_memory, was_abandoned;
 void* launcher;
 
 u32 first_of(u32 set) { return reversed ? 31 - __builtin_clz(set) : __builtin_ctz(set); }
@@ -78,7 +80,7 @@ void start_block(Block& each, const u32* corner) {
   each.alive = block_threads, each.ended_after = NO_SITE, each.met = 0, each.mbarriers.count = 0;
   for (u32 warp = 0; warp < warp_count; ++warp) {
     const u32 rest = block_threads - warp * WARP, lanes = rest < WARP ? (1u << rest) - 1 : ~0u;
-    each.warps[warp] = {lanes}, each.reads[warp].count = 0;
+    each.warps[warp] = {lanes}, each.warps[warp].registers = launch->registers, each.reads[warp].count = 0;
     wake(each, warp, lanes);
   }
   for (Region* region = each.shared; region < each.shared + launch->shared_count; ++region) {
@@ -89,10 +91,11 @@ void start_block(Block& each, const u32* corner) {
 
 void admit_cluster() {
   Cluster& cluster = *resident.add(spare.count ? spare.items[--spare.count] : make_cluster());
-  cluster = {cluster.blocks, next_cluster * cluster_size, cluster_size * block_threads, 0, 1, tick()};
+  const u64 place = next_cluster++, index = reversed && (place ^ 1) < cluster_count ? place ^ 1 : place;
+  cluster = {cluster.blocks, index * cluster_size, cluster_size * block_threads, 0, 1, tick()};
   u32 extents[3], corner[3];
   for (int axis = 0; axis < 3; ++axis) extents[axis] = launch->grid[axis] / launch->cluster[axis];
-  unflatten(next_cluster++, extents, corner);
+  unflatten(index, extents, corner);
   for (u32 rank = 0; rank < cluster_size; ++rank) start_block(cluster.blocks[rank], corner);
 }
 
@@ -111,13 +114,14 @@ void retire() {
   warp().alive &= ~(1u << lane());
   --block->alive, --block->cluster->alive;
   if (thread->last_store != NO_SITE) block->ended_thread = thread->rank, block->ended_after = thread->last_store;
+  if (!block->alive) check_warpgroups();
   if (warp().meeting) leave_meetings();
   if (block->busy_barriers | block->cluster->arrived) leave_barriers();
 }
 
 void begin(Thread* next, u8* slab) {
   next->slab = slab, next->last_store = NO_SITE;
-  next->local_bytes = next->polls = next->cluster_phase = next->awaits_mbarrier = 0;
+  next->local_bytes = next->polls = next->cluster_phase = 0, next->if_stuck = nullptr, next->knows = {};
 }
 
 void run_threads();
@@ -145,6 +149,7 @@ void hand_over(Thread* next) {
 // A thread that never waits hands its slab straight to the next, so such kernels need no switch at all.
 void run_threads() {
   for (;;) {
+    if (may_skip) charge(CHECKS_FOR_A_THREAD);
     launch->kernel(launch->parameters, launch->variables);
     retire();
     Thread* next = pick();
@@ -176,7 +181,10 @@ bool run_round() {
   size_t kept = 0;
   for (Cluster* cluster : resident) {
     bool ran = false;
-    for (u32 at = 0; at < cluster_size; ++at) ran |= run_block(cluster->blocks[reversed ? cluster_size - 1 - at : at]);
+    for (u32 at = 0; at < cluster_size; ++at) {
+      ran |= run_block(cluster->blocks[reversed ? cluster_size - 1 - at : at]);
+      if (was_abandoned) return was_abandoned = false, free_clusters(), true;
+    }
     if (!ran) report_deadlock(*cluster);
     if (cluster->alive)
       resident.items[kept++] = cluster;
@@ -201,10 +209,9 @@ void wait() {
 }
 
 void yield() {
-  spun_on_memory |= !thread->awaits_mbarrier;
-  if (thread->awaits_mbarrier && idle_rounds > ROUNDS_BEFORE_GIVING_UP) {
-    fail(Failure::wrong, thread->site, "waits for ever on an mbarrier, whose arrivals or bytes do not add up");
-  }
+  spun_on_memory |= !thread->if_stuck;
+  if (thread->if_stuck && idle_rounds > ROUNDS_BEFORE_GIVING_UP)
+    fail(Failure::wrong, thread->site, "%s", thread->if_stuck);
   warp().yielded |= 1u << lane();
   wait();
 }
@@ -214,14 +221,23 @@ void note_poll(u64 address, u64 value) {
   const u64 polled = address * 0x9e3779b97f4a7c15 + value;
   const u32 polls = ++thread->polls % POLLS_BETWEEN_YIELDS;
   if (!polls || (polls > 1 && polled == thread->polled)) {
-    thread->awaits_mbarrier = false, thread->polls = 0;
+    thread->if_stuck = nullptr, thread->polls = 0;
     yield();
   } else if (!(polls & (polls - 1))) {
     thread->polled = polled;
   }
 }
 
+void yield_for(Site site, const char* if_stuck) { thread->site = site, thread->if_stuck = if_stuck, yield(); }
+
 void note_progress() { idle_rounds = 0; }
+bool clusters_overlap() { return resident.count > 1; }
+
+void abandon_clusters() {
+  void* abandoned;
+  was_abandoned = true, switch_to(nullptr, &abandoned);
+  __builtin_unreachable();
+}
 
 void run_grid(const Launch& asked) {
   free_clusters();
@@ -244,7 +260,8 @@ void run_grid(const Launch& asked) {
   grid_workspace = asked.is_cooperative ? u64(workspace) : 0;
 
   u32 spinning_rounds = idle_rounds = 0;
-  while (resident.count || next_cluster < cluster_count) {
+  forget_knowledge(cluster_count * cluster_size), begin_covering(cluster_count);
+  while (resident.count || (next_cluster = choose_cluster(next_cluster)) < cluster_count) {
     size_t wanted = resident.count ? 0 : 1;
     if (spinning_rounds > ROUNDS_BEFORE_ADMITTING) wanted = resident.count, spinning_rounds = 0;
     for (; wanted && next_cluster < cluster_count; --wanted) {
@@ -255,7 +272,7 @@ void run_grid(const Launch& asked) {
     spinning_rounds = any_ended ? 0 : spinning_rounds + spun_on_memory;
     idle_rounds = any_ended || spun_on_memory ? 0 : idle_rounds + 1;
   }
-  free_clusters();
+  free_clusters(), end_covering();
 }
 
 EMU_EXPORT void emu_exit() {

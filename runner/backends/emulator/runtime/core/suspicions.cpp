@@ -15,7 +15,7 @@ struct Suspicions {
   u64 sites[MOST_OF_A_KIND];
   u32 count;
   char lines[MOST_OF_A_KIND * 2 * TEXT_BYTES];
-} by_kind[2];
+} by_kind[SUSPICIONS];
 
 // A hash set that is never more than half full. Further reads are left out.
 u64 reads[READ_SLOTS];

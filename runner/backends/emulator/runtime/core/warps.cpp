@@ -8,7 +8,7 @@ namespace {
 constexpr u32 FROM_AN_ABSENT_LANE = 0;
 
 Thread* lanes_of(u32 warp) { return block->threads + warp * WARP; }
-bool agree(const Thread& a, const Thread& b) { return a.mask == b.mask && a.combine == b.combine; }
+bool agree(const Thread& a, const Thread& b) { return a.mask == b.mask && a.combine == b.combine && a.mode == b.mode; }
 
 void release_if_full(u32 index, u32 lane) {
   Warp& warp = block->warps[index];
@@ -51,20 +51,21 @@ void reduce(Thread* lanes, u32 members) {
     const s64 by_operation[] = {total + value,        value < total ? value : total,
                                 larger(total, value), total & value,
                                 total | value,        total ^ value};
-    total = by_operation[first.argument];
+    total = by_operation[first.mode];
   });
   for_each(members, [&](u32 each) { lanes[each].result = total; });
 }
 
 }  // namespace
 
-u64 meet(Site site, u32 mask, Combine combine, u64 value, u32 argument) {
+u64 meet(Site site, u32 mask, Combine combine, u32 mode, u64 value, u32 argument) {
   if (!(mask >> lane() & 1)) {
     fail(Failure::wrong, NO_SITE,
          "the warp function at " SITE " is called by lane %u, which its mask 0x%08x leaves out", site, lane(), mask);
   }
   Thread& own = *thread;
-  own.site = site, own.combine = combine, own.mask = mask, own.value = value, own.argument = argument;
+  own.site = site, own.combine = combine, own.mask = mask, own.mode = mode, own.value = value, own.argument = argument;
+  if (has_knowledge) share_with_warp();
   warp().meeting |= 1u << lane();
   release_if_full(own.rank / WARP, lane());
   wait();
@@ -110,19 +111,48 @@ EMU_EXPORT u64 emu_shuffle(Site site, u32 mask, u32 mode, u32 value, u32 operand
   const s32 first = own & segment, limit = first | (bounds & 31 & ~segment);
   const s32 by_mode[] = {own - step, own + step, own ^ step, first | (step & ~segment)}, source = by_mode[mode];
   const bool in_range = mode == SHUFFLE_UP ? source >= limit : source <= limit;
-  return u64(in_range) << 32 | meet(site, mask, shuffle, value, in_range ? source : own);
+  return u64(in_range) << 32 | meet(site, mask, shuffle, mode, value, in_range ? source : own);
 }
 
-EMU_EXPORT u64 emu_vote(Site site, u32 mask, u32 yes) { return meet(site, mask, vote, yes, 0); }
-EMU_EXPORT u64 emu_match(Site site, u32 mask, u64 value) { return meet(site, mask, match, value, 0); }
+EMU_EXPORT u64 emu_vote(Site site, u32 mask, u32 mode, u32 yes) { return meet(site, mask, vote, mode, yes, 0); }
+EMU_EXPORT u64 emu_match(Site site, u32 mask, u64 value) { return meet(site, mask, match, 0, value, 0); }
 EMU_EXPORT u32 emu_reduce(Site site, u32 mask, u32 operation, s64 value) {
-  return meet(site, mask, reduce, value, operation);
+  return meet(site, mask, reduce, operation, value, 0);
 }
 
 // For instructions that need all 32 lanes, and whose operands are too many for a word.
 EMU_EXPORT void emu_meet_whole_warp(Site site, Combine combine, void* operands) {
   if (~warp().alive) fail(Failure::wrong, site, "a matrix instruction needs all 32 lanes of its warp");
-  meet(site, ~0u, combine, u64(operands), 0);
+  meet(site, ~0u, combine, 0, u64(operands), 0);
+}
+
+EMU_EXPORT void emu_count_product(Site site) { ++warp().products, warp().product_site = site; }
+
+// As the block ends. A GPU hangs, or faults, unless all four warps of a group come.
+void check_warpgroups() {
+  for (u32 index = 0; index < warp_count; ++index) {
+    const Warp& warp = block->warps[index];
+    for (u32 other = index & ~3u; warp.products && other <= (index | 3); ++other) {
+      if (other < warp_count && block->warps[other].products >= warp.products) continue;
+      fail(Failure::wrong, NO_SITE,
+           "the wgmma at " SITE " needs all four warps of its warpgroup, and warp %u is missing", warp.product_site,
+           other);
+    }
+  }
+}
+
+// A warp that asks for more registers waits until others have given enough up.
+EMU_EXPORT void emu_set_registers(Site site, u32 count) {
+  const auto fits = [&] {
+    u32 taken = count - warp().registers;
+    for (u32 index = 0; index < warp_count; ++index)
+      taken += block->warps[index].alive ? block->warps[index].registers : 0;
+    return taken <= warp_count * launch->registers;
+  };
+  while (launch->registers && count > warp().registers && !fits())
+    yield_for(site, "setmaxnreg waits for ever, as the block's warps together ask for more registers than it has");
+  thread->if_stuck = nullptr, warp().registers = count;
+  note_progress();
 }
 
 EMU_EXPORT u32 emu_active_lanes(Site site) {

@@ -44,6 +44,7 @@ cudaError_t start(const void* function, const Configuration& asked, void** argum
   const u32 shape[] = {grid.x,        grid.y,    grid.z,    block.x,   block.y,
                        block.z,       cluster.x, cluster.y, cluster.z, u32(asked.shared_bytes),
                        is_cooperative};
+  emu_queue_on(u64(asked.stream));
   return noted(host().launch(registered(function)->name, shape, arguments));
 }
 
@@ -91,16 +92,16 @@ cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_b
 cudaError_t __cudaGetKernel(const void** kernel, const void* function) { return *kernel = function, cudaSuccess; }
 
 cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void** arguments, size_t shared_bytes,
-                             cudaStream_t) {
-  return start(function, {grid, block, shared_bytes}, arguments, {0, 0, 0}, false);
+                             cudaStream_t stream) {
+  return start(function, {grid, block, shared_bytes, stream}, arguments, {0, 0, 0}, false);
 }
 
 cudaError_t __cudaLaunchKernel(const void*, dim3, dim3, void**, size_t, cudaStream_t)
     __attribute__((alias("cudaLaunchKernel")));
 
 cudaError_t cudaLaunchCooperativeKernel(const void* function, dim3 grid, dim3 block, void** arguments,
-                                        size_t shared_bytes, cudaStream_t) {
-  return start(function, {grid, block, shared_bytes}, arguments, {0, 0, 0}, true);
+                                        size_t shared_bytes, cudaStream_t stream) {
+  return start(function, {grid, block, shared_bytes, stream}, arguments, {0, 0, 0}, true);
 }
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* function, void** arguments) {
@@ -111,8 +112,8 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* fu
     if (each->id == cudaLaunchAttributeClusterDimension) cluster = {extents.x, extents.y, extents.z};
     if (each->id == cudaLaunchAttributeCooperative) is_cooperative = each->val.cooperative;
   }
-  return start(function, {config->gridDim, config->blockDim, config->dynamicSmemBytes}, arguments, cluster,
-               is_cooperative);
+  return start(function, {config->gridDim, config->blockDim, config->dynamicSmemBytes, config->stream}, arguments,
+               cluster, is_cooperative);
 }
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* function) {

@@ -1,0 +1,164 @@
+"""Has the emulator watch a GPU's points for races and stray accesses, on the CPU, while the GPU works.
+
+It runs the point's own launches on the point's own inputs, so what it finds is a fault of that point. Of a large launch
+it runs only some blocks: runtime/core/coverage.cpp says why that blames no kernel falsely.
+"""
+
+import json
+import threading
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from pathlib import Path
+
+from runner.backends.selection import compile_for_watch, emulator_fingerprint, prepare_emulator
+from runner.measure.job import Job, Mode, Outcome
+from runner.results.warnings import RowWarning
+from runner.spec.errors import FAILED, PASSED, ConfigError, PointFailure, Reported, Status
+from runner.spec.hardware.device import Device
+from runner.toolchain.cache import cached
+from runner.toolchain.pool import CompilePool
+from runner.worker.handle import WorkerHandle
+
+_PASS_LIMIT_S = 10
+# The watch has the buffers, the inputs and one pass's outputs, beside all that the GPU's worker has.
+_COPIES, _SHARE_OF_MEMORY = 3, 0.25
+# No GPU has this index, so an idle worker of each kind can be kept.
+_INDEX = -1
+_RESULT = "watch.json"
+# The other ways to crash, such as an assertion or a signal in host code, may be the emulator's own doing.
+_STRAY = ("illegal memory access", "misaligned address")
+
+
+class Which(Enum):
+    """Of the points that are evaluated."""
+
+    NONE = auto()
+    # And the kernel's other points too, if that one has a finding.
+    FIRST_OF_EACH_KERNEL = auto()
+    ALL = auto()
+
+
+@dataclass(frozen=True)
+class Watched:
+    """Without `is_covered`, the emulator could not run the point."""
+
+    is_covered: bool = False
+    findings: tuple[Reported, ...] = ()
+    warnings: tuple[RowWarning, ...] = ()
+
+    def added_to(self, outcome: Outcome) -> Outcome:
+        """The GPU's."""
+        if outcome.status in PASSED and self.findings:
+            return replace(outcome, status=Status.WRONG, findings=self.findings, timing=None, is_watched=True)
+        if outcome.status in PASSED:
+            return replace(outcome, is_watched=self.is_covered, warnings=(*outcome.warnings, *self.warnings))
+        if outcome.status in FAILED and outcome.status is not Status.ERROR:
+            return replace(outcome, findings=(*self.findings, *outcome.findings), is_watched=self.is_covered)
+        return outcome
+
+
+class _Refused(Exception):
+    """For a reason that another point, or another day, may not have."""
+
+
+class Watches:
+    """They run one after another, in the order in which they were begun. The worker starts when one is not cached."""
+
+    def __init__(self, keeps_worker: bool) -> None:
+        self._keeps_worker, self._thread, self._builder = keeps_worker, CompilePool(1), CompilePool(1)
+        self._worker: WorkerHandle | None = None
+        self._lock, self._is_closed = threading.Lock(), False
+        # By kernel: whether any point has had a finding.
+        self._has_findings: dict[str, bool] = {}
+
+    def prepare(self) -> None:
+        """Compiles the emulator's runtime, if need be, while nvcc compiles the kernels."""
+        self._builder.submit(prepare_emulator)
+
+    def close(self) -> None:
+        self._thread.close()
+        self._builder.close()
+        with self._lock:
+            self._is_closed = True
+        if self._worker:
+            self._worker.close()
+
+    def begin(self, job: Job, gpu: Device, which: Which) -> Future[Watched] | None:
+        plan = job.plan
+        fits = (
+            _COPIES * sum(buffer.nbytes for buffer in plan.buffers.values()) <= _SHARE_OF_MEMORY * gpu.host_free_bytes
+        )
+        can_be = gpu.is_gpu and plan.settings.verify and job.binary.modules and not plan.python_functions and fits
+        return self._thread.submit(self._watch, job, gpu, which) if can_be and self._is_due(job, which) else None
+
+    def _is_due(self, job: Job, which: Which) -> bool:
+        if which is Which.FIRST_OF_EACH_KERNEL:
+            return job.plan.settings.sanitize or self._has_findings.get(job.plan.settings.variant, True)
+        return which is Which.ALL
+
+    def _watch(self, job: Job, gpu: Device, which: Which) -> Watched:
+        if not self._is_due(job, which):
+            return Watched()
+        try:
+            # A check makes up hundreds of points, which would only fill the cache.
+            watched = self._run(job, gpu)[0] if job.excuses else self._cached(job, gpu)
+        except (_Refused, PointFailure, ConfigError):
+            return Watched()
+        kernel = job.plan.settings.variant
+        self._has_findings[kernel] = self._has_findings.get(kernel, False) or bool(watched.findings)
+        return watched
+
+    def _cached(self, job: Job, gpu: Device) -> Watched:
+        def run_into(folder: Path) -> list[Path]:
+            watched, files = self._run(job, gpu)
+            findings = [list(vars(finding).values()) for finding in watched.findings]
+            (folder / _RESULT).write_text(json.dumps([watched.is_covered, findings, list(map(str, watched.warnings))]))
+            return files
+
+        plan, settings = job.plan, job.plan.settings
+        work = plan.buffers, plan.setup, plan.steps, plan.teardown, plan.names, plan.inputs_call, plan.tolerance
+        point = repr((*work, plan.allows_races, settings.seed, settings.stream, gpu.sm_count))
+        folder, _ = cached(
+            [emulator_fingerprint(), *(str(module.path) for module in job.binary.modules), point], run_into
+        )
+        is_covered, findings, warnings = json.loads((folder / _RESULT).read_text())
+        return Watched(
+            is_covered, tuple(Reported(*fields) for fields in findings), tuple(map(RowWarning.from_stored, warnings))
+        )
+
+    def _run(self, job: Job, gpu: Device) -> tuple[Watched, list[Path]]:
+        """With the files that its inputs were made from."""
+        with self._lock:
+            if self._is_closed:
+                raise _Refused
+            worker = self._worker = self._worker or WorkerHandle("emulator", _INDEX, is_kept=self._keeps_worker)
+        settings = replace(job.plan.settings, sanitize=False, keep=False, energy=False)
+        plan = replace(job.plan, settings=settings, reference=None, finish=None, check=None, cpu=None)
+        outcome = worker.run(
+            Job(plan, compile_for_watch(gpu, plan.build), Mode.WATCH, pass_limit=_PASS_LIMIT_S, gpu=gpu)
+        )
+        if self._is_closed:
+            raise _Refused
+        files = [*outcome.files, *(buffer.init for buffer in plan.initialised if isinstance(buffer.init, Path))]
+        return _watched(outcome), files
+
+
+def _watched(outcome: Outcome) -> Watched:
+    if outcome.status in PASSED:
+        return Watched(True, warnings=outcome.warnings)
+    reports = [
+        finding for finding in outcome.findings if isinstance(finding, Reported) and _is_certain(finding, outcome)
+    ]
+    if reports:
+        return Watched(True, tuple(reports))
+    is_lacking = outcome.status is Status.SKIPPED and "the emulator lacks" in str(outcome.findings[0])
+    if is_lacking or outcome.status in (Status.TIMEOUT, Status.WRONG):
+        return Watched()
+    raise _Refused
+
+
+def _is_certain(report: Reported, outcome: Outcome) -> bool:
+    """A kernel's faults name their thread."""
+    is_stray = report.text.startswith(_STRAY) and "(block " in report.text
+    return is_stray or (outcome.status is Status.WRONG and isinstance(outcome.findings[0], Reported))
