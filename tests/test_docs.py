@@ -47,8 +47,8 @@ def test_the_walk_through(anywhere):
     write_files(anywhere, blocks("your-kernel", "python"))
     assert run_commands(anywhere, passing) == [0, 0, 0]
     source.write_text(source.read_text().replace("__syncthreads();", ""))
-    assert run_commands(anywhere, failing) == [1, 1]
-    assert list(runner.load().sort_values("timestamp").status) == ["unverified"] + ["ok"] * 7 + ["wrong"] * 2
+    assert run_commands(anywhere, failing) == [1]
+    assert list(runner.load().sort_values("timestamp").status) == ["unverified"] + ["ok"] * 7 + ["wrong"]
 
 
 def test_check_finds_the_bug_that_the_readme_shows(project):

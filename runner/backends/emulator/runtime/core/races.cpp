@@ -120,7 +120,7 @@ struct Visit {
       snprintf(text, sizeof text,
                "race: thread %u of block %u %s %s at " SITE ", and with no %s between, another %s it",
                other.who % MAX_THREADS, other.who / MAX_THREADS, verb_of(other.access), where, site_of(other.access),
-               is_in_cluster(other) ? "barrier or fenced flag" : "flag and __threadfence", verb_of(own.access));
+               is_in_cluster(other) ? "barrier or fenced flag" : "device-wide fence and flag", verb_of(own.access));
     }
   }
 
