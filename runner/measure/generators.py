@@ -160,6 +160,9 @@ def _uniform(rng: np.random.Generator, count: int, dtype: DType, generator: Gene
     unit = rng.random(count) if dtype is DType.FLOAT64 else rng.random(count, np.float32)
     if is_usual and dtype.itemsize >= 4:
         return unit
+    if generator.name == SIGNED and dtype.itemsize >= 4:
+        # It is exact in the type itself, and every run pays for it.
+        return 16 * unit - 8
     return _within(low + (high - low) * unit.astype(np.float64), dtype, *(generator.span or (low, high)))
 
 

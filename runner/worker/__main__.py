@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 from runner.backends.cuda import driver
 from runner.worker.timeouts import Deadline
 
-_PR_SET_PDEATHSIG = 1
+_PR_SET_PDEATHSIG, _M_ARENA_MAX = 1, -8
 
 
 def _receive(sweep: Connection, inbox: "queue.SimpleQueue[Any]") -> None:
@@ -30,6 +30,8 @@ def main() -> NoReturn:
     if sys.platform == "linux":
         # For when a driver call that never returns holds the interpreter's lock, and so stalls _receive.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+        # Or each thread that draws inputs would keep a heap of its own, which an idle worker cannot give back.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     with socket.socket(fileno=os.dup(0)) as first:
         deadline = Deadline(socket.recv_fds(first, 1, 1)[1][0])
     sweep = Connection(os.dup(0))
