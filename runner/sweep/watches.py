@@ -7,8 +7,9 @@ it runs only some blocks: runtime/core/coverage.cpp says why that blames no kern
 import json
 import threading
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from enum import Enum, auto
+from itertools import starmap
 from pathlib import Path
 
 from runner.backends.selection import compile_for_watch, emulator_fingerprint, prepare_emulator
@@ -16,18 +17,18 @@ from runner.measure.job import Job, Mode, Outcome
 from runner.results.warnings import RowWarning
 from runner.spec.errors import FAILED, PASSED, ConfigError, PointFailure, Reported, Status
 from runner.spec.hardware.device import Device
+from runner.spec.plan import Plan
 from runner.toolchain.cache import cached
 from runner.toolchain.pool import CompilePool
-from runner.worker.handle import WorkerHandle
+from runner.worker.handle import BESIDE_THE_GPUS, WorkerHandle
 
 _PASS_LIMIT_S = 10
 # The watch has the buffers, the inputs and one pass's outputs, beside all that the GPU's worker has.
 _COPIES, _SHARE_OF_MEMORY = 3, 0.25
-# No GPU has this index, so an idle worker of each kind can be kept.
-_INDEX = -1
 _RESULT = "watch.json"
 # The other ways to crash, such as an assertion or a signal in host code, may be the emulator's own doing.
 _STRAY = ("illegal memory access", "misaligned address")
+_UNWRITTEN = "which nothing has written"
 
 
 class Which(Enum):
@@ -46,6 +47,11 @@ class Watched:
     is_covered: bool = False
     findings: tuple[Reported, ...] = ()
     warnings: tuple[RowWarning, ...] = ()
+
+    @classmethod
+    def from_json(cls, text: str) -> "Watched":
+        is_covered, findings, warnings = json.loads(text)
+        return cls(is_covered, tuple(starmap(Reported, findings)), tuple(starmap(RowWarning, warnings)))
 
     def added_to(self, outcome: Outcome) -> Outcome:
         """The GPU's."""
@@ -86,9 +92,8 @@ class Watches:
 
     def begin(self, job: Job, gpu: Device, which: Which) -> Future[Watched] | None:
         plan = job.plan
-        fits = (
-            _COPIES * sum(buffer.nbytes for buffer in plan.buffers.values()) <= _SHARE_OF_MEMORY * gpu.host_free_bytes
-        )
+        nbytes = sum(buffer.nbytes for buffer in plan.buffers.values())
+        fits = _COPIES * nbytes <= _SHARE_OF_MEMORY * gpu.host_free_bytes
         can_be = gpu.is_gpu and plan.settings.verify and job.binary.modules and not plan.python_functions and fits
         return self._thread.submit(self._watch, job, gpu, which) if can_be and self._is_due(job, which) else None
 
@@ -112,46 +117,45 @@ class Watches:
     def _cached(self, job: Job, gpu: Device) -> Watched:
         def run_into(folder: Path) -> list[Path]:
             watched, files = self._run(job, gpu)
-            findings = [list(vars(finding).values()) for finding in watched.findings]
-            (folder / _RESULT).write_text(json.dumps([watched.is_covered, findings, list(map(str, watched.warnings))]))
+            (folder / _RESULT).write_text(json.dumps(astuple(watched)))
             return files
 
-        plan, settings = job.plan, job.plan.settings
-        work = plan.buffers, plan.setup, plan.steps, plan.teardown, plan.names, plan.inputs_call, plan.tolerance
-        point = repr((*work, plan.allows_races, settings.seed, settings.stream, gpu.sm_count))
-        folder, _ = cached(
-            [emulator_fingerprint(), *(str(module.path) for module in job.binary.modules), point], run_into
-        )
-        is_covered, findings, warnings = json.loads((folder / _RESULT).read_text())
-        return Watched(
-            is_covered, tuple(Reported(*fields) for fields in findings), tuple(map(RowWarning.from_stored, warnings))
-        )
+        folder, _ = cached(_recipe(job, gpu), run_into)
+        return Watched.from_json((folder / _RESULT).read_text())
 
     def _run(self, job: Job, gpu: Device) -> tuple[Watched, list[Path]]:
         """With the files that its inputs were made from."""
         with self._lock:
             if self._is_closed:
                 raise _Refused
-            worker = self._worker = self._worker or WorkerHandle("emulator", _INDEX, is_kept=self._keeps_worker)
+            self._worker = self._worker or WorkerHandle("emulator", BESIDE_THE_GPUS, is_kept=self._keeps_worker)
         settings = replace(job.plan.settings, sanitize=False, keep=False, energy=False)
         plan = replace(job.plan, settings=settings, reference=None, finish=None, check=None, cpu=None)
-        outcome = worker.run(
-            Job(plan, compile_for_watch(gpu, plan.build), Mode.WATCH, pass_limit=_PASS_LIMIT_S, gpu=gpu)
-        )
+        binary = compile_for_watch(gpu, plan.build)
+        outcome = self._worker.run(Job(plan, binary, Mode.WATCH, pass_limit=_PASS_LIMIT_S, gpu=gpu))
         if self._is_closed:
             raise _Refused
         files = [*outcome.files, *(buffer.init for buffer in plan.initialised if isinstance(buffer.init, Path))]
-        return _watched(outcome), files
+        return _watched(outcome, job.plan), files
 
 
-def _watched(outcome: Outcome) -> Watched:
+def _recipe(job: Job, gpu: Device) -> list[str]:
+    """All that decides a watch, but for the files that it reads. A binary's path follows from its contents."""
+    plan, settings = job.plan, job.plan.settings
+    work = plan.buffers, plan.setup, plan.steps, plan.teardown, plan.names, plan.inputs_call
+    rules = plan.tolerance, plan.allows_races, bool(plan.finish or plan.check)
+    point = repr((work, rules, settings.seed, settings.stream, gpu.sm_count))
+    return [emulator_fingerprint(), *(str(module.path) for module in job.binary.modules), point]
+
+
+def _watched(outcome: Outcome, plan: Plan) -> Watched:
     if outcome.status in PASSED:
         return Watched(True, warnings=outcome.warnings)
-    reports = [
-        finding for finding in outcome.findings if isinstance(finding, Reported) and _is_certain(finding, outcome)
-    ]
+    reports = [found for found in outcome.findings if isinstance(found, Reported) and _is_certain(found, outcome)]
     if reports:
-        return Watched(True, tuple(reports))
+        # Garbage may go to a part of an output that the kernel's own finish or check leaves out.
+        may_be_padding = (plan.finish or plan.check) and all(_UNWRITTEN in report.text for report in reports)
+        return Watched(True, () if may_be_padding else tuple(reports))
     is_lacking = outcome.status is Status.SKIPPED and "the emulator lacks" in str(outcome.findings[0])
     if is_lacking or outcome.status in (Status.TIMEOUT, Status.WRONG):
         return Watched()

@@ -17,6 +17,9 @@ from runner.worker.process import Open, Rest
 
 Meanwhile = Callable[[], None]
 
+# The index of a worker that runs while others time kernels, and so must not even open a GPU.
+BESIDE_THE_GPUS = -1
+
 _START_LIMIT_S = 300
 _POLL_S = 0.02
 _REST_LIMIT_S = 30
@@ -48,7 +51,7 @@ class WorkerHandle:
                 raise ConfigError(_STOPPED)
             self._started_in = self._is_kept and process.surroundings()
             kept = process.take(self._backend, self.index) if self._is_kept else None
-            self._process = kept or process.start(self._wrapper)
+            self._process = kept or process.start(self._wrapper, sees_gpus=self.index != BESIDE_THE_GPUS)
         self._device: Device | None = None
         with suppress(OSError):
             self._process.connection.send(Open(self._backend, self.index, str(Path.cwd())))

@@ -43,7 +43,7 @@ _LOOK_EVERY_S = 1
 class WorkerProcess:
     """`wrapper` is a tool to run it under."""
 
-    def __init__(self, wrapper: Sequence[str] = ()) -> None:
+    def __init__(self, wrapper: Sequence[str] = (), sees_gpus: bool = True) -> None:
         ours, theirs = socket.socketpair()
         with ours, theirs, tempfile.TemporaryFile() as shared:
             shared.truncate(timeouts.NBYTES)
@@ -54,7 +54,8 @@ class WorkerProcess:
                 [*wrapper, sys.executable, "-m", _MODULE],
                 stdin=theirs.fileno(),
                 env=(in_the_c_locale() if wrapper else os.environ)
-                | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+                | ({} if sees_gpus else {"CUDA_VISIBLE_DEVICES": ""}),
                 start_new_session=True,
             )
             self.connection = Connection(ours.detach())
@@ -114,20 +115,20 @@ def head_start() -> Iterator[None]:
             _started_early.pop().kill()
 
 
-def start(wrapper: Sequence[str] = ()) -> WorkerProcess:
-    if _started_early and not wrapper:
+def start(wrapper: Sequence[str] = (), sees_gpus: bool = True) -> WorkerProcess:
+    if _started_early and sees_gpus and not wrapper:
         return _started_early.pop()
     if threading.current_thread() is threading.main_thread():
-        return WorkerProcess(wrapper)
+        return WorkerProcess(wrapper, sees_gpus)
     started: Future[WorkerProcess] = Future()
-    threading.Thread(target=_start_and_stay, args=(wrapper, started), daemon=True).start()
+    threading.Thread(target=_start_and_stay, args=(wrapper, sees_gpus, started), daemon=True).start()
     return started.result()
 
 
-def _start_and_stay(wrapper: Sequence[str], started: Future[WorkerProcess]) -> None:
+def _start_and_stay(wrapper: Sequence[str], sees_gpus: bool, started: Future[WorkerProcess]) -> None:
     """Linux ends a worker with the thread that started it, not the process."""
     try:
-        started.set_result(worker := WorkerProcess(wrapper))
+        started.set_result(worker := WorkerProcess(wrapper, sees_gpus))
     except Exception as error:
         started.set_exception(error)
         return

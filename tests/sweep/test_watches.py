@@ -86,6 +86,24 @@ def test_a_stray_access_far_from_its_buffer_is_a_finding(project):
     assert "past the end of x" in str(stray.findings[0]) and twin.is_covered and not twin.findings
 
 
+def test_unwritten_shared_memory_counts_unless_finish_may_leave_it_out(project):
+    source = f"""__global__ void k(const float* x, float* y, int n) {{ {INDEX} __shared__ float tile[256];
+      if (i < n) tile[i] = 2 * x[i];
+      __syncthreads(), y[i] = ((volatile float*)tile)[i]; }}"""
+    fields = {"buffers": {"x": {"role": "in"}, "y": {"role": "out", "shape": 256}}, "default": {"size": 200}}
+    python = "def reference(x): return 2 * x\ndef finish(y, n): return y[:n]"
+    for finish, verdict in ((None, "wrong"), ("k.py:finish", "ok")):
+        project.kernel(Shared(source), python, finish=finish, **fields)
+        assert verdicts() == [verdict]
+
+
+def test_the_watch_sees_no_gpu(project):
+    shift(project, buffers={"x": {"role": "inout", "init": "k.py:reference"}})
+    python = "import os\ndef reference(n): return [1] * n if os.environ['CUDA_VISIBLE_DEVICES'] == '' else None"
+    project.write("conf/kernel/k.py", python)
+    assert verdicts() == ["ok"]
+
+
 def test_what_the_emulator_cannot_run_is_not_covered(project):
     source = "void run(float* y) { cudaGraph_t graph; cudaGraphCreate(&graph, 0); }"
     project.kernel(Shared(source), steps=[{"call": "run", "args": ["y"]}])

@@ -11,6 +11,7 @@ from runner.measure.job import Job
 from runner.spec.errors import Reported, Status
 from runner.sweep.history import History
 from runner.sweep.pool import DevicePool
+from runner.sweep.watches import Which
 from runner.worker.handle import WorkerHandle
 from runner.worker.sanitizer import sanitize
 from tests.support import plans, points, request
@@ -119,7 +120,7 @@ def test_an_exclusive_gpu_has_one_worker_at_a_time(project, play, script, monkey
         # Only a GPU's points go to the sanitizer.
         monkeypatch.setattr("runner.spec.hardware.device.Device.is_gpu", True)
         monkeypatch.setattr("runner.backends.selection.compile_build", compile_for_emulator)
-        rows = [result.row for result in pool.evaluate(points(*words))]
+        rows = [result.row for result in pool.evaluate(points(*words), watched=Which.NONE)]
     assert [(row["status"], row["warnings"]) for row in rows] == [("ok", [])] * 2
 
 
