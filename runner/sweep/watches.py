@@ -17,7 +17,7 @@ from runner.measure.job import Job, Mode, Outcome
 from runner.results.warnings import RowWarning
 from runner.spec.errors import FAILED, PASSED, ConfigError, PointFailure, Reported, Status
 from runner.spec.hardware.device import Device
-from runner.spec.plan import Plan
+from runner.spec.plan import Function, Plan
 from runner.toolchain.cache import cached
 from runner.toolchain.pool import CompilePool
 from runner.worker.handle import BESIDE_THE_GPUS, WorkerHandle
@@ -144,7 +144,9 @@ def _recipe(job: Job, gpu: Device) -> list[str]:
     plan, settings = job.plan, job.plan.settings
     work = plan.buffers, plan.setup, plan.steps, plan.teardown, plan.names, plan.inputs_call
     rules = plan.tolerance, plan.allows_races, bool(plan.finish or plan.check)
-    point = repr((work, rules, settings.seed, settings.stream, gpu.sm_count))
+    makers = [*(buffer.init for buffer in plan.initialised), plan.inputs_call and plan.inputs_call.function]
+    pickles = [maker.pickled for maker in makers if isinstance(maker, Function)]
+    point = repr((work, pickles, rules, settings.seed, settings.stream, gpu.sm_count))
     return [emulator_fingerprint(), *(str(module.path) for module in job.binary.modules), point]
 
 
