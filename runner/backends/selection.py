@@ -2,9 +2,11 @@
 
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 
 from runner.backends.occupancy import compile_calculator
 from runner.backends.protocol import Backend
+from runner.files.digests import source_digest
 from runner.spec.dtypes import DType
 from runner.spec.hardware.device import Device
 from runner.spec.plan import Build
@@ -50,9 +52,7 @@ def prepare_emulator() -> None:
 
 
 def emulator_fingerprint() -> str:
-    from runner.backends.emulator.building import RUNTIME, fingerprint
-
-    return fingerprint(RUNTIME.parent)
+    return source_digest(Path(__file__).with_name("emulator"))
 
 
 def compile_for_watch(gpu: Device, build: Build) -> Binary:

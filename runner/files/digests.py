@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 ABSENT = "absent"
@@ -23,3 +24,9 @@ def file_digest(path: Path) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
         return ABSENT
+
+
+@cache
+def source_digest(folder: Path) -> str:
+    """Of a part of this package, which does not change while it runs."""
+    return digest(file_digest(file) for file in sorted(folder.rglob("*")) if file.suffix in (".py", ".h", ".cpp"))

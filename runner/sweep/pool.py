@@ -85,6 +85,8 @@ class Evaluator:
         binary = None
         try:
             if wait([prepared.binary], _CACHE_LOOKUP_S).not_done:
+                if self.device.is_gpu:
+                    self._watches.prepare()
                 meanwhile()
             binary = prepared.binary.result()
             for module in binary.modules:
@@ -216,8 +218,6 @@ class DevicePool:
         for target in {worker.device.standing_for(arch).target for worker in workers for arch in archs}:
             choose_toolkit(target)
         watches = self._running.enter_context(closing(Watches(self._request.keeps_workers)))
-        if first.is_gpu and any(kernel.spec.source or kernel.spec.code for kernel in self._request.kernels.values()):
-            watches.prepare()
         return [Evaluator(worker, rows, watches) for worker in workers]
 
     @property

@@ -74,13 +74,15 @@ class Watches:
     def __init__(self, keeps_worker: bool) -> None:
         self._keeps_worker, self._thread, self._builder = keeps_worker, CompilePool(1), CompilePool(1)
         self._worker: WorkerHandle | None = None
-        self._lock, self._is_closed = threading.Lock(), False
+        self._lock, self._is_prepared, self._is_closed = threading.Lock(), False, False
         # By kernel: whether any point has had a finding.
         self._has_findings: dict[str, bool] = {}
 
     def prepare(self) -> None:
         """Compiles the emulator's runtime, if need be, while nvcc compiles the kernels."""
-        self._builder.submit(prepare_emulator)
+        if not self._is_prepared:
+            self._is_prepared = True
+            self._builder.submit(prepare_emulator)
 
     def close(self) -> None:
         self._thread.close()

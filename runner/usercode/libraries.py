@@ -35,6 +35,10 @@ _NO_GPU = re.compile(
     r"|cudaErrorInsufficientDriver|cudaErrorNoDevice|Tried to instantiate dummy base class|requires CUDA"
 )
 _NOT_INTERPRETED = re.compile(r"\w+ not supported in interpreter mode")
+_NOT_SIMULATED = re.compile(
+    r"'FakeCUDAModule' object has no attribute '(shfl(?:_up|_down|_xor)?_sync|(?:match_)?a(?:ll|ny)_sync"
+    r"|eq_sync|ballot_sync|syncwarp|activemask|lanemask_lt|nanosleep|libdevice)'"
+)
 NEEDS_A_GPU = "it needs a GPU, and a build of its library for one"
 _OLDEST = {"torch": (2, 6), "triton": (3, 2)}
 
@@ -69,6 +73,8 @@ def as_a_skip(error: BaseException) -> Skipped | None:
         return Skipped(f"{NEEDS_A_GPU} ({text.splitlines()[0]}); x.device names whichever device there is")
     if lacking := _NOT_INTERPRETED.search(text):
         return Skipped(f"it needs a GPU: Triton says {lacking[0]}")
+    if lacking := _NOT_SIMULATED.search(text):
+        return Skipped(f"it needs a GPU: Numba's simulator lacks cuda.{lacking[1]}")
     return None
 
 

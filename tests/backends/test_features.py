@@ -321,3 +321,41 @@ def test_what_the_emulator_lacks_is_skipped_by_name_and_only_if_it_is_reached(pr
     ]
     for row, words in zip(project.broken(bugs=5), expected, strict=True):
         assert row.status == "skipped" and words in row.message, row.message
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_host_code_encodes_a_tensor_map(anywhere, linked):
+    source = """#include <cuda.h>
+      #define PTX(text, ...) asm volatile(text :: __VA_ARGS__ : "memory")
+      __global__ void k(const __grid_constant__ CUtensorMap map, float* y) {
+        __shared__ alignas(128) float box[8][32]; __shared__ long long word;
+        const unsigned full = __cvta_generic_to_shared(&word), to = __cvta_generic_to_shared(box);
+        if (!threadIdx.x) {
+          PTX("mbarrier.init.shared.b64 [%0], 1; fence.proxy.async;", "r"(full));
+          PTX("mbarrier.arrive.expect_tx.shared.b64 _, [%0], 1024;", "r"(full));
+          PTX("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, 0}], [%3];",
+              "r"(to), "l"(&map), "r"(32 * blockIdx.x), "r"(full));
+        }
+        __syncthreads();
+        PTX("{.reg .pred p; L: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; @!p bra L;}", "r"(full));
+        for (int row = 0; row < 8; ++row) y[128 * row + 32 * blockIdx.x + threadIdx.x] = 2 * box[row][threadIdx.x];
+      }
+      cudaError_t run(float* x, float* y, int bug) {
+      #if LINKED
+        auto encode = cuTensorMapEncodeTiled;
+      #else
+        decltype(&cuTensorMapEncodeTiled) encode;
+        cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", (void**)&encode, 12000, cudaEnableDefault);
+      #endif
+        alignas(64) CUtensorMap map;
+        const cuuint64_t extents[] = {bug == 1 ? 124u : 128u, 8}, stride = bug == 2 ? 508 : 512;
+        const cuuint32_t box[] = {32, 8}, steps[] = {1, 1};
+        if (encode(&map, CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 2, x, extents, &stride, box, steps, {}, {}, {}, {}))
+          return cudaErrorInvalidValue;
+        k<<<4, 32>>>(map, y);
+        return cudaSuccess;
+      }"""
+    steps = [{"call": "run", "args": ["x", "y", "bug"]}]
+    anywhere.kernel(source, defines={"LINKED": linked}, steps=steps, link=["cuda"] * linked, default={"size": 1024})
+    short, refused = anywhere.broken(bugs=2)
+    assert short.status == "wrong" and "returned 1" in refused.message

@@ -209,8 +209,14 @@ def test_numba(anywhere):
         def right(x, y): scale[2, 32](x, y, 2)
         def wrapped(x, y): scale[2, 32](cuda.as_cuda_array(x), cuda.as_cuda_array(y), 2)
         def triple(x, y): scale[2, 32](x, y, 3)
+        @cuda.jit
+        def shuffled(x, y):
+            i = cuda.grid(1)
+            y[min(i, 49)] = 2 * cuda.shfl_xor_sync(0xFFFFFFFF, x[min(i, 49)], 0)
+        def shuffles(x, y): shuffled[2, 32](x, y)
     """)
-    rows = anywhere.ways("right", "wrapped", "triple", size=50, stream=True)
+    rows = anywhere.ways("right", "wrapped", "triple", "shuffles", size=50, stream=True)
+    assert rows["shuffles"].status == ("ok" if anywhere.backend == "cuda" else "skipped")
     assert_ok(rows["right"], rows["wrapped"])
     assert rows["triple"].status == "wrong"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from runner.backends.emulator.ptx.module import read_module
 from runner.backends.emulator.ptx.translate import Tables, translate
-from runner.files.digests import digest, file_digest
+from runner.files.digests import source_digest
 from runner.toolchain.cache import cached
 from runner.toolchain.compilers import require_host_compiler
 from runner.toolchain.unit import write_unit
@@ -32,11 +32,6 @@ class Translation:
 
 
 @cache
-def fingerprint(folder: Path) -> str:
-    return digest(file_digest(file) for file in sorted(folder.rglob("*")) if file.suffix in (".py", ".h", ".cpp"))
-
-
-@cache
 def _flags() -> tuple[str, ...]:
     """Without the instruction, each fused multiply-add is a call. The flag keeps such machines' entries apart."""
     has_fma = "fma" in Path("/proc/cpuinfo").read_text().split()
@@ -50,7 +45,7 @@ def _built(name: str, text: str, flags: list[str]) -> Path:
         compiler.run([*flags, f"-I{RUNTIME}", write_unit(folder, "unit.txt", text), "-o", name], folder)
         return []
 
-    return cached([str(compiler.path), compiler.version, fingerprint(RUNTIME), text, *flags], compile_into)[0] / name
+    return cached([str(compiler.path), compiler.version, source_digest(RUNTIME), text, *flags], compile_into)[0] / name
 
 
 def runtime_part(part: str, *flags: str) -> Path:
@@ -71,6 +66,6 @@ def translated(ptx: Path, kernel: str, toolkit_headers: Path) -> Translation:
         (folder / _DESCRIPTION).write_text(json.dumps([asdict(tables), "arithmetic_" in text]))
         return []
 
-    folder, _ = cached([str(ptx), kernel, fingerprint(RUNTIME.parent), *_flags()], translate_into)
+    folder, _ = cached([str(ptx), kernel, source_digest(RUNTIME.parent), *_flags()], translate_into)
     tables, uses_arithmetic = json.loads((folder / _DESCRIPTION).read_text())
     return Translation(folder / "kernel.so", Tables(**tables), uses_arithmetic)

@@ -90,6 +90,15 @@ struct Launch {
   u32 grid[3], block[3], cluster[3];
 };
 
+constexpr u32 MOST_DIMS = 5;
+
+// As interface.py and cudart/driver.cpp write it.
+struct TensorMap {
+  char mark[8];
+  u64 address, strides[MOST_DIMS - 1];
+  u32 last[MOST_DIMS], box[MOST_DIMS], rank, element_bytes, swizzle;
+};
+
 struct Cell;
 
 enum class Owner : u8 { runner, host_code, kernel, block };

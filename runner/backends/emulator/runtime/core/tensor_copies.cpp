@@ -4,14 +4,7 @@
 namespace emu {
 namespace {
 
-constexpr u32 MOST_DIMS = 5, PIECE_BYTES = 16, BOX_ALIGNMENT = 128;
-
-// As interface.py writes it.
-struct TensorMap {
-  char mark[8];
-  u64 address, strides[MOST_DIMS - 1];
-  u32 last[MOST_DIMS], box[MOST_DIMS], rank, element_bytes, swizzle;
-};
+constexpr u32 PIECE_BYTES = 16, BOX_ALIGNMENT = 128;
 
 TensorMap map_at(Site site, u64 address, u32 rank, const s32* corner, u32 box) {
   TensorMap map;
