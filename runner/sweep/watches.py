@@ -144,7 +144,8 @@ class Watches:
 def _recipe(job: Job, gpu: Device) -> list[str]:
     """All that decides a watch, but for the files that it reads. A binary's path follows from its contents."""
     plan, settings = job.plan, job.plan.settings
-    work = plan.buffers, plan.setup, plan.steps, plan.teardown, plan.names, plan.inputs_call
+    call = plan.inputs_call and replace(plan.inputs_call, names=dict(sorted(plan.inputs_call.names.items())))
+    work = plan.buffers, plan.setup, plan.steps, plan.teardown, sorted(plan.names.items()), call
     rules = plan.tolerance, plan.allows_races, bool(plan.finish or plan.check)
     makers = [*(buffer.init for buffer in plan.initialised), plan.inputs_call and plan.inputs_call.function]
     pickles = [maker.pickled for maker in makers if isinstance(maker, Function)]

@@ -354,7 +354,7 @@ def test_ctrl_c_keeps_and_shows_what_was_found(project):
 
 
 @pytest.mark.gpu
-def test_a_race_that_a_gpu_gets_away_with_is_found_by_the_sanitizer(on_gpu):
+def test_a_race_that_a_gpu_gets_away_with_is_found_and_its_twin_is_sanitized(on_gpu):
     source = f"""{SIGNATURE} {{ {INDEX}
       __shared__ volatile float tile[32];
       tile[threadIdx.x ^ 1] = (i ^ 1) < n ? x[i ^ 1] : 0;
@@ -363,5 +363,5 @@ def test_a_race_that_a_gpu_gets_away_with_is_found_by_the_sanitizer(on_gpu):
     on_gpu.kernel(source)
     keys = {"kernel": "k", "backend": "cuda", "size": 64, "block": 32, "init": "uniform", "budget": BUDGET}
     assert runner.check(**keys).sanitized.any()
-    with pytest.raises(runner.CheckFailed, match="racecheck"):
+    with pytest.raises(runner.CheckFailed, match="race"):
         runner.check(**keys, params={"bug": 1})

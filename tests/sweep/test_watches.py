@@ -63,6 +63,17 @@ def test_a_result_is_cached_until_something_that_decides_it_changes(project, mon
     assert verdicts("params.bug=1") == [None]
 
 
+def test_another_process_finds_the_same_result_in_the_cache(project, monkeypatch):
+    script = """from tests.sweep.test_watches import *; from runner.sweep.watches import _recipe
+for kernel in ("sort_8", "gemm", "fft", "sum_cub"):
+    print(_recipe(Job(*plans(f"kernel={kernel}"), Binary.empty(90)), H100))"""
+    recipes = set()
+    for seed in "123":
+        monkeypatch.setenv("PYTHONHASHSEED", seed)
+        recipes.add(project.spawn("-c", f"from runner.toolchain.binary import Binary\n{script}").communicate()[0])
+    assert len(recipes) == 1 and recipes.pop().count("Launch(") >= 3
+
+
 def test_blocks_that_were_left_out_never_get_a_later_launch_blamed(project):
     source = f"""__global__ void number(int* order, int n) {{ {INDEX} order[i] = n - 1 - i; }}
       __global__ void k(const float* x, float* y, const int* order, int n) {{ {INDEX}

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -18,7 +19,12 @@ FAULTY = f"""{SIGNATURE} {{
 
 
 def workers_of(process):
-    return [child for child in process.children(recursive=True) if not is_gone(child)]
+    """But for the one that watches a GPU's points, which sees no GPU."""
+    workers = []
+    for child in process.children(recursive=True):
+        with suppress(psutil.Error):
+            workers += [child] * (not is_gone(child) and child.environ().get("CUDA_VISIBLE_DEVICES") != "")
+    return workers
 
 
 def test_a_crash_or_a_hang_costs_only_its_own_point(anywhere):
