@@ -12,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from runner.sweep import slurm as arrays
 from tests.support import INDEX, ROOT, SIGNATURE, find_program, wait_until
 
 pytestmark = [
@@ -167,6 +168,6 @@ def test_the_users_squeue_filters_do_not_hide_a_live_array(project, monkeypatch)
     project.kernel(python="import time\ntime.sleep(3)\ndef reference(x): return 2 * x")
     monkeypatch.setenv("SQUEUE_STATES", "SUSPENDED")
     for name in ("_ASK_SLURM_EVERY_S", "_LATE_FILES_S"):
-        monkeypatch.setattr(f"runner.sweep.slurm.{name}", 0)
+        monkeypatch.setattr(arrays, name, 0)
     printed = project.cli(*ON_SLURM)
     assert printed.code == 0, printed.err
