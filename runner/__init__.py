@@ -7,9 +7,9 @@ from runner.spec.errors import ConfigError
 from runner.spec.hardware.systems import require_system
 
 if TYPE_CHECKING:
-    from runner.api import CheckFailed, bench, check, load, run, sweep, tune
+    from runner.api import CheckFailed, bench, check, emulate_cuda, load, run, sweep, tune
 
-__all__ = ["CheckFailed", "ConfigError", "bench", "check", "load", "run", "sweep", "tune"]
+__all__ = ["CheckFailed", "ConfigError", "bench", "check", "emulate_cuda", "load", "run", "sweep", "tune"]
 
 # pyarrow needs it, and it cannot be imported by a thread that has outlived the main one.
 import_module("concurrent.futures.thread")

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from runner.analysis import checks
+from runner.backends.cuda.discovery import gpu_expected
 from runner.config.request import build_request
 from runner.files.paths import typed_path
 from runner.inline.kernels import Code, bench_keys, overrides_of
@@ -25,8 +26,9 @@ from runner.studies.options import TIME, parse_budget, parse_objective
 from runner.studies.tuner import PLACING_COLUMNS, Standings
 from runner.sweep.events import Notice, Stored
 from runner.sweep.execution import NO_GPU, execute
+from runner.usercode import libraries
 
-__all__ = ["CheckFailed", "ConfigError", "bench", "check", "load", "run", "sweep", "tune"]
+__all__ = ["CheckFailed", "ConfigError", "bench", "check", "emulate_cuda", "load", "run", "sweep", "tune"]
 
 _log = logging.getLogger("runner")
 
@@ -53,6 +55,16 @@ def bench(function: Code, inputs: Code, reference: Code | None = None, **keys: A
     `inputs` returns the arguments, as a list or a dict. `keys` are those of `run`, and fields such as `tolerance`.
     """
     return run(**bench_keys(function, inputs, reference, keys))
+
+
+def emulate_cuda() -> None:
+    """Without a GPU, lets this process's own PyTorch and Triton use the emulator for one. With a GPU it does nothing.
+
+    `bench` needs it only if your script uses CUDA itself, as by `model.cuda()` or `load_inline`. Call it before that.
+    """
+    require_system(only_reads=False)
+    if not gpu_expected():
+        libraries.emulate_cuda()
 
 
 def sweep(**keys: Any) -> pd.DataFrame:

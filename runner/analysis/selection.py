@@ -24,6 +24,7 @@ _NEVER_SHOWN = {
     *("h2d_ms", "d2h_ms", "setup_ms", "compile_s", "cpu_ms", "baseline_ms", "speedup_end_to_end", "max_abs_err"),
     *("bytes", "peak_gbps", "peak_gflops", "sm_clock_mhz", "power_w", "temperature_c", "throttled"),
     *("sanitized", "watched", "depends_on", "defined_in", "build_hash", "placements_ms", "tick_ms"),
+    *("autotuned", "configs", "configs_verified"),
 }
 
 

@@ -104,6 +104,12 @@ def speedups(row: Row) -> str:
     return f"{figure(row['speedup'], 2)}x the CPU ({figure(row['speedup_end_to_end'], 2)}x with copies)"
 
 
+def autotuned(row: Row) -> str:
+    if not row.get("configs"):
+        return ""
+    return f"{row['autotuned']}   {row['configs_verified']} of {row['configs']} configs verified"
+
+
 def resources(row: Row) -> str:
     if row.get("registers") is None:
         return ""

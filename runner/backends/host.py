@@ -4,6 +4,7 @@ import ctypes
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import psutil
 from runner.backends.protocol import Region
 from runner.spec.errors import Invalid
 from runner.toolchain.binary import Module
+from runner.toolchain.compilers import binutils
 
 _ALIGNMENT = 128
 
@@ -42,6 +44,13 @@ def release_heap() -> None:
 
 def unload(library: ctypes.CDLL) -> None:
     ctypes.CDLL(None).dlclose(ctypes.c_void_p(library._handle))
+
+
+@cache
+def plain_name(kernel: str) -> str:
+    """Of a mangled one: with its namespaces, and without its template's arguments and its parameters."""
+    name = binutils("c++filt", "--no-params", kernel).strip() if kernel.startswith("_Z") else kernel
+    return name.replace("(anonymous namespace)::", "").partition("<")[0]
 
 
 class Library:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from runner.backends.protocol import Resources
 from runner.spec.hardware.device import Device
-from runner.spec.plan import LaunchConfig
+from runner.spec.units import Shape
 from runner.toolchain.binary import Usage
 from runner.toolchain.cache import cached
 from runner.toolchain.compilers import require_host_compiler
@@ -54,8 +54,10 @@ def resident_blocks(
     return max(blocks, 0), next((name for name, bit in _LIMITS.items() if limits.value & bit), None)
 
 
-def resources_of(device: Device, headers: Path, usage: Usage, launch: LaunchConfig) -> Resources:
-    threads = math.prod(launch.block)
-    blocks, limit = resident_blocks(device, headers, usage, threads, launch.shared, launch.cache)
+def resources_of(
+    device: Device, headers: Path, usage: Usage, block: Shape, dynamic_bytes: int, cache_config: str = "PREFER_NONE"
+) -> Resources:
+    threads = math.prod(block)
+    blocks, limit = resident_blocks(device, headers, usage, threads, dynamic_bytes, cache_config)
     share = blocks * math.ceil(threads / 32) * 32 / device.max_threads_per_sm if limit else None
-    return Resources(usage.registers, usage.shared_bytes + launch.shared, usage.spilled_bytes, share, limit)
+    return Resources(usage.registers, usage.shared_bytes + dynamic_bytes, usage.spilled_bytes, share, limit)

@@ -15,6 +15,7 @@ from runner.spec.dtypes import DType
 from runner.spec.errors import Finding
 from runner.spec.hardware.device import Device
 from runner.spec.plan import LaunchConfig
+from runner.spec.units import Shape
 from runner.toolchain.binary import Binary
 
 Array = NDArray[Any]
@@ -50,6 +51,16 @@ class Resources:
     spilled_bytes: int
     occupancy: float | None
     occupancy_limit: str | None
+
+
+@dataclass(frozen=True)
+class Launched:
+    """A launch that a step made by itself."""
+
+    name: str
+    grid: Shape
+    block: Shape
+    resources: Resources
 
 
 @dataclass(frozen=True)
@@ -146,6 +157,9 @@ class Watcher(Protocol):
     @property
     def is_watching(self) -> bool: ...
 
+    def watch_again(self) -> None:
+        """The next pass runs other code, and is watched however slow the last one was."""
+
     def corrupting_reads(self) -> AbstractContextManager[None]:
         """Passes within this repeat the last one, but its racing reads get the filler."""
 
@@ -199,7 +213,7 @@ class Memory(Protocol):
         """`pattern` has 1, 2, 4 or 8 bytes."""
 
     def lend(self, region: Region) -> object:
-        """Its bytes for another library: with CUDA's array interface, or a NumPy array. They then count as written."""
+        """Its bytes for another library: with CUDA's array interface, or a NumPy array."""
 
     def release_unused(self) -> None:
         """Gives back what it has kept for later allocations."""
@@ -293,6 +307,9 @@ class Backend(Protocol):
         """
 
     def wait(self) -> None: ...
+
+    def recording_launches(self) -> AbstractContextManager[list[Launched]]:
+        """Of the kernels that host code and Python launch within it. Too slow for a timed pass."""
 
     def look_at_memory(self) -> None:
         """Puts into `device` what is free now."""

@@ -29,6 +29,7 @@ def show_in_full(row: Row) -> None:
         _show_times(row)
     if row["status"] in PASSED:
         _labelled("uses", wording.resources(row))
+        _labelled("tuned", wording.autotuned(row))
         _labelled("ncu", wording.counters(row))
     for warning in row.get("warnings") or ():
         _labelled("note", warning if warning != unwatched else "", "yellow")

@@ -11,6 +11,8 @@ from runner.spec.errors import ConfigError
 from runner.spec.language.fields import is_placeholder
 from runner.spec.plan import Function
 from runner.toolchain.cache import cached
+from runner.toolchain.pytorch import functions_of_tensors
+from runner.toolchain.sources import with_headers
 
 _CODE = "code.cu"
 
@@ -63,3 +65,6 @@ class KernelFiles:
             return []
 
         return cached([_CODE, code], write_into)[0] / _CODE
+
+    def functions_of_tensors(self, source: Path, include: Sequence[Path]) -> Collection[str]:
+        return functions_of_tensors(with_headers([source], include).values())

@@ -17,7 +17,7 @@ from runner.spec.plan import Buffer, Plan, Pointer
 
 GUARD_BYTES = 4096
 # Huge as floats, so that reading one shows. No write can pass for both.
-_FIRST_GUARDS, LATER_GUARDS = 0xFE, 0x7A
+FIRST_GUARDS, LATER_GUARDS = 0xFE, 0x7A
 
 
 def memory_key(buffer: Buffer) -> Hashable:
@@ -42,15 +42,17 @@ class Buffers:
         # Launches and calls each have their own copy of a symbol.
         self._twins: dict[str, list[Region]] = {}
         self._inputs: Inputs
+        # The emulator gives memory other addresses if it is to be lent to Python.
+        label = guard_bytes, slot, bool(plan.python_functions and program.watcher)
         for buffer in plan.buffers.values():
             if buffer.symbol:
                 self._find(buffer, program.symbol(buffer.symbol))
             else:
                 allocate = partial(memory.allocate, buffer.nbytes + 2 * guard_bytes)
-                self._place(buffer, workspace.get(memory_key(buffer), (guard_bytes, slot), allocate), guard_bytes)
+                self._place(buffer, workspace.get(memory_key(buffer), label, allocate), guard_bytes)
         self.poisoned = [self.regions[name] for name, buffer in plan.buffers.items() if not buffer.init]
         self.restored_scratch = [buffer for buffer in plan.initialised if buffer.role == "scratch" and buffer.count]
-        self.fill_guards(_FIRST_GUARDS)
+        self.fill_guards(FIRST_GUARDS)
 
     def _find(self, buffer: Buffer, copies: list[Region]) -> None:
         if buffer.nbytes > copies[0].nbytes:

@@ -5,22 +5,25 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
-from runner.backends.protocol import Array, Backend, Operation, Pending, Resources, Timer, Watcher
+from runner.backends.protocol import Array, Backend, Launched, Operation, Pending, Resources, Timer, Watcher
 from runner.measure.buffers import LATER_GUARDS
 from runner.measure.cases import Case, Cases
 from runner.measure.generators import FILLERS, Poison
 from runner.measure.job import Job, Mode, Outcome
 from runner.measure.loaded import LoadedKernel
 from runner.measure.output import printf_muted
+from runner.measure.python_steps import PythonSteps
 from runner.measure.verify.findings import DependsOnPoison, OnlyLater, StrayStream
 from runner.measure.verify.verifier import are_alike
 from runner.results.warnings import RowWarning, WarningKind
 from runner.spec.dtypes import NOT_IN_NUMPY
 from runner.spec.errors import Crashed, Finding, Invalid, PointFailure, Reported, Skipped, Status, Wrong
+from runner.usercode.autotuning import Tuning
 
 # Without a GPU, a pass over more than this is too slow to spend on more than the two poisons that matter most.
 _SMALL_BYTES = 2**18
@@ -43,6 +46,9 @@ class Checker:
         self._reported = cases.first
         self.weak_checks: list[Finding] = []
         self._resources: list[Resources | None] = []
+        self._launches: list[list[Launched]] = []
+        self._tuning: Tuning | None = None
+        self._config_count = self._verified_configs = 0
         self._cpu_ms: float | None = None
         self._warming_s, self._threads_reversed = 0.0, False
         self._watcher: Watcher | None = None
@@ -60,6 +66,10 @@ class Checker:
             first.deviation,
             cpu_ms=self._cpu_ms,
             resources=self._resources,
+            launches=self._launches,
+            tuning=self._tuning,
+            config_count=self._config_count,
+            verified_configs=self._verified_configs,
             is_watched=self._is_watched,
             warnings=tuple(dict.fromkeys(self.warnings)),
             warming_s=self._warming_s,
@@ -67,12 +77,21 @@ class Checker:
 
     def failed(self, wrong: Wrong) -> Outcome:
         findings, deviation = self._with_suspects(wrong), self._reported.deviation
-        return Outcome(Status.WRONG, findings, deviation, resources=self._resources, is_watched=self._is_watched)
+        is_watched = self._is_watched or (not self._backend.device.is_gpu and isinstance(findings[0], Reported))
+        return Outcome(
+            Status.WRONG,
+            findings,
+            deviation,
+            resources=self._resources,
+            launches=self._launches,
+            tuning=self._tuning,
+            is_watched=is_watched,
+        )
 
     @property
     def _is_watched(self) -> bool:
-        plan = self._job.plan
-        return bool(self._watcher and self._settings.verify and self._job.binary.modules) and not plan.python_functions
+        has_kernels = self._job.binary.modules or any(self._launches)
+        return bool(self._watcher and self._settings.verify and has_kernels)
 
     def explained(self, crash: Crashed) -> Crashed:
         return Crashed(*self._with_suspects(crash), *self.crash_hints)
@@ -153,7 +172,8 @@ class Checker:
         reference = self._cases.verifier(first).reference
         # What python steps print was shown as they warmed up.
         with printf_muted(self._job.transcript) if loaded.python else nullcontext():
-            loaded.run(first, self.poisons[0])
+            self._launches = loaded.run(first, self.poisons[0], loaded.queue_and_list)
+        self._tuning = loaded.python.tuning if loaded.python else None
         self.check(loaded, self.poisons[0])
         self.report(first, self.outputs_to_keep(loaded))
         self._cpu_ms = reference.cpu_ms if reference else None
@@ -239,12 +259,30 @@ class Checker:
             return
         self._warming_s, backend = loaded.warming_s, self._backend
         self.warnings += sorted(loaded.python.warnings, key=str)
-        if not backend.device.is_gpu and self._settings.sanitize and self._job.mode is Mode.MEASURE:
-            self.warnings.append(
-                RowWarning(WarningKind.PYTHON_UNWATCHED, "without a GPU, sanitize=true sees only CUDA")
-            )
+        if self._watcher and self._settings.sanitize and self._job.mode is Mode.MEASURE and not self._is_watched:
+            reason = "without a GPU, sanitize=true sees only kernels in CUDA C++ and Triton"
+            self.warnings.append(RowWarning(WarningKind.PYTHON_UNWATCHED, reason))
+        if self._settings.verify:
+            self._try_other_configs(loaded, loaded.python)
         if backend.device.is_gpu and backend.meters and self._settings.verify:
             self._check_streams(loaded, backend.meters.timer)
+
+    def _try_other_configs(self, loaded: LoadedKernel, python: PythonSteps) -> None:
+        """One autotuner at a time, so that a fault is one config's. It goes on for as long as one pass may take."""
+        tuning, ends = python.tuning, time.monotonic() + (self._job.pass_limit or self._settings.timeout)
+        others = [(name, words) for name, own in tuning.offered.items() for words in own if words != tuning.taken[name]]
+        self._verified_configs, self._config_count = len(tuning.offered), len(tuning.offered) + len(others)
+        for name, words in takewhile(lambda _: time.monotonic() < ends, others):
+            with python.forcing({name: words}):
+                if self._watcher:
+                    self._watcher.watch_again()
+                loaded.run(self._cases.first, self.poisons[0])
+                if tuning.taken[name] != words:
+                    self._config_count -= 1
+                    continue
+                self.check(loaded, self.poisons[0])
+                self.try_suspect_reads(loaded)
+                self._verified_configs += 1
 
     def _check_streams(self, loaded: LoadedKernel, timer: Timer) -> None:
         """Timed passes tie all streams together. So a step that does not is right here, and wrong in a program."""

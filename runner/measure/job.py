@@ -1,11 +1,12 @@
 """What a point is measured from, and what comes of it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from runner.backends.protocol import Conditions, Deviation, Resources
+from runner.backends.protocol import Conditions, Deviation, Launched, Resources
 from runner.measure.output import Transcript
 from runner.results.warnings import RowWarning
 from runner.spec.errors import Finding, PointFailure, Status
@@ -13,6 +14,7 @@ from runner.spec.hardware.device import Device
 from runner.spec.plan import Function, InputsCall, InputShapes, Plan
 from runner.spec.settings import Settings
 from runner.toolchain.binary import Binary
+from runner.usercode.autotuning import Tuning
 
 if TYPE_CHECKING:
     from runner.measure.cases import Cases
@@ -51,6 +53,8 @@ class Job:
     excuses: Excuses | None = None
     # The GPU that the plan is for, if the emulator is to watch it.
     gpu: Device | None = None
+    # By kernel, the config that its autotuner is to take.
+    configs: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,12 @@ class Outcome:
     timing: Timing | None = None
     cpu_ms: float | None = None
     resources: list[Resources | None] = field(default_factory=list)
+    # For each step, the kernels that it launched by itself.
+    launches: list[list[Launched]] = field(default_factory=list)
+    tuning: Tuning | None = None
+    # Of the autotuners' configs that can run.
+    config_count: int = 0
+    verified_configs: int = 0
     # Whether the checks of sanitize=true saw all of its steps.
     is_sanitized: bool = False
     # Whether the emulator watched its kernels.

@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeVar, overload
 
-from runner.backends.protocol import Backend, Operation, Program, Thoroughness
-from runner.measure.buffers import GUARD_BYTES, Buffers
+from runner.backends.protocol import Backend, Launched, Operation, Program, Thoroughness
+from runner.measure.buffers import FIRST_GUARDS, GUARD_BYTES, Buffers
 from runner.measure.cases import Case, Cases
 from runner.measure.datasets import Dataset
 from runner.measure.generators import FILLER_WITH, Poison
@@ -135,6 +135,17 @@ class LoadedKernel:
         self.queue(operations)
         self.backend.wait()
 
+    def queue_and_list(self) -> list[list[Launched]]:
+        """For each step, the kernels that it launches by itself."""
+        launches = []
+        for bound in self.steps:
+            with self.backend.recording_launches() if bound.fence else nullcontext([]) as own:
+                self.queue([replace(bound, collect=None)])
+            self.queue(filter(None, [bound.collect]))
+            launches.append(own)
+        self.backend.wait()
+        return launches
+
     def set_up(self) -> float | None:
         """The milliseconds that it took."""
         if not self._setup:
@@ -158,6 +169,10 @@ class LoadedKernel:
             for _ in range(passes - 1):
                 self.run(self.case, self.poison)
         python.is_warm = True
+        if python.tuning.offered:
+            # What the configs that lost have done is found again, and named, when each is tried.
+            self.buffers.fill_guards(FIRST_GUARDS)
+            self.buffers.put_constants(self.case.inputs)
         self.steps = [
             bound if bound.step.name in python.returning else replace(bound, collect=None) for bound in self.steps
         ]
@@ -179,7 +194,10 @@ def load(job: Job, session: Session, cases: Cases, case: Case, poison: Poison, s
     with (
         backend.load(job.binary, plan.launches, own_stream, bool(plan.python_functions)) as program,
         _python_steps(job, session) as python,
+        python.explaining() if python else nullcontext(),
     ):
+        if python:
+            python.tuning.forced = job.configs
         guard_bytes = 0 if job.mode is Mode.UNDER_TOOL else GUARD_BYTES
         buffers = Buffers(plan, backend.memory, program, session.workspace, guard_bytes, slot)
         if program.watcher:

@@ -8,20 +8,30 @@ from typing import Any
 
 import numpy as np
 
-from runner.backends.protocol import Backend
+from runner.backends.protocol import Backend, Thoroughness
 from runner.measure.buffers import GUARD_BYTES
 from runner.measure.datasets import Dataset
-from runner.measure.verify.findings import NoPlainArray, WrongTypeOrShape, array_in_words
+from runner.measure.verify.findings import (
+    Differs,
+    NoPlainArray,
+    RoundsToTf32,
+    SmallValuesDiffer,
+    WithConfigs,
+    WrongTypeOrShape,
+    array_in_words,
+)
 from runner.results.warnings import RowWarning, WarningKind
 from runner.spec.dtypes import DTYPE_NAMES, DType
-from runner.spec.errors import Invalid, Wrong, suggestion
-from runner.spec.plan import Function, InputShapes, Names, Outline, Plan
+from runner.spec.errors import Crashed, Invalid, Wrong, suggestion
+from runner.spec.plan import Build, Function, InputShapes, Names, Outline, Plan, Pointer
 from runner.spec.settings import Settings
-from runner.spec.steps import Python
+from runner.spec.steps import Python, TensorCall
 from runner.toolchain.binary import Binary
 from runner.usercode.argument_trees import ArgumentTree, named_results
 from runner.usercode.arrays import dtype_name, library_of
+from runner.usercode.autotuning import Tuning, in_words
 from runner.usercode.calls import UserCode, blamed_on
+from runner.usercode.extensions import tensor_function
 from runner.usercode.libraries import open_arrays, release_libraries
 from runner.usercode.reads import Reads
 
@@ -39,20 +49,39 @@ class PythonSteps:
         # The names of the steps that have returned something to copy.
         self.returning: set[str] = set()
         self.warnings: set[RowWarning] = set()
+        self.tuning = Tuning()
         self._last_pass: object = None
 
     @contextmanager
     def active(self) -> Iterator[None]:
         """Steps run only within this, which is too slow to enter in a timed span."""
-        with self.code.active(), self.on_stream():
+        with self.code.active(), self.tuning.following(), self.on_stream():
             yield
+
+    @contextmanager
+    def forcing(self, configs: Mapping[str, str]) -> Iterator[None]:
+        """Passes within this take those configs, and so may compile."""
+        usual, taken = self.tuning.forced, dict(self.tuning.taken)
+        self.tuning.forced, self.is_warm = configs, False
+        yield
+        self.tuning.forced, self.tuning.taken, self.is_warm = usual, taken, True
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Adds to a failure what Triton's part in it may be."""
+        try:
+            yield
+        except (Wrong, Crashed, Invalid) as failure:
+            configs = [WithConfigs(in_words(self.tuning.taken))] if self.tuning.taken else []
+            rounds = isinstance(failure.findings[0], Differs | SmallValuesDiffer) and any(self.tuning.kernels.values())
+            raise type(failure)(*failure.findings, *configs, *[RoundsToTf32()] * rounds) from None
 
     def on_stream(self) -> AbstractContextManager[object]:
         return self.arrays.on_stream(self._backend.stream_handle)
 
     def begin_pass(self, filler: int, case: object) -> None:
         """Between samples, poisoning what a step returned must do: the rest would take longer than many a sample."""
-        if (this_pass := (filler, case, self.is_warm)) != self._last_pass:
+        if (this_pass := (filler, case, self.is_warm, self.tuning.forced)) != self._last_pass:
             self._last_pass, self.filler = this_pass, filler
             with self.on_stream():
                 self.arrays.poison_unallocated(filler)
@@ -72,20 +101,32 @@ class PythonSteps:
         given = {name: arrays.dtype(value) if isinstance(value, DType) else value for name, value in values.items()}
         return lambda: partial(target, **given, **{name: arrays.alias(views[name]) for name in asked if name in views})
 
+    def tensor_call_preparer(
+        self, step: TensorCall, build: Build, views: Mapping[str, Any], settings: Settings
+    ) -> Callable[[], Callable[[], Any]]:
+        with self.code.active(), blamed_on(step.function):
+            target = tensor_function(build, step.function.name, self._backend.device.standing_for(settings.arch))
+        return lambda: partial(
+            target, *(self.arrays.alias(views[arg.buffer]) if isinstance(arg, Pointer) else arg for arg in step.args)
+        )
+
     def learn_outputs(self, dataset: Dataset, settings: Settings) -> Outline:
         """Calls the function of `runner.bench` once, on the dataset, to see what it returns."""
         backend, memory, [function] = self._backend, self._backend.memory, self.functions
-        with backend.load(Binary.empty(backend.device.cc), (), settings.stream, runs_python=True):
-            views = {}
+        binary = Binary.empty(backend.device.standing_for(settings.arch).cc)
+        with backend.load(binary, (), settings.stream, runs_python=True) as program:
+            views, regions = {}, {}
             for name, (dtype, shape) in dataset.shapes.arrays.items():
                 array = np.ascontiguousarray(dataset.array(name, settings.seed))
                 # With room for a stray write, which a later pass will report.
                 region = memory.allocate(array.nbytes + 2 * GUARD_BYTES).part(GUARD_BYTES, array.nbytes)
                 memory.upload(region, array)
                 backend.wait()
-                views[name] = self.arrays.view(memory.lend(region), dtype, shape)
+                regions[name], views[name] = region, self.arrays.view(memory.lend(region), dtype, shape)
+            if program.watcher:
+                program.watcher.watch(regions, (), Thoroughness.BOUNDS_ONLY, allows_races=True)
             call = self.preparer(function, views, {}, settings)()
-            with self.active(), blamed_on(function):
+            with self.explaining(), self.active(), blamed_on(function):
                 results = {
                     name: self.adopted(function, name, value) for name, value in _named(function, call()).items()
                 }

@@ -45,6 +45,8 @@ _FINDINGS = [
     *_fields(_TEXT, "status message"),
     *_fields(pa.list_(_TEXT), "warnings"),
     *_fields(_FLAG, "sanitized watched"),
+    *_fields(_TEXT, "autotuned"),
+    *_fields(_INTEGER, "configs configs_verified"),
     *_fields(_REAL, "max_abs_err max_rel_err mean_rel_err tolerance_used time_ms time_low_ms time_high_ms"),
     *_fields(pa.list_(_REAL), "samples_ms placements_ms"),
     *_fields(_REAL, "tick_ms energy_j"),

@@ -2,7 +2,7 @@
 
 import copy
 import shlex
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -29,6 +29,9 @@ class Files(Protocol):
 
     def holding(self, code: str) -> Path: ...
 
+    def functions_of_tensors(self, source: Path, include: Sequence[Path]) -> Collection[str]:
+        """The C++ functions that take PyTorch's tensors."""
+
 
 class Kernel:
     """`folder` holds its YAML file, and `takes` the keys that have an effect on it.
@@ -54,6 +57,12 @@ class Kernel:
         self.units = tuple(files.path("units", unit) for unit in spec.units)
         self.include = tuple(files.path("include", folder, is_folder=True) for folder in spec.include)
         self.code = files.holding(spec.code) if spec.code else None
+        # The source of each function that takes PyTorch's tensors.
+        self.of_tensors = {
+            name: source
+            for source in filter(None, (*self.sources, self.code))
+            for name in files.functions_of_tensors(source, self.include)
+        }
         self.functions = {
             field: files.function(field, text)
             for field in ("inputs", "reference", "finish", "check", "cpu")

@@ -207,6 +207,8 @@ class Build:
     kernels: tuple[str, ...] = ()
     calls: tuple[str, ...] = ()
     symbols: tuple[str, ...] = ()
+    # Functions of PyTorch's tensors. The worker builds them, as an extension.
+    tensor_calls: tuple[str, ...] = ()
 
     @property
     def is_empty(self) -> bool:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache
+from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import PlainValidator, TypeAdapter
@@ -34,7 +35,7 @@ MAX_STEPS = 10_000
 
 
 class Context:
-    """What the steps of one point share while they are planned."""
+    """What the steps of one point share while they are planned. `of_tensors` is as in Kernel."""
 
     def __init__(
         self,
@@ -42,11 +43,17 @@ class Context:
         buffers: Mapping[str, Buffer],
         known: frozenset[str],
         functions: Mapping[str, Function],
+        of_tensors: Mapping[str, Path],
     ) -> None:
+        self.of_tensors = of_tensors
         self.settings, self._known, self.functions = settings, known, functions
         self._steps_left = MAX_STEPS
         # The memory that each name stands for. A swap outlasts its repeat, as a swap of pointers would.
         self.memory_of = dict(buffers)
+
+    @property
+    def homes(self) -> dict[str, str]:
+        return {name: buffer.name for name, buffer in self.memory_of.items()}
 
     def count_step(self) -> None:
         self._steps_left -= 1
@@ -245,7 +252,11 @@ class CallSpec(StepSpec):
 
     def plan(self, context: Context, scope: Scope) -> Iterator[Step]:
         entry, args = context.entry(self.call, self.overload, scope), context.arguments(self.args, scope)
-        yield Call(self.name or snippets.bare_name(entry), self.timed, entry, args, self.returns == "status")
+        name = snippets.bare_name(entry)
+        if source := context.of_tensors.get(name):
+            yield TensorCall(self.name or name, self.timed, Function(source, entry), context.homes, {}, args)
+        else:
+            yield Call(self.name or name, self.timed, entry, args, self.returns == "status")
 
 
 @dataclass(frozen=True)
@@ -267,6 +278,22 @@ class Python(Step):
         return self.function
 
 
+@dataclass(frozen=True)
+class TensorCall(Python):
+    """A `call` of a C++ function that takes PyTorch's tensors. It is run and checked as a python step is."""
+
+    args: tuple[Argument, ...]
+
+    def __post_init__(self) -> None:
+        for argument in self.args:
+            is_whole = isinstance(argument, Pointer) and not argument.offset
+            if not (is_whole or isinstance(argument, int | float | None)):
+                raise ExpressionError(self.name, "takes tensors, so each of its args is a buffer, a number or null")
+
+    def added_to(self, build: Build) -> Build:
+        return replace(build, tensor_calls=tuple(dict.fromkeys([*build.tensor_calls, self.function.name])))
+
+
 @dataclass(frozen=True, kw_only=True)
 class PythonSpec(StepSpec):
     python: FunctionName
@@ -276,8 +303,7 @@ class PythonSpec(StepSpec):
 
     def plan(self, context: Context, scope: Scope) -> Iterator[Step]:
         function = context.functions[self.python]
-        memory_of = {name: buffer.name for name, buffer in context.memory_of.items()}
-        yield Python(self.name or function.name, self.timed, function, memory_of, scope.own_names)
+        yield Python(self.name or function.name, self.timed, function, context.homes, scope.own_names)
 
 
 @dataclass(frozen=True)

@@ -95,9 +95,13 @@ class Evaluator:
             assert prepared.plan
             job = Job(prepared.plan, binary, keep_in=_keep(prepared, binary) if prepared.settings.keep else None)
             adjusted = adjust(job) if adjust else job
-            watch = self._watches.begin(adjusted, self.device, which)
+            watch = None if job.plan.python_functions else self._watches.begin(adjusted, self.device, which)
             with self._locked_gpu(send, meanwhile):
-                return Finished(prepared, self._outcome(job, adjusted, meanwhile), binary, watch)
+                outcome = self._outcome(job, adjusted, meanwhile)
+            # Only now is it known whether Python launches Triton's kernels, and which.
+            if outcome.tuning:
+                watch = self._watches.begin(adjusted, self.device, which, outcome.tuning)
+            return Finished(prepared, outcome, binary, watch)
         except PointFailure as failure:
             # Many points may share one failure, and each would lengthen its traceback.
             return Finished(prepared, Outcome.of(failure.with_traceback(None)), binary)
@@ -112,16 +116,15 @@ class Evaluator:
 
     def _outcome(self, job: Job, adjusted: Job, meanwhile: Meanwhile) -> Outcome:
         """The tools run `job`, as it was before it was adjusted."""
-        settings, index, binary = job.plan.settings, self._worker.index, job.binary
+        settings, index = job.plan.settings, self._worker.index
         if settings.sanitize and self.device.is_gpu:
             meanwhile()
             self._worker.make_way()
             if finding := sanitize(job, index, self.device.is_exclusive):
                 return replace(finding, is_sanitized=finding.status is Status.WRONG)
         outcome = self._worker.run(adjusted, meanwhile)
-        # A GPU's tools have passed it by now. The emulator watches as it verifies, and sees only CUDA.
-        sees_all = settings.verify and binary.modules and not job.plan.python_functions
-        if settings.sanitize and (self.device.is_gpu or (sees_all and outcome.status in (*PASSED, Status.WRONG))):
+        # A GPU's tools have passed it by now. The emulator watches as it verifies.
+        if settings.sanitize and (self.device.is_gpu or outcome.is_watched):
             outcome = replace(outcome, is_sanitized=True)
         if not (settings.profile and outcome.status in PASSED):
             return outcome

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
+from itertools import islice
 
 from runner.backends.cuda.driver import is_open_here
+from runner.backends.host import plain_name
 from runner.files.paths import with_relative_paths
 from runner.measure.job import Outcome, Timing
 from runner.measure.verify.findings import OnlyOnSignedValues
@@ -19,12 +21,15 @@ from runner.spec.hardware.device import Device
 from runner.spec.plan import Plan
 from runner.spec.points import Request
 from runner.spec.settings import SIGNED, Settings
+from runner.spec.units import format_shape, trimmed
 from runner.sweep import provenance
 from runner.sweep.preparation import Prepared
 from runner.sweep.provenance import Dependencies, build_hash, point_columns
 from runner.toolchain.binary import Binary
+from runner.usercode import autotuning
 
 _THROTTLED_BELOW = 0.9
+_MOST_LAUNCHES = 64
 
 
 class RowMaker:
@@ -77,6 +82,10 @@ class RowMaker:
             row["compile_s"] = binary.compile_s + outcome.warming_s
         if binary or outcome.libraries:
             row["compiler"] = ", ".join(filter(None, [binary.compiler if binary else "", *outcome.libraries])) or None
+        if outcome.tuning and outcome.tuning.taken:
+            row["autotuned"] = autotuning.in_words(outcome.tuning.taken)
+        if outcome.config_count:
+            row |= {"configs": outcome.config_count, "configs_verified": outcome.verified_configs}
         if deviation := outcome.deviation:
             mean = deviation.sum_rel / max(deviation.count, 1)
             row |= {"max_abs_err": deviation.max_abs, "max_rel_err": deviation.max_rel, "mean_rel_err": mean}
@@ -99,12 +108,16 @@ class RowMaker:
 
 
 def _steps(plan: Plan, outcome: Outcome, timing: Timing | None) -> list[Row]:
+    """Each is followed by the distinct launches that it made by itself."""
     steps = []
     for index, step in enumerate(plan.steps):
         entry: Row = {"name": step.name, "time_ms": timing and timing.steps_ms[index], **step.columns}
         if outcome.resources and (resources := outcome.resources[index]):
             entry |= vars(resources)
         steps.append(entry)
+        for launch in islice(dict.fromkeys(outcome.launches[index] if outcome.launches else ()), _MOST_LAUNCHES):
+            shapes = {"grid": format_shape(trimmed(launch.grid)), "block": format_shape(trimmed(launch.block))}
+            steps.append({"name": plain_name(launch.name), "time_ms": None, **shapes, **vars(launch.resources)})
     return steps
 
 

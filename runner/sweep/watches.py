@@ -20,6 +20,7 @@ from runner.spec.hardware.device import Device
 from runner.spec.plan import Function, Plan
 from runner.toolchain.cache import cached
 from runner.toolchain.pool import CompilePool
+from runner.usercode.autotuning import Tuning
 from runner.worker.handle import BESIDE_THE_GPUS, WorkerHandle
 
 _PASS_LIMIT_S = 10
@@ -47,11 +48,6 @@ class Watched:
     is_covered: bool = False
     findings: tuple[Reported, ...] = ()
     warnings: tuple[RowWarning, ...] = ()
-
-    @classmethod
-    def from_json(cls, text: str) -> "Watched":
-        is_covered, findings, warnings = json.loads(text)
-        return cls(is_covered, tuple(starmap(Reported, findings)), tuple(starmap(RowWarning, warnings)))
 
     def added_to(self, outcome: Outcome) -> Outcome:
         """The GPU's."""
@@ -92,38 +88,50 @@ class Watches:
         if self._worker:
             self._worker.close()
 
-    def begin(self, job: Job, gpu: Device, which: Which) -> Future[Watched] | None:
-        plan = job.plan
+    def begin(self, job: Job, gpu: Device, which: Which, tuning: Tuning | None = None) -> Future[Watched] | None:
+        """`tuning` is what its python steps did on the GPU."""
+        plan, kernels = (
+            job.plan,
+            [*(str(module.path) for module in job.binary.modules), *(tuning.kernels if tuning else ())],
+        )
+        job = replace(job, configs=tuning.taken) if tuning else job
         nbytes = sum(buffer.nbytes for buffer in plan.buffers.values())
         fits = _COPIES * nbytes <= _SHARE_OF_MEMORY * gpu.host_free_bytes
-        can_be = gpu.is_gpu and plan.settings.verify and job.binary.modules and not plan.python_functions and fits
-        return self._thread.submit(self._watch, job, gpu, which) if can_be and self._is_due(job, which) else None
+        can_be = gpu.is_gpu and plan.settings.verify and kernels and fits
+        return (
+            self._thread.submit(self._watch, job, gpu, which, kernels) if can_be and self._is_due(job, which) else None
+        )
 
     def _is_due(self, job: Job, which: Which) -> bool:
         if which is Which.FIRST_OF_EACH_KERNEL:
             return job.plan.settings.sanitize or self._has_findings.get(job.plan.settings.variant, True)
         return which is Which.ALL
 
-    def _watch(self, job: Job, gpu: Device, which: Which) -> Watched:
+    def _watch(self, job: Job, gpu: Device, which: Which, kernels: list[str]) -> Watched:
         if not self._is_due(job, which):
             return Watched()
         try:
             # A check makes up hundreds of points, which would only fill the cache.
-            watched = self._run(job, gpu)[0] if job.excuses else self._cached(job, gpu)
+            watched = self._run(job, gpu)[0] if job.excuses else self._cached(job, gpu, which, kernels)
         except (_Refused, PointFailure, ConfigError):
             return Watched()
         kernel = job.plan.settings.variant
         self._has_findings[kernel] = self._has_findings.get(kernel, False) or bool(watched.findings)
         return watched
 
-    def _cached(self, job: Job, gpu: Device) -> Watched:
+    def _cached(self, job: Job, gpu: Device, which: Which, kernels: list[str]) -> Watched:
+        """One seed's watch stands for the others', as a sweep's first point does, unless it has a finding."""
+        seed, recipe = job.plan.settings.seed, [*_recipe(job, gpu), *sorted(kernels)]
+
         def run_into(folder: Path) -> list[Path]:
             watched, files = self._run(job, gpu)
-            (folder / _RESULT).write_text(json.dumps(astuple(watched)))
+            (folder / _RESULT).write_text(json.dumps([seed, astuple(watched)]))
             return files
 
-        folder, _ = cached(_recipe(job, gpu), run_into)
-        return Watched.from_json((folder / _RESULT).read_text())
+        its_seed, watched = _read(cached(recipe, run_into)[0])
+        if its_seed != seed and (watched.findings or which is Which.ALL or job.plan.settings.sanitize):
+            return _read(cached([*recipe, str(seed)], run_into)[0])[1]
+        return watched
 
     def _run(self, job: Job, gpu: Device) -> tuple[Watched, list[Path]]:
         """With the files that its inputs were made from."""
@@ -134,35 +142,47 @@ class Watches:
         settings = replace(job.plan.settings, sanitize=False, keep=False, energy=False)
         plan = replace(job.plan, settings=settings, reference=None, finish=None, check=None, cpu=None)
         binary = compile_for_watch(gpu, plan.build)
-        outcome = self._worker.run(Job(plan, binary, Mode.WATCH, pass_limit=_PASS_LIMIT_S, gpu=gpu))
+        outcome = self._worker.run(
+            Job(plan, binary, Mode.WATCH, pass_limit=_PASS_LIMIT_S, gpu=gpu, configs=job.configs)
+        )
         if self._is_closed:
             raise _Refused
         files = [*outcome.files, *(buffer.init for buffer in plan.initialised if isinstance(buffer.init, Path))]
         return _watched(outcome, job.plan), files
 
 
+def _read(folder: Path) -> tuple[int, Watched]:
+    seed, (is_covered, findings, warnings) = json.loads((folder / _RESULT).read_text())
+    return seed, Watched(is_covered, tuple(starmap(Reported, findings)), tuple(starmap(RowWarning, warnings)))
+
+
 def _recipe(job: Job, gpu: Device) -> list[str]:
-    """All that decides a watch, but for the files that it reads. A binary's path follows from its contents."""
+    """All that decides a watch, but for its kernels, its seed and the files that it reads."""
     plan, settings = job.plan, job.plan.settings
-    call = plan.inputs_call and replace(plan.inputs_call, names=dict(sorted(plan.inputs_call.names.items())))
+    call = plan.inputs_call and replace(plan.inputs_call, seed=0, names=dict(sorted(plan.inputs_call.names.items())))
     work = plan.buffers, plan.setup, plan.steps, plan.teardown, sorted(plan.names.items()), call
     rules = plan.tolerance, plan.allows_races, bool(plan.finish or plan.check)
-    makers = [*(buffer.init for buffer in plan.initialised), plan.inputs_call and plan.inputs_call.function]
+    makers = [
+        *(buffer.init for buffer in plan.initialised),
+        plan.inputs_call and plan.inputs_call.function,
+        *plan.python_functions,
+    ]
     pickles = [maker.pickled for maker in makers if isinstance(maker, Function)]
-    point = repr((work, pickles, rules, settings.seed, settings.stream, gpu.sm_count))
-    return [emulator_fingerprint(), *(str(module.path) for module in job.binary.modules), point]
+    point = repr((work, pickles, rules, job.configs, settings.stream, gpu.sm_count))
+    return [emulator_fingerprint(), point]
 
 
 def _watched(outcome: Outcome, plan: Plan) -> Watched:
     if outcome.status in PASSED:
-        return Watched(True, warnings=outcome.warnings)
+        return Watched(outcome.is_watched, warnings=outcome.warnings)
     reports = [found for found in outcome.findings if isinstance(found, Reported) and _is_certain(found, outcome)]
     if reports:
         # Garbage may go to a part of an output that the kernel's own finish or check leaves out.
         may_be_padding = (plan.finish or plan.check) and all(_UNWRITTEN in report.text for report in reports)
         return Watched(True, () if may_be_padding else tuple(reports))
     is_lacking = outcome.status is Status.SKIPPED and "the emulator lacks" in str(outcome.findings[0])
-    if is_lacking or outcome.status in (Status.TIMEOUT, Status.WRONG):
+    # Python may need what only a GPU has, or stumble over the values of blocks that were left out.
+    if is_lacking or plan.python_functions or outcome.status in (Status.TIMEOUT, Status.WRONG):
         return Watched()
     raise _Refused
 

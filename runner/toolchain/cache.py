@@ -137,12 +137,12 @@ def files_read(entry: Path) -> dict[Path, str]:
     return {Path(name): content for name, content in json.loads((entry / _INDEX).read_text()).items()}
 
 
-def dependencies(rule: Path, leave_out: Path) -> list[Path]:
+def dependencies(rule: Path, *leave_out: Path) -> list[Path]:
     """The user's own files in a make rule that a compiler wrote."""
     listed = rule.read_text(errors="surrogateescape").replace("\\\n", " ").partition(":")[2]
     words = (re.sub(r"\\([ #])", r"\1", word) for word in re.findall(r"(?:\\.|\S)+", listed))
     # Links are not followed: one may come to point elsewhere.
-    return own_files({rule.parent / word.replace("$$", "$") for word in words}, [leave_out])
+    return own_files({rule.parent / word.replace("$$", "$") for word in words}, leave_out)
 
 
 def own_files(paths: Iterable[Path], leave_out: Iterable[Path]) -> list[Path]:

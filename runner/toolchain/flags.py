@@ -25,7 +25,7 @@ class Flags:
     links_driver: bool
 
 
-def flags_for(written: Sequence[str], cc: int, known_archs: Collection[str]) -> Flags:
+def flags_for(written: Sequence[str], cc: int, known_archs: Collection[str], usual_standard: str) -> Flags:
     words, archs, is_relocatable, links_driver = list[str](), list[str](), False, False
     for name, value, original in _options(written):
         if name in _ARCH:
@@ -36,7 +36,7 @@ def flags_for(written: Sequence[str], cc: int, known_archs: Collection[str]) -> 
             links_driver = True
         elif name not in _CODE:
             words += original
-    standard = [] if any(word.lstrip("-").startswith("std") for word in words) else ["-std=c++17"]
+    standard = [] if any(word.lstrip("-").startswith("std") for word in words) else [usual_standard]
     lines = [] if {"-G", "--device-debug"} & set(words) else ["-lineinfo"]
     return Flags((_gencode(archs, cc, known_archs), *standard, *lines, *words), is_relocatable, links_driver)
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+import shutil
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -20,6 +21,7 @@ from runner.toolchain.cache import cached, compiler_environment, dependencies, o
 from runner.toolchain.compilers import CompileError
 from runner.toolchain.flags import flags_for, named_files
 from runner.toolchain.layouts import debug_information, read_layouts
+from runner.toolchain.pytorch import PYTHONS_HEADERS, installed_torch, torchs_headers
 from runner.toolchain.signatures import Parameter
 from runner.toolchain.toolkits import Toolkit, choose_toolkit
 
@@ -55,7 +57,7 @@ def _driver() -> list[str]:
 
 
 _SOURCE, _CUBIN, _LIBRARY, _LAYOUTS = "unit.cu", "unit.cubin", "unit.so", "layouts.txt"
-_READ = "unit.d"
+_READ, _STANDARD = "unit.d", "-std=c++17"
 _IN_THE_EXTRA = {"cublas": "cuBLAS", "cufft": "cuFFT"}
 _MISSING = re.compile(
     r"\b(cublas|cufft|curand|cusparse|cusolver|cudnn)\w*\.h: No such file|cannot find -l(cublas|cufft)"
@@ -92,10 +94,10 @@ def preprocessed(build: Build, target: Target) -> str:
     return _Job(build, target).preprocessed()
 
 
-def _keep_only(folder: Path, *names: str) -> None:
+def keep_only(folder: Path, *names: str) -> None:
     for file in folder.iterdir():
         if file.name not in names and file.suffix != ".ptx":
-            file.unlink()
+            shutil.rmtree(file) if file.is_dir() else file.unlink()
 
 
 class _Job:
@@ -111,19 +113,22 @@ class _Job:
         included = (name for name in _IN_THE_EXTRA if any(name in header for header in headers))
         self.toolkit = choose_toolkit(target, [*build.link, *included])
         self._build, self._texts, self.seconds = build, list(texts.values()), 0.0
-        flags = flags_for(build.flags, target.cc, self.toolkit.archs)
+        torch = installed_torch() if torchs_headers(texts.values()) else None
+        flags = flags_for(build.flags, target.cc, self.toolkit.archs, torch.standard if torch else _STANDARD)
+        self._of_libraries = [self.toolkit.headers, *([torch.folder, PYTHONS_HEADERS] if torch else ())]
         self._units = unit.further_units(build)
         self._device_units = {name: text for name, text in self._units.items() if name.endswith(".cu")}
         self._flags, self._link = flags.words, [*build.link, *[DRIVER] * flags.links_driver]
         self._for_compiling = [
             flag for flag in self._flags if flag[:1] == "-" or not flag.endswith((".o", ".a", ".so"))
         ]
+        self._for_compiling += [*torch.include_flags, "--expt-relaxed-constexpr"] if torch else []
         self._for_linking = [flag for flag in self._flags if not re.fullmatch("-+x(=.*)?|cu", flag)]
         self._relocatable = ["-rdc=true"] if flags.is_relocatable or self._device_units else []
         libraries = [name for name in build.link if name != DRIVER and not self.toolkit.library_file(name)]
         self._named = named_files(self._flags, libraries, headers)
         of_toolkit = map(self.toolkit.library_stamp, build.link)
-        contents = [*self._texts, *map(file_digest, self._named)]
+        contents = [*self._texts, *map(file_digest, self._named), *([torch.version] if torch else ())]
         self.fingerprint = digest([self.toolkit.fingerprint, *of_toolkit, *compiler_environment(), *contents])
 
     def cubin(self) -> Module:
@@ -198,7 +203,7 @@ class _Job:
                 if not _LAUNCHES_FROM_A_KERNEL.search(error.output):
                     raise
                 read = make(folder, ["-rdc=true"])
-            _keep_only(folder, name, MANIFEST)
+            keep_only(folder, name, MANIFEST)
             return [*read, *own_files(self._named, [self.toolkit.headers, *self.toolkit.library_folders])]
 
         include = map(str, self._build.include)
@@ -213,7 +218,7 @@ class _Job:
             source = unit.write_unit(folder, name, text)
             output += self._run(folder, [source, *self._for_compiling, *flags, "-Xptxas=-v", "--keep"])
             # The toolkit's own headers, a thousand of them with CUB, are covered by its fingerprint.
-            read += dependencies(folder / _READ, leave_out=self.toolkit.headers)
+            read += dependencies(folder / _READ, *self._of_libraries)
         return output, read
 
     def _run(self, folder: Path, arguments: Sequence[str]) -> str:

@@ -22,7 +22,7 @@ from runner.spec.errors import Invalid, PointFailure, suggestion
 from runner.spec.plan import Function, Plan
 from runner.usercode.arrays import host_array
 from runner.usercode.imports import FromSource, Imports
-from runner.usercode.libraries import as_a_skip
+from runner.usercode.libraries import as_a_skip, on_the_host
 from runner.usercode.pickling import unpickled
 from runner.usercode.reads import Reads, is_installed
 from runner.usercode.torch_state import TorchState, turn_tf32_off
@@ -121,7 +121,7 @@ class UserCode:
 
     def timed(self, function: Function, call: Callable[[], Any], is_reference: bool = False) -> tuple[Any, float]:
         """What it returns, and its seconds."""
-        with self.watch(function), self.active(function), blamed_on(function):
+        with self.watch(function), self.active(function), blamed_on(function), on_the_host():
             if is_reference:
                 turn_tf32_off()
             started = time.perf_counter()
@@ -183,6 +183,10 @@ def blamed_on(culprit: object) -> Iterator[None]:
         raise as_a_skip(error) or Invalid(_described(culprit, error)) from None
 
 
+def _innermost(error: BaseException) -> BaseException:
+    return _innermost(error.__cause__) if hasattr(error.__cause__, "error_message") and error.__cause__ else error
+
+
 def _described(culprit: object, error: BaseException) -> str:
     """A library's frames are left out: PyTorch and Triton add dozens."""
     described = traceback.TracebackException.from_exception(error)
@@ -195,7 +199,8 @@ def _described(culprit: object, error: BaseException) -> str:
         if link.stack:
             place = f" (at {Path(link.stack[-1].filename).name}:{link.stack[-1].lineno})"
         link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
-    summary = str(error).strip().partition("\n")[0]
+    # Triton's first line is only a position, and the cause comes last.
+    summary = str(getattr(_innermost(error), "error_message", None) or error).strip().partition("\n")[0]
     lines = "".join(described.format()).rstrip().splitlines()
     shown = lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES // 2], "...", *lines[-_MOST_LINES // 2 :]]
     return "\n".join([f"{culprit} raised {type(error).__name__}: {summary}{place}", *shown])

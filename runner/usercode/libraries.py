@@ -1,4 +1,4 @@
-"""Opens PyTorch, Triton, CuPy and Numba for a worker, mends what they lack without a GPU, and reads their errors."""
+"""Opens PyTorch, Triton, CuPy and Numba, has them use the emulator without a GPU, and reads their errors."""
 
 import gc
 import importlib
@@ -7,19 +7,18 @@ import os
 import re
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache, partial
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol
 
-import numpy as np
-
 from runner.backends.protocol import Array
 from runner.spec.dtypes import DType
 from runner.spec.errors import Invalid, Skipped
 from runner.spec.units import Shape
-from runner.usercode import torch_state
+from runner.usercode import autotuning, extensions, torch_state
 
 _PACKAGES = {
     **{name: name for name in ("torch", "triton", "ninja", "einops", "jax", "torchvision", "tilelang", "helion")},
@@ -34,22 +33,27 @@ _NO_GPU = re.compile(
     r"not compiled with CUDA|no NVIDIA driver|No CUDA GPUs|CUDA_HOME environment variable is not set|0 active drivers"
     r"|cudaErrorInsufficientDriver|cudaErrorNoDevice|Tried to instantiate dummy base class|requires CUDA"
 )
-_NOT_INTERPRETED = re.compile(r"\w+ not supported in interpreter mode")
+_NOT_ON_THE_CPU = re.compile(r"Could not run '(\S+)' with arguments from the 'CPU' backend")
 _NOT_SIMULATED = re.compile(
     r"'FakeCUDAModule' object has no attribute '(shfl(?:_up|_down|_xor)?_sync|(?:match_)?a(?:ll|ny)_sync"
     r"|eq_sync|ballot_sync|syncwarp|activemask|lanemask_lt|nanosleep|libdevice)'"
 )
 NEEDS_A_GPU = "it needs a GPU, and a build of its library for one"
 _OLDEST = {"torch": (2, 6), "triton": (3, 2)}
+_OLDEST_EMULATED_TRITON = 3, 6
 
 
 class TooOld(ImportError):
     """An ImportError, so that PyTorch does without a Triton that is too old, as it does without a missing one."""
 
 
+def _release_of(module: ModuleType) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", str(vars(module).get("__version__", "")))[:2]))
+
+
 def too_old(module: ModuleType) -> TooOld | None:
     name, version = module.__name__, str(vars(module).get("__version__", ""))
-    if not version or tuple(map(int, re.findall(r"\d+", version)[:2])) >= _OLDEST.get(name, ()):
+    if not version or _release_of(module) >= _OLDEST.get(name, ()):
         return None
     oldest = ".".join(map(str, _OLDEST[name]))
     return TooOld(f"{name} {version} is too old: the runner needs {oldest} or newer (pip install --upgrade {name})")
@@ -70,9 +74,9 @@ def as_a_skip(error: BaseException) -> Skipped | None:
     if kind in ("OutOfMemoryError", "OutOfResources"):
         return Skipped(text.partition("\n")[0].partition(" GPU ")[0])
     if _NO_GPU.search(text):
-        return Skipped(f"{NEEDS_A_GPU} ({text.splitlines()[0]}); x.device names whichever device there is")
-    if lacking := _NOT_INTERPRETED.search(text):
-        return Skipped(f"it needs a GPU: Triton says {lacking[0]}")
+        return Skipped(f"{NEEDS_A_GPU} ({text.splitlines()[0]})")
+    if lacking := _NOT_ON_THE_CPU.search(text):
+        return Skipped(f"it needs a GPU: PyTorch has no {lacking[1]} for the CPU")
     if lacking := _NOT_SIMULATED.search(text):
         return Skipped(f"it needs a GPU: Numba's simulator lacks cuda.{lacking[1]}")
     return None
@@ -122,10 +126,14 @@ def open_arrays(library: str, on_gpu: bool) -> Arrays:
         importlib.import_module(library)
     except ImportError as error:
         raise as_a_skip(error) or Invalid(f"{library} cannot be imported: {error}") from None
-    if library == "torch":
-        from runner.usercode.torch_arrays import TorchArrays
+    if library == "torch" and on_gpu:
+        from runner.usercode.torch_arrays import GpuTensors
 
-        return TorchArrays(on_gpu)
+        return GpuTensors()
+    if library == "torch":
+        from runner.usercode.emulated.arrays import EmulatedTensors
+
+        return EmulatedTensors()
     if not on_gpu:
         raise Skipped("CuPy's arrays need a GPU; those of arrays: torch do not")
     from runner.usercode.cupy_arrays import CupyArrays
@@ -184,72 +192,69 @@ class _AfterImport:
 
 
 def adapt_libraries(has_gpu: bool) -> None:
+    """In a worker."""
+    if not has_gpu:
+        emulate_cuda()
+        os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
     actions: dict[str, _Adapt] = {
         "torch": torch_state.note_start,
         "triton": lambda _: None,
         "torch._dynamo.config": torch_state.note_config,
         "torch._inductor.config": torch_state.note_config,
+        "triton.compiler.compiler": autotuning.follow_launches,
     }
-    if not has_gpu:
-        os.environ.update(TRITON_INTERPRET="1", NUMBA_ENABLE_CUDASIM="1")
-        actions["numba.cuda"] = add_as_cuda_array
-        actions["triton.runtime.autotuner"] = take_the_first_config
-        actions["triton.runtime.interpreter"] = mend_triton
+    if has_gpu:
+        actions["triton.runtime.autotuner"] = partial(autotuning.follow_autotuners, can_time=True)
+    else:
+        actions["numba.cuda"] = _add_as_cuda_array
     sys.meta_path.insert(0, _AfterImport(actions))
     # PyTorch looks for ninja there, and an environment's Python may be run without activating it.
     os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
 
 
-def add_as_cuda_array(simulator: Any) -> None:
+@cache
+def emulate_cuda() -> None:
+    """From now on, this process's PyTorch and Triton take the emulator for a GPU."""
+    os.environ.pop("TRITON_INTERPRET", None)
+    actions: dict[str, _Adapt] = {
+        "torch": _emulate_torch,
+        "torch.utils.cpp_extension": extensions.build_for_the_emulator,
+        "triton": _emulate_triton,
+        "triton.runtime.autotuner": partial(autotuning.follow_autotuners, can_time=False),
+    }
+    for name in [name for name in actions if sys.modules.get(name)]:
+        actions.pop(name)(sys.modules[name])
+    sys.meta_path.insert(0, _AfterImport(actions))
+
+
+def _emulate_torch(_: ModuleType) -> None:
+    from runner.usercode.emulated.torch_cuda import emulate_torch
+
+    emulate_torch()
+
+
+class _Refusing:
+    """In place of a driver."""
+
+    def __getattr__(self, name: str) -> None:
+        version = sys.modules["triton"].__version__
+        raise TooOld(f"the emulator needs triton 3.6 or newer, not {version} (pip install --upgrade triton)")
+
+
+def _emulate_triton(triton: Any) -> None:
+    if _release_of(triton) < _OLDEST_EMULATED_TRITON:
+        triton.runtime.driver.set_active(_Refusing())
+        return
+    from runner.usercode.emulated.triton_driver import EmulatorDriver
+
+    triton.runtime.driver.set_active(EmulatorDriver())
+
+
+def _add_as_cuda_array(simulator: Any) -> None:
     simulator.as_cuda_array = lambda tensor, sync=True: tensor.numpy()
 
 
-def take_the_first_config(autotuner: Any) -> None:
-    """Timing them needs a GPU."""
-    autotuner.Autotuner._bench = lambda *_, **__: [0.0, 0.0, 0.0]
-
-
-def mend_triton(interpreter: Any) -> None:
-    _add_bfloat16(interpreter)
-    patch = interpreter._patch_lang_tensor
-
-    def patch_with_an_index(tensor: Any, *scope: Any) -> None:
-        patch(tensor, *scope)
-        # Up to Triton 3.6 this is int() of an array with one dim, which NumPy 2.4 refuses.
-        tensor.__index__ = lambda self: int(self.handle.data.item())
-
-    interpreter._patch_lang_tensor = patch_with_an_index
-
-
-def _add_bfloat16(interpreter: Any) -> None:
-    """It holds such values as uint16, and would compute on those."""
-    tl, handle, builder = interpreter.tl, interpreter.TensorHandle, interpreter.InterpreterBuilder
-
-    def is_narrow(value: Any) -> bool:
-        return isinstance(value, handle) and value.dtype.scalar == tl.bfloat16
-
-    def widened(value: Any) -> Any:
-        if not is_narrow(value):
-            return value
-        return handle(np.asarray(value.data).view(DType.BFLOAT16.numpy).astype(np.float32), tl.float32)
-
-    def narrowed(value: Any) -> Any:
-        return handle(np.asarray(value.data).astype(DType.BFLOAT16.numpy).view(np.uint16), tl.bfloat16)
-
-    def in_float32(operation: Callable[..., Any], typed_as: int) -> Callable[..., Any]:
-        def mended(self: Any, *arguments: Any) -> Any:
-            result = operation(self, *map(widened, arguments))
-            return narrowed(result) if is_narrow(arguments[typed_as]) and result.data.dtype != bool else result
-
-        return mended
-
-    def cast_impl(self: Any, value: Any, target: Any, cast: Any = builder.cast_impl) -> Any:
-        return narrowed(widened(value)) if target.scalar == tl.bfloat16 else cast(self, widened(value), target)
-
-    def reduced_sum(self: Any, values: Any, own: Any = interpreter.ReduceOps.sum) -> Any:
-        return own(self, values.to(tl.float32)).to(tl.bfloat16) if is_narrow(values.handle) else own(self, values)
-
-    for name, typed_as in (("binary_op", 0), ("unary_op", 0), ("create_fma", 0), ("create_dot", 2)):
-        setattr(builder, name, in_float32(getattr(builder, name), typed_as))
-    builder.cast_impl, interpreter.ReduceOps.sum = cast_impl, reduced_sum
-    builder.get_bf16 = lambda _, value: narrowed(handle(np.array([value], np.float32), tl.float32))
+def on_the_host() -> AbstractContextManager[object]:
+    """For the user's functions that work on the CPU. Without a GPU, their tensors would pass for CUDA tensors."""
+    tensors = sys.modules.get("runner.usercode.emulated.tensors")
+    return tensors.working_on(tensors.Place.HOST) if tensors else nullcontext()

@@ -25,6 +25,7 @@ from runner.backends.protocol import Array
 from runner.files.digests import file_digest
 from runner.spec.errors import ConfigError
 from runner.usercode.arrays import Order, host_array, order_of, restored, tensor_of
+from runner.usercode.extensions import imported
 from runner.usercode.reads import is_installed
 from runner.usercode.torch_state import adopt_settings, callers_settings
 
@@ -189,7 +190,4 @@ def extension(name: str, path: Path, _digest: str) -> ModuleType:
     """The digest is there to change the pickle, on which a row depends."""
     if importlib.util.find_spec("torch"):
         importlib.import_module("torch")
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec and spec.loader
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    return module
+    return imported(name, path)

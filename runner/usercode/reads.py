@@ -10,10 +10,12 @@ from contextlib import contextmanager
 from functools import cache
 from importlib.util import source_from_cache
 from pathlib import Path
+from traceback import walk_stack
 from typing import Any
 
 from runner.files.digests import ABSENT, file_digest
 from runner.files.paths import PACKAGE
+from runner.toolchain.cache import cache_folder
 
 # Asked at once: from Python 3.13 on it imports a module, and the hooks that follow a user's imports need the answer.
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib")
@@ -46,7 +48,12 @@ def is_installed(path: str | os.PathLike[str]) -> bool:
 
 def _is_in_a_compile_cache(path: str) -> bool:
     chosen = tuple(_normal(folder) for name in _CACHE_VARIABLES if (folder := os.environ.get(name)))
-    return bool(_CACHES.search(path)) or _normal(path).startswith(chosen)
+    return bool(_CACHES.search(path)) or _normal(path).startswith((*chosen, _normal(cache_folder())))
+
+
+def _is_compiling() -> bool:
+    """The runner's toolchain says itself which of the files that it reads are the user's."""
+    return any(frame.f_globals.get("__package__") == "runner.toolchain" for frame, _ in walk_stack(None))
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:
@@ -93,6 +100,12 @@ class Reads:
 _noting: list[Reads] = []
 
 
+def note_read(path: Path) -> None:
+    """For a file that another process has read for the running code."""
+    if _noting:
+        _noting[-1].note(path)
+
+
 @cache
 def _install_hook() -> None:
     _installation()
@@ -105,7 +118,7 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
     name = os.fsdecode(arguments[0])
     if is_installed(name) or "\0" in name or (event != "open" and not os.path.isfile(name)):  # noqa: PTH113
         return
-    if _is_in_a_compile_cache(name):
+    if _is_in_a_compile_cache(name) or _is_compiling():
         return
     if Path(name).parent.name == "__pycache__" and name.endswith(".pyc"):
         name = source_from_cache(name)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 _ABSENT = object()
@@ -49,7 +50,7 @@ def _settings(torch: Any) -> Iterator[_Setting]:
         yield _Setting(partial(torch.is_autocast_enabled, device), partial(torch.set_autocast_enabled, device))
     yield _Setting(torch.get_default_dtype, torch.set_default_dtype)
     # get_default_device() fails once the default has been reset, up to torch 2.8.
-    yield _Setting(lambda: torch.empty(0).device, lambda to: torch.set_default_device(None if to.type == "cpu" else to))
+    yield _Setting(partial(getattr, import_module("torch.utils._device"), "CURRENT_DEVICE"), torch.set_default_device)
     yield _Setting(torch.is_grad_enabled, torch.set_grad_enabled)
     yield _Setting(torch.are_deterministic_algorithms_enabled, torch.use_deterministic_algorithms)
     yield _Setting(torch.get_num_threads, torch.set_num_threads)

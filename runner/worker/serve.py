@@ -25,9 +25,10 @@ from runner.measure.point import run_point
 from runner.measure.python_steps import PythonSteps
 from runner.measure.verify.findings import WroteOutside
 from runner.measure.workspace import Workspace
-from runner.spec.errors import ConfigError, Crashed, PointFailure, Skipped, Status
+from runner.spec.errors import ConfigError, Crashed, PointFailure, Reported, Skipped, Status
 from runner.spec.plan import Plan
 from runner.usercode.calls import code_of, forget_code
+from runner.usercode.extensions import has_loaded_operators
 from runner.usercode.libraries import adapt_libraries, release_libraries, versions
 from runner.usercode.reads import Reads
 from runner.worker.process import Open, Rest
@@ -97,7 +98,11 @@ class _Worker:
         outcome = _outcome(work, self._sweep)
         libraries = versions() if query.function else ()
         return replace(
-            outcome, files=reads.digests, libraries=libraries, needs_new_worker=self._backend.needs_new_process
+            outcome,
+            files=reads.digests,
+            libraries=libraries,
+            is_watched=outcome.status is Status.WRONG and isinstance(outcome.findings[0], Reported),
+            needs_new_worker=self._backend.needs_new_process or (has_loaded_operators() and not outcome.shapes),
         )
 
     def _measured(self, job: Job) -> Outcome:
@@ -135,7 +140,7 @@ class _Worker:
 
 def _may_have_damaged(plan: Plan, outcome: Outcome) -> bool:
     """A reference's fault breaks the GPU's context. On the CPU, a stray write may have gone on into the heap."""
-    if outcome.status is Status.ERROR and plan.reference_on_gpu:
+    if has_loaded_operators() or (outcome.status is Status.ERROR and plan.reference_on_gpu):
         return True
     return bool(plan.python_functions) and any(isinstance(finding, WroteOutside) for finding in outcome.findings)
 

@@ -64,6 +64,7 @@ class Deadline:
 _AT_IT = re.compile(
     r"<frozen importlib|triton/(compiler/|runtime/build|testing)|cupy/cuda/compiler|numba/(cuda/)?(core/|compiler)"
     r"|torch/(_dynamo/convert_frame|_inductor/(compile_fx|async_compile|runtime/benchmarking)|utils/cpp_extension)"
+    r"|runner/toolchain/"
 )
 
 

@@ -1,7 +1,7 @@
 """Opens a GPU's context, and puts the backend's parts together."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,12 +13,13 @@ from runner.backends.cuda.instruments.comparer import CudaComparer
 from runner.backends.cuda.instruments.kernels import OwnKernels
 from runner.backends.cuda.instruments.meters import CudaL2, EventTimer
 from runner.backends.cuda.instruments.sensors import NvmlSensors
+from runner.backends.cuda.launches import recording_launches
 from runner.backends.cuda.memory import CudaMemory
 from runner.backends.cuda.program import CudaProgram
 from runner.backends.cuda.properties import describe
 from runner.backends.cuda.streams import CurrentStream, open_fence
 from runner.backends.host import free_host_bytes
-from runner.backends.protocol import Meters, Program
+from runner.backends.protocol import Launched, Meters, Program
 from runner.files.gpu_lock import count_this_worker
 from runner.spec.errors import ConfigError, Crashed, Invalid, PointFailure, Skipped
 from runner.spec.plan import LaunchConfig
@@ -40,7 +41,7 @@ class CudaBackend:
         except cuda.Error as error:
             hint = _IF_EXCLUSIVE if "busy" in str(error) else ""
             raise ConfigError(f"device={index} cannot be opened: {error}{hint}") from None
-        self.device = describe(index, cuda.mem_get_info()[0])
+        self.device, self._index = describe(index, cuda.mem_get_info()[0]), index
         self._stream = CurrentStream()
         self._kernels = OwnKernels(self.device, self._stream)
         self.memory = CudaMemory(self._kernels, self._stream)
@@ -106,6 +107,9 @@ class CudaBackend:
 
     def wait(self) -> None:
         self._context.synchronize()
+
+    def recording_launches(self) -> AbstractContextManager[list[Launched]]:
+        return recording_launches(self.device, self._index)
 
     @contextmanager
     def profiled(self) -> Iterator[None]:

@@ -96,4 +96,6 @@ class CudaProgram:
         # Linking may have changed them since ptxas spoke.
         registers, shared = (self._module.attribute(kernel, name) for name in ("NUM_REGS", "SHARED_SIZE_BYTES"))
         usage = replace(self._binary.cubin.usage[kernel], registers=registers, shared_bytes=shared)
-        return resources_of(self._device, self._binary.toolkit_headers, usage, launch)
+        return resources_of(
+            self._device, self._binary.toolkit_headers, usage, launch.block, launch.shared, launch.cache
+        )

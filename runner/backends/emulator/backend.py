@@ -1,31 +1,20 @@
 """The emulator as a backend. Everything is synchronous."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import replace
-from typing import Any
 
-from runner.backends.emulator.memory import EmulatedMemory
+from runner.backends.emulator.gpu import emulated_gpu
 from runner.backends.emulator.program import EmulatedProgram
 from runner.backends.host import free_host_bytes
-from runner.backends.protocol import Program
-from runner.spec.errors import ConfigError
-from runner.spec.hardware.architectures import DEFAULT_CC, arch_of, limits_of
+from runner.backends.protocol import Launched, Program
+from runner.spec.hardware.architectures import arch_of
 from runner.spec.hardware.device import Device
 from runner.spec.plan import LaunchConfig
 from runner.toolchain.binary import Binary
 
 # Below the handles that the stand-in for the CUDA runtime gives out.
 _OWN_STREAM = 8
-
-
-def _device_count() -> int:
-    """How many workers device=all starts."""
-    written = os.environ.get("RUNNER_EMULATOR_DEVICES") or "1"
-    if not (written.isdecimal() and 1 <= int(written) <= 256):
-        raise ConfigError(f"RUNNER_EMULATOR_DEVICES={written}: write a number from 1 to 256")
-    return int(written)
 
 
 class _NoFence:
@@ -46,28 +35,16 @@ class EmulatorBackend:
     needs_new_process = False
 
     def __init__(self) -> None:
-        self.memory = EmulatedMemory()
-        free = free_host_bytes()
-        limits: dict[str, Any] = limits_of(DEFAULT_CC)
-        self.device = Device(
-            backend="emulator",
-            name="CPU emulator",
-            # Few, so that grids which follow from them are small.
-            sm_count=4,
-            memory_bytes=free,
-            free_bytes=free,
-            host_free_bytes=free,
-            count=_device_count(),
-            **limits,
-        )
+        self._gpu = emulated_gpu()
+        self.memory, self.device = self._gpu.memory, self._gpu.device
 
     @contextmanager
     def load(
         self, binary: Binary, launches: Sequence[LaunchConfig], own_stream: bool, runs_python: bool
     ) -> Iterator[Program]:
-        device = self.device.standing_for(arch_of(binary.cc))
+        self._gpu.device, self.memory.is_lending = self.device.standing_for(arch_of(binary.cc)), runs_python
         self.stream_handle = _OWN_STREAM if own_stream else 0
-        with closing(EmulatedProgram(binary, device, self.memory)) as program:
+        with closing(EmulatedProgram(binary, self._gpu)) as program:
             yield program
 
     def stand_for(self, gpu: Device) -> None:
@@ -78,7 +55,16 @@ class EmulatorBackend:
         self.device = replace(self.device, free_bytes=(free := free_host_bytes()), host_free_bytes=free)
 
     def wait(self) -> None:
-        """Nothing is ever pending."""
+        """Nothing is ever pending, but a library may have hidden a fault."""
+        self._gpu.raise_fault()
+
+    @contextmanager
+    def recording_launches(self) -> Iterator[list[Launched]]:
+        self._gpu.launches = []
+        try:
+            yield self._gpu.launches
+        finally:
+            self._gpu.launches = None
 
     def profiled(self) -> AbstractContextManager[None]:
         return nullcontext()

@@ -30,7 +30,7 @@ def _stub(name: str) -> str:
     return f"__attribute__((weak)) int {name}() {{ return {result}; }}"
 
 
-class _WithTheStandIn:
+class WithTheStandIn:
     """Each of NVIDIA's functions that the stand-in lacks says so, if it is ever called."""
 
     def recipe(self, toolkit: Toolkit, libraries: Sequence[str]) -> list[str]:
@@ -53,7 +53,7 @@ class _WithTheStandIn:
 
 def compile_for_emulator(build: Build, target: Target) -> Binary:
     """A kernel that only host code launches is translated when it does."""
-    binary = compile_build(build, target, _WithTheStandIn())
+    binary = compile_build(build, target, WithTheStandIn())
     started = time.perf_counter()
     for entry in binary.cubin.entries.values() if binary.cubin else ():
         assert binary.cubin

@@ -2,14 +2,15 @@
 
 import ctypes
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_int64, c_uint32, c_uint64, c_void_p
+from pathlib import Path
 from typing import Any
 
 from runner.backends.emulator.interface import Failure, core
 from runner.backends.emulator.kernels import Geometry, LoadedModule
-from runner.backends.emulator.ptx.module import read_module
-from runner.backends.host import Library, pointers_to
+from runner.backends.host import Library, plain_name, pointers_to, unload
 from runner.backends.occupancy import resident_blocks
 from runner.backends.protocol import Operation, Region
 from runner.toolchain.binary import Module
@@ -39,53 +40,35 @@ class _Host(ctypes.Structure):
 
 
 class HostCode:
-    def __init__(self, module: Module, kernels: LoadedModule) -> None:
-        self._kernels, self._step = kernels, "loading"
-        self._raised: Exception | None = None
+    """Serves one library, which is loaded within `loading`. `step` heads its findings, or else the kernel's name."""
+
+    def __init__(self, kernels: LoadedModule) -> None:
+        self._kernels, self._gpu, self.step = kernels, kernels.gpu, "loading"
         callbacks: list[Callable[..., int | None]] = [self._launch, self._describe, self._locate, self._fail]
         self._host = _Host(
             *(
-                field[1](self._keeping_exceptions(callback))
+                field[1](self._keeping_faults(callback))
                 for field, callback in zip(_Host._fields_, callbacks, strict=False)
             ),
             kernels.device.memory_bytes,
             *(getattr(kernels.device, name) for name in _LIMITS),
-            read_module(module.ptx).cc,
+            kernels.ptx.cc,
         )
+
+    @contextmanager
+    def loading(self, library: Path) -> Iterator[None]:
         c_void_p.in_dll(core(), "emu_host").value = ctypes.addressof(self._host)
-        self._library = Library(module)
+        yield
+        (loaded := ctypes.CDLL(str(library))).emu_keep_host()
+        unload(loaded)
 
-    def close(self) -> None:
-        self._library.close()
-
-    def symbol(self, name: str) -> Region:
-        address = self._library.symbol(name).address
-        return next(region for region in self._kernels.variables.values() if region.address == address)
-
-    def caller(self, entry: str, arguments: Sequence[bytes], returns_status: bool) -> Operation:
-        function, pointers = self._library.entry(entry), pointers_to(arguments)
-
-        def call() -> None:
-            self._step, returned = entry, c_int64()
-            failure = Failure.NONE if self._raised else core().emu_call(function, pointers, returned)
-            raised, self._raised = self._raised, None
-            if isinstance(raised, _StaleValues):
-                return
-            if raised or failure:
-                raise raised or self._kernels.watcher.failure_of(failure, entry, core().emu_message())
-            self._library.check(entry, returned.value * returns_status)
-
-        return call
-
-    def _keeping_exceptions(self, callback: Callable[..., int | None]) -> Callable[..., int]:
-        """None can pass through C."""
+    def _keeping_faults(self, callback: Callable[..., int | None]) -> Callable[..., int]:
+        """No exception can pass through C."""
 
         def guarded(*arguments: Any) -> int:
-            try:
+            with suppress(Exception), self._gpu.keeping_faults():
                 return callback(*arguments) or 0
-            except Exception as error:
-                self._raised = self._raised or error
-                return _ABANDON
+            return _ABANDON
 
         return guarded
 
@@ -96,7 +79,10 @@ class HostCode:
             return _INVALID_CLUSTER_SIZE
         parameters = enumerate(self._kernels.function(kernel).parameters)
         self._kernels.run(
-            self._step, kernel, geometry, [ctypes.string_at(pointers[at], param.nbytes) for at, param in parameters]
+            self.step or plain_name(kernel),
+            kernel,
+            geometry,
+            [ctypes.string_at(pointers[at], param.nbytes) for at, param in parameters],
         )
         return None
 
@@ -114,4 +100,35 @@ class HostCode:
         prefix = re.match(rb"[a-z]*", message)
         if kind == Failure.UNSUPPORTED and prefix and (vendor := _VENDORS.get(prefix[0].decode())):
             message = b"%s (%s)" % (vendor.encode(), message)
-        raise self._kernels.watcher.failure_of(kind, self._step, message)
+        raise self._gpu.watcher.failure_of(kind, self.step or "host code", message)
+
+
+class Calls(HostCode):
+    """The library of a point's `call` steps."""
+
+    def __init__(self, module: Module, kernels: LoadedModule) -> None:
+        super().__init__(kernels)
+        with self.loading(module.path):
+            self._library = Library(module)
+
+    def close(self) -> None:
+        self._library.close()
+
+    def symbol(self, name: str) -> Region:
+        address = self._library.symbol(name).address
+        return next(region for region in self._kernels.variables.values() if region.address == address)
+
+    def caller(self, entry: str, arguments: Sequence[bytes], returns_status: bool) -> Operation:
+        function, pointers = self._library.entry(entry), pointers_to(arguments)
+
+        def call() -> None:
+            self.step, returned = entry, c_int64()
+            with suppress(_StaleValues):
+                self._gpu.raise_fault()
+                failure = core().emu_call(function, pointers, returned)
+                self._gpu.raise_fault()
+                if failure:
+                    raise self._gpu.watcher.failure_of(failure, entry, core().emu_message())
+                self._library.check(entry, returned.value * returns_status)
+
+        return call

@@ -2,23 +2,24 @@
 
 import ctypes
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from runner.backends.emulator import interface
 from runner.backends.emulator.building import translated
-from runner.backends.emulator.memory import EmulatedMemory, expose, view
+from runner.backends.emulator.gpu import EmulatedGpu
+from runner.backends.emulator.memory import expose, view
 from runner.backends.emulator.ptx.declarations import readable
 from runner.backends.emulator.ptx.module import PtxFunction, read_module
 from runner.backends.emulator.ptx.translate import ENTRY
-from runner.backends.emulator.watcher import EmulatedWatcher
 from runner.backends.host import unload
-from runner.backends.occupancy import most_threads
-from runner.backends.protocol import Region
+from runner.backends.occupancy import most_threads, resources_of
+from runner.backends.protocol import Launched, Region
 from runner.spec.hardware.device import Device
 from runner.spec.limits import most_in_a_cluster
 from runner.spec.units import Shape, padded
-from runner.toolchain.binary import Binary, Module
+from runner.toolchain.binary import Usage
 
 _REGISTER_STEP = 8
 
@@ -34,22 +35,31 @@ class Geometry:
 
 
 class LoadedModule:
-    """Kernels and variables go by their mangled names."""
+    """Kernels and variables go by their mangled names. `headers` are the toolkit's.
+
+    The variables of one that `lasts` outlast a program, as its library does.
+    """
 
     def __init__(
-        self, module: Module, binary: Binary, device: Device, memory: EmulatedMemory, watcher: EmulatedWatcher
+        self, ptx: Path, usage: Mapping[str, Usage], headers: Path, gpu: EmulatedGpu, lasts: bool = False
     ) -> None:
-        self._path, self._ptx, self.usage = module.ptx, read_module(module.ptx), module.usage
-        self.headers, self.device, self._memory, self.watcher = binary.toolkit_headers, device, memory, watcher
+        self._path, self.ptx, self.usage, self.headers = ptx, read_module(ptx), usage, headers
+        self.gpu, self._lasts = gpu, lasts
+        # Lines of the files in this folder are charged to their callers.
+        self.not_the_users, self.watches_shared = headers, True
         self.variables: dict[str, Region] = {}
         self._libraries: dict[str, ctypes.CDLL] = {}
+
+    @property
+    def device(self) -> Device:
+        return self.gpu.device
 
     def close(self) -> None:
         for library in self._libraries.values():
             unload(library)
 
     def function(self, kernel: str) -> PtxFunction:
-        return self._ptx.functions[kernel]
+        return self.ptx.functions[kernel]
 
     def most_threads(self, kernel: str) -> int:
         bounds = self.function(kernel).extents("maxntid") or self.function(kernel).extents("reqntid")
@@ -77,15 +87,17 @@ class LoadedModule:
 
     def variable(self, name: str, is_managed: bool = False) -> Region:
         if name not in self.variables:
-            variable = self._ptx.variables[name]
-            region = self._memory.allocate(variable.nbytes)
-            self.variables[name] = region = self._memory.mirror(view(region)) if is_managed else region
-            expose(readable(name), region, is_watched=variable.space != "const")
+            variable = self.ptx.variables[name]
+            region = self.gpu.memory.allocate(variable.nbytes)
+            self.variables[name] = region = self.gpu.memory.mirror(view(region)) if is_managed else region
+            expose(readable(name), region, is_watched=variable.space != "const", lasts=self._lasts)
+            if is_managed:
+                interface.core().emu_show_to_host(True)
             contents, relocations = variable.initial_value()
             view(region).data[:] = contents
             for relocation in relocations:
                 address = (
-                    self._ptx.function_addresses.get(relocation.symbol) or self.variable(relocation.symbol).address
+                    self.ptx.function_addresses.get(relocation.symbol) or self.variable(relocation.symbol).address
                 ) + relocation.addend
                 value = (
                     address.to_bytes(8, "little")
@@ -96,7 +108,7 @@ class LoadedModule:
         return self.variables[name]
 
     def run(self, step: str, kernel: str, geometry: Geometry, arguments: Sequence[bytes]) -> None:
-        translation, offsets = translated(self._path, kernel, self.headers), self.function(kernel).offsets
+        translation, offsets = translated(self._path, kernel, self.not_the_users), self.function(kernel).offsets
         if kernel not in self._libraries:
             if translation.uses_arithmetic:
                 interface.load_arithmetic()
@@ -118,11 +130,15 @@ class LoadedModule:
             self.device.sm_count,
             geometry.is_cooperative,
             self._starting_registers(kernel),
+            self.watches_shared,
             padded(geometry.grid),
             padded(geometry.block),
             self.cluster_of(kernel, geometry),
         )
+        if self.gpu.launches is not None:
+            resources = resources_of(self.device, self.headers, self.usage[kernel], geometry.block, geometry.shared)
+            self.gpu.launches.append(Launched(kernel, geometry.grid, geometry.block, resources))
         failure = interface.core().emu_launch(launch)
-        self.watcher.note_launch(step, tables.places)
+        self.gpu.watcher.note_launch(step, tables.places)
         if failure:
-            raise self.watcher.failure_of(failure, step, interface.core().emu_message())
+            raise self.gpu.watcher.failure_of(failure, step, interface.core().emu_message())

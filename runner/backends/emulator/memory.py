@@ -12,6 +12,7 @@ from runner.backends.protocol import Array, Region
 
 # Each allocation starts a slot, far from the next. Linux maps nothing between these addresses.
 _FIRST_ADDRESS, _LAST_ADDRESS, _SLOT_BYTES = 0x1000_0000_0000, 0x2800_0000_0000, 2**28
+_ALIGNMENT = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +27,10 @@ def view(region: Region) -> Array:
     return storage.array[region.address - storage.address :][: region.nbytes]
 
 
-def expose(name: str, region: Region, is_watched: bool) -> None:
-    """Lets kernels touch it, until the program is closed."""
+def expose(name: str, region: Region, is_watched: bool, lasts: bool = False) -> None:
+    """Lets kernels touch it: until the program is closed, unless it `lasts`."""
     core().emu_add_buffer(
-        name.encode(errors="replace"), region.address, region.nbytes, view(region).ctypes.data, is_watched
+        name.encode(errors="replace"), region.address, region.nbytes, view(region).ctypes.data, is_watched, lasts
     )
 
 
@@ -39,10 +40,16 @@ def copy_between(target: int, source: int, nbytes: int) -> None:
 
 
 class EmulatedMemory:
+    """While it `is_lending`, what it allocates has the host's own address, which is the one that a tensor knows."""
+
     def __init__(self) -> None:
+        self.is_lending = False
         self._live: weakref.WeakSet[_Storage] = weakref.WeakSet()
 
     def allocate(self, nbytes: int) -> Region:
+        if self.is_lending:
+            room = np.empty(nbytes + _ALIGNMENT, np.uint8)
+            return self.mirror(room[-room.ctypes.data % _ALIGNMENT :][:nbytes])
         taken = sorted((allocation.address, allocation.address + allocation.array.nbytes) for allocation in self._live)
         for (_, end), (following, _) in itertools.pairwise([(0, _FIRST_ADDRESS), *taken, (_LAST_ADDRESS, 0)]):
             if (address := (end // _SLOT_BYTES + 2) * _SLOT_BYTES) + nbytes + _SLOT_BYTES <= following:
@@ -57,7 +64,7 @@ class EmulatedMemory:
         return np.empty(nbytes, np.uint8)
 
     def lend(self, region: Region) -> object:
-        return _written(region)
+        return view(region)
 
     def release_unused(self) -> None:
         """It keeps nothing."""

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from functools import partial
 
 from runner.backends.descriptors import TensorMap, Texture
-from runner.backends.emulator.host_code import HostCode
-from runner.backends.emulator.interface import core, encoded_tensor_map, encoded_texture
+from runner.backends.emulator.gpu import EmulatedGpu
+from runner.backends.emulator.host_code import Calls
+from runner.backends.emulator.interface import encoded_tensor_map, encoded_texture
 from runner.backends.emulator.kernels import Geometry, LoadedModule
-from runner.backends.emulator.memory import EmulatedMemory, copy_between, expose, view
-from runner.backends.emulator.watcher import EmulatedWatcher
+from runner.backends.emulator.memory import copy_between, expose, view
 from runner.backends.occupancy import resident_blocks, resources_of
 from runner.backends.protocol import Operation, Region, Resources
-from runner.spec.hardware.device import Device
 from runner.spec.limits import check_kernel, check_resident
 from runner.spec.plan import LaunchConfig
 from runner.toolchain.binary import Binary
@@ -21,18 +20,19 @@ from runner.toolchain.binary import Binary
 class EmulatedProgram:
     """As on a GPU, launches and calls each have a copy of the device's variables."""
 
-    def __init__(self, binary: Binary, device: Device, memory: EmulatedMemory) -> None:
-        core().emu_remove_all_regions()
-        core().emu_restart_watch()
-        self._binary, self._device, self.watcher = binary, device, EmulatedWatcher()
-        self._memory, self._allocated = memory, list[Region]()
-        self._modules = [LoadedModule(module, binary, device, memory, self.watcher) for module in binary.modules]
-        self._host_code = HostCode(binary.library, self._modules[-1]) if binary.library else None
+    def __init__(self, binary: Binary, gpu: EmulatedGpu) -> None:
+        gpu.reset()
+        self._binary, self._gpu, self._device, self.watcher = binary, gpu, gpu.device, gpu.watcher
+        self._allocated = list[Region]()
+        self._modules = [
+            LoadedModule(module.ptx, module.usage, binary.toolkit_headers, gpu) for module in binary.modules
+        ]
+        self._host_code = Calls(binary.library, self._modules[-1]) if binary.library else None
 
     def close(self) -> None:
         if self._host_code:
             self._host_code.close()
-        core().emu_remove_all_regions()
+        self._gpu.reset()
         for module in self._modules:
             module.close()
 
@@ -52,7 +52,7 @@ class EmulatedProgram:
         return self._host_code.caller(entry, arguments, returns_status)
 
     def allocate(self, name: str, nbytes: int) -> Region:
-        self._allocated.append(region := self._memory.allocate(nbytes))
+        self._allocated.append(region := self._gpu.memory.allocate(nbytes))
         expose(name, region, is_watched=False)
         return region
 
@@ -74,4 +74,6 @@ class EmulatedProgram:
 
     def resources(self, launch: LaunchConfig) -> Resources:
         usage = self._modules[0].usage[self._binary.entry(launch.entry).symbol]
-        return resources_of(self._device, self._binary.toolkit_headers, usage, launch)
+        return resources_of(
+            self._device, self._binary.toolkit_headers, usage, launch.block, launch.shared, launch.cache
+        )

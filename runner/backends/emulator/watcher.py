@@ -65,7 +65,7 @@ class EmulatedWatcher:
             self._suspicions = {kind: [] for kind in Suspicion}
         core().emu_corrupt_suspected_reads(self._is_corrupting)
         # What setup leaves must be whole, as every pass rests on it.
-        skips = self._thoroughness is Thoroughness.SOME_BLOCKS and not is_setup
+        skips = self.skips_blocks and not is_setup
         # A racing read is recognised only by watching again.
         watches = skips or (self.races if self._is_corrupting else self.is_watching)
         core().emu_begin_pass(_ALLOWANCES[self._thoroughness] if watches else 0, skips, self._allows_races)
@@ -81,6 +81,13 @@ class EmulatedWatcher:
     @property
     def is_watching(self) -> bool:
         return self._thoroughness is not Thoroughness.BOUNDS_ONLY and not self._is_slow
+
+    @property
+    def skips_blocks(self) -> bool:
+        return self._thoroughness is Thoroughness.SOME_BLOCKS
+
+    def watch_again(self) -> None:
+        self._is_slow = False
 
     def reverse_threads(self) -> None:
         core().emu_reverse_threads(True)

@@ -297,3 +297,22 @@ def unlike_the_reference(plan: Plan, expected: Mapping[str, Array]) -> WrongType
     got = ", ".join(array_in_words(buffer.name, buffer.dtype, buffer.shape) for buffer in plan.outputs)
     wanted = ", ".join(array_in_words(name, array.dtype, array.shape or (1,)) for name, array in expected.items())
     return WrongTypeOrShape(str(plan.python_functions[0]), got, f"the reference's {wanted}")
+
+
+@dataclass(frozen=True)
+class WithConfigs(Finding):
+    """The configs that autotuners took in the pass that failed."""
+
+    configs: str
+
+    def __str__(self) -> str:
+        return f"autotuned with {self.configs}"
+
+
+@dataclass(frozen=True)
+class RoundsToTf32(Finding):
+    def __str__(self) -> str:
+        return (
+            "tl.dot rounds float32 to TF32 by default, which keeps about 3 digits. For more, give it "
+            'input_precision="tf32x3" or "ieee"; if 3 will do, state a tolerance'
+        )

@@ -193,14 +193,14 @@ _LEFT_BEHIND = 0xFF
 
 
 class ReferenceCall:
-    """`asked` are the names that it is to be given. Without a GPU, one that is for the GPU gets CPU tensors."""
+    """`asked` are the names that it is to be given."""
 
     def __init__(self, function: Function, plan: Plan, inputs: Inputs, has_gpu: bool) -> None:
         self._function, self._plan, self._code, self._has_gpu = function, plan, inputs.code, has_gpu
         self._tree = ArgumentTree.of(plan.input_shapes)
         is_for_cupy = bool(self._tree and "cupy" in self._tree.libraries)
         self.is_for_the_gpu = function == plan.reference and (plan.reference_on_gpu or is_for_cupy)
-        device = "cuda" if self.is_for_the_gpu and has_gpu else "cpu"
+        device = "cuda" if self.is_for_the_gpu else "cpu"
         self._target = self._code.loaded(function, device)
         if self._tree:
             self.asked = [*inputs.keys, *self._tree.params_for(self._target, plan.settings)]

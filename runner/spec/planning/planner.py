@@ -94,7 +94,7 @@ def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
     if not any(isinstance(init, Generator) and init.name == settings.init for init in generators):
         settings = replace(settings, init=None)
     limits.check_memory(buffers.values(), settings, device)
-    context = Context(settings, buffers, kernel.known, kernel.step_functions)
+    context = Context(settings, buffers, kernel.known, kernel.step_functions, kernel.of_tensors)
     setup, steps = tuple(plan_steps(spec.setup, context, scope)), tuple(plan_steps(spec.steps, context, scope))
     result_in = _result_homes(buffers, context.memory_of)
     teardown = tuple(plan_steps(spec.teardown, context, scope))

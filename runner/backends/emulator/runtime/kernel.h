@@ -52,6 +52,9 @@ enum { THREAD_RANK = 15, CLUSTER_RANK, DYNAMIC_SHARED_BYTES, SM_COUNT, SM_ID, GR
 enum { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_BFLY, SHUFFLE_IDX };
 enum { VOTE_SYNC, VOTE_ALL, VOTE_ANY, VOTE_UNI, VOTE_BALLOT };
 enum { REDUCE_ADD, REDUCE_MIN, REDUCE_MAX, REDUCE_AND, REDUCE_OR, REDUCE_XOR };
+// The fields of a tensor map, as tensormap.replace names them.
+enum { MAP_GLOBAL_ADDRESS, MAP_RANK, MAP_BOX_DIM, MAP_GLOBAL_DIM, MAP_GLOBAL_STRIDE };
+enum { MAP_ELEMENT_STRIDE = 5, MAP_ELEMTYPE, MAP_INTERLEAVE_LAYOUT, MAP_SWIZZLE_MODE, MAP_FILL_MODE };
 
 // Memory that may be read with no further check. The runtime opens one as it serves a read that nothing watches.
 typedef struct {
@@ -109,6 +112,7 @@ void emu_copy_bulk(Site site, u64 target, u64 source, u32 bytes);
 // `corner` has a coordinate for each of the `rank` dims. A load goes to each block of the set, or for 0 to `box` alone.
 void emu_load_tensor(Site site, u64 map, u32 rank, const s32* corner, u32 box, u32 mbarrier, u32 blocks);
 void emu_store_tensor(Site site, u64 map, u32 rank, const s32* corner, u32 box);
+void emu_replace_in_tensor_map(Site site, u64 map, u32 field, u32 dim, u64 value);
 
 // They take generic addresses.
 void emu_mbarrier_init(Site site, u64 address, u32 count);

@@ -58,6 +58,25 @@ def _tensor_copy(op: Op) -> str:
     return f"emu_load_tensor({common}, {op.address(0, 'SHARED')}, {op.address(2, 'SHARED')}, {blocks});"
 
 
+_MAP_FIELDS = (
+    "global_address rank box_dim global_dim global_stride "
+    "element_stride elemtype interleave_layout swizzle_mode fill_mode"
+)
+
+
+def _tensor_map(op: Op) -> str:
+    if op.take("cp_fenceproxy"):
+        op.ignore(".*")
+        target, source = op.generic_address(0, "GLOBAL"), op.generic_address(1, "SHARED")
+        meet = f"emu_vote({op.site}, ~0u, VOTE_SYNC, 0);"
+        copy = f"emu_copy_bulk({op.site}, {target}, {source}, {op.read(2, 'u32')});"
+        return f"{meet} if (emu_special(THREAD_RANK) % 32 == 0) {copy} {meet}"
+    op.need("replace"), op.need("tile"), op.need("b1024")
+    field, address = op.need(_MAP_FIELDS).upper(), op.generic_address(0, op.take_space())
+    dim, value = op.read(1, "u32") if len(op.operands) > 2 else 0, op.read(len(op.operands) - 1, op.need("b32 b64"))
+    return f"emu_replace_in_tensor_map({op.site}, {address}, MAP_{field}, {dim}, {value});"
+
+
 def _mbarrier(op: Op) -> str:
     op.ignore("release|acquire|relaxed|cta|cluster|noComplete")
     op.need("b64")
@@ -82,4 +101,4 @@ def _mbarrier(op: Op) -> str:
     }[action]
 
 
-TABLE: dict[str, Callable[[Op], str]] = {"cp": _copy, "mbarrier": _mbarrier}
+TABLE: dict[str, Callable[[Op], str]] = {"cp": _copy, "mbarrier": _mbarrier, "tensormap": _tensor_map}

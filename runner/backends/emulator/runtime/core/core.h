@@ -87,6 +87,8 @@ struct Launch {
   u32 parameter_bytes, shared_count, pair_count, sm_count, is_cooperative;
   // Of each thread at its start, if ptxas has honoured setmaxnreg.
   u32 registers;
+  // Not where only a compiler has written the code that uses it.
+  u32 watches_shared;
   u32 grid[3], block[3], cluster[3];
 };
 
@@ -101,7 +103,8 @@ struct TensorMap {
 
 struct Cell;
 
-enum class Owner : u8 { runner, host_code, kernel, block };
+// A library's memory outlasts a program.
+enum class Owner : u8 { runner, host_code, kernel, block, library };
 
 // Memory that a kernel may touch.
 struct Region {
@@ -117,6 +120,10 @@ struct Region {
   u32 shift;
   // For each stretch of it, the last pass that was charged for touching it.
   u32* charged;
+  // If the host writes it unseen: the poison of what is unwritten, by which the rest is told from it.
+  u64 poison;
+
+  bool is_lent() const { return address == u64(host) && (owner == Owner::runner || owner == Owner::library); }
 };
 
 struct Place {
@@ -263,6 +270,7 @@ Region* region_at(u64 address, u64 bytes);
 Region* region_near(u64 address);
 Region& add_region(const Region& region);
 void remove_region(u64 address);
+void mark_unwritten(Region& region);
 const char* describe(const Region& region, u64 address);
 const char* describe(u64 address);
 

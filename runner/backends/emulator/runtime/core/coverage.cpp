@@ -91,12 +91,16 @@ EMU_EXPORT bool emu_is_stale(u64 address) {
   return answer;
 }
 
-// With no region left, so that no record is from a later time.
+// For memory that the host can read at any time, or for a value that it is reading now.
+EMU_EXPORT void emu_show_to_host(bool at_any_time) { host_sees_memory |= at_any_time || is_stale; }
+
+// With no record left, since those would be from a later time.
 EMU_EXPORT void emu_restart_watch() { now = left_for_pass = 0, is_stale = may_skip = host_sees_memory = false; }
 
 EMU_EXPORT void emu_begin_pass(s64 checks, bool skips, bool allows_races) {
   left_for_pass = checks, spent_in_pass = 0, may_skip = skips, races_are_allowed = allows_races;
   ++pass, has_gap = is_stale = false;
+  forget_queued_work();
 }
 
 // -1 if anything went unwatched.

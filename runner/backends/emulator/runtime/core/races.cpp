@@ -142,7 +142,13 @@ struct Visit {
   }
 
   bool is_written(const Cell& cell) const {
-    return larger(cell.write.when, cell.updates[0].when) >= region.unwritten_since;
+    return larger(cell.write.when, cell.updates[0].when) >= region.unwritten_since ||
+           (region.is_lent() && !holds_poison());
+  }
+  // Zeros are as likely to have been written.
+  bool holds_poison() const {
+    const u64 start = offset / 8 * 8, left = region.bytes - start;
+    return region.poison && !memcmp(region.host + start, &region.poison, left < 8 ? left : 8);
   }
   bool is_in_flight(const Cell& cell) const {
     return kind_of(cell.write.access) == IN_FLIGHT && cell.write.when >= floor;

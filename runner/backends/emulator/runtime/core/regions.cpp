@@ -44,11 +44,12 @@ Region* region_at(u64 address, u64 bytes) {
 }
 
 Region* region_near(u64 address) {
+  Region* nearest = nullptr;
   for (Region* region : regions) {
-    const bool has_margins = region->address != u64(region->host);
-    if (distance(*region, address) < (has_margins ? MARGIN_BYTES : 256)) return region;
+    const u64 margin = region->is_lent() ? 64 << 10 : region->address == u64(region->host) ? 256 : MARGIN_BYTES;
+    if (distance(*region, address) < (nearest ? distance(*nearest, address) : margin)) nearest = region;
   }
-  return nullptr;
+  return nearest;
 }
 
 Region& add_region(const Region& described) {
@@ -67,8 +68,13 @@ void remove_region(u64 address) {
   regions.remove(index - 1);
   close_windows(0, true);
   drop_cells(*region);
-  if (region->owner != Owner::runner) free(region->host);
+  if (region->owner != Owner::runner && region->owner != Owner::library) free(region->host);
   free(const_cast<char*>(region->name)), free(region);
+}
+
+void mark_unwritten(Region& region) {
+  region.unwritten_since = tick();
+  memcpy(&region.poison, region.host, region.bytes < 8 ? region.bytes : 8);
 }
 
 const char* describe(const Region& region, u64 address) {
@@ -105,10 +111,9 @@ EMU_EXPORT bool emu_release(u64 address, Owner owner) {
   return true;
 }
 
-EMU_EXPORT void emu_add_buffer(const char* name, u64 address, u64 bytes, u8* host, bool is_watched) {
+EMU_EXPORT void emu_add_buffer(const char* name, u64 address, u64 bytes, u8* host, bool is_watched, bool lasts) {
   remove_region(address);
-  host_sees_memory |= address == u64(host);
-  add_region({address, bytes, host, name, Owner::runner, is_watched});
+  add_region({address, bytes, host, name, lasts ? Owner::library : Owner::runner, is_watched});
 }
 
 // Where the bytes are kept, for a copy or a fill. Null if they are not all in one region.
@@ -126,13 +131,19 @@ EMU_EXPORT const char* emu_describe_stray(u64 address, u64 bytes) {
 }
 
 EMU_EXPORT void emu_mark_unwritten(u64 address) {
-  if (Region* region = region_at(address, 0)) region->unwritten_since = tick();
+  if (Region* region = region_at(address, 0)) mark_unwritten(*region);
 }
 
 EMU_EXPORT void emu_set_poison(int byte) { poison_byte = byte; }
 
 EMU_EXPORT void emu_remove_all_regions() {
-  while (regions.count) remove_region(regions.items[regions.count - 1]->address);
+  for (size_t index = regions.count; index--;) {
+    Region& region = *regions.items[index];
+    if (region.owner == Owner::library)
+      drop_cells(region), region.unwritten_since = 0;
+    else
+      remove_region(region.address);
+  }
   next_address = FIRST_ADDRESS;
 }
 

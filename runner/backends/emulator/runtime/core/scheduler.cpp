@@ -52,7 +52,7 @@ Cluster* make_cluster() {
     for (u32 slot = 0; slot < launch->shared_count; ++slot) {
       const SharedVariable& variable = launch->shared[slot];
       each.shared[slot] = {variable.address, variable.bytes, zeroed<u8>(variable.bytes),
-                           variable.name,    Owner::block,   true};
+                           variable.name,    Owner::block,   bool(launch->watches_shared)};
     }
   }
   return cluster;

@@ -14,6 +14,10 @@ TensorMap map_at(Site site, u64 address, u32 rank, const s32* corner, u32 box) {
   }
   if (rank != map.rank)
     fail(Failure::crashed, site, "illegal instruction: a copy of %u dims with a tensor map of %u", rank, map.rank);
+  u64 strides = map.address;
+  for (u32 dim = 1; dim < rank; ++dim) strides |= map.strides[dim - 1];
+  if (strides % PIECE_BYTES)
+    fail(Failure::wrong, site, "uses a tensor map whose address or strides are no multiples of 16 bytes");
   if (box % BOX_ALIGNMENT)
     fail(Failure::crashed, site, "misaligned address: a box in shared memory starts at a multiple of 128 bytes");
   if (corner[0] * map.element_bytes % PIECE_BYTES)
@@ -26,7 +30,8 @@ TensorMap map_at(Site site, u64 address, u32 rank, const s32* corner, u32 box) {
 template <class Visit>
 u32 for_each_piece(const TensorMap& map, const s32* corner, u32 box, Visit visit) {
   const u32 row_bytes = map.box[0] * map.element_bytes, pitch = larger(row_bytes, map.swizzle);
-  const u32 rows = map.box[1] * map.box[2] * map.box[3] * map.box[4];
+  u32 rows = 1;
+  for (u32 dim = 1; dim < map.rank; ++dim) rows *= map.box[dim];
   const s64 tensor_row_bytes = (s64(map.last[0]) + 1) * map.element_bytes;
   for (u32 row = 0; row < rows; ++row) {
     u64 start = map.address;
@@ -64,6 +69,27 @@ EMU_EXPORT void emu_load_tensor(Site site, u64 address, u32 rank, const s32* cor
     const auto there = [&](u32 own) { return own % (1 << RANK_SHIFT) + ((receiver + 1) << RANK_SHIFT); };
     load(there(box), there(mbarrier));
   });
+}
+
+EMU_EXPORT void emu_replace_in_tensor_map(Site site, u64 address, u32 field, u32 dim, u64 value) {
+  // By the number that PTX gives a type.
+  constexpr u32 ELEMENT_BYTES[] = {1, 2, 4, 4, 8, 8, 2, 4, 4, 8, 2, 4, 4};
+  TensorMap& map = *reinterpret_cast<TensorMap*>(locate(address, sizeof map, site << SITE_SHIFT | WRITE).host);
+  strcpy(map.mark, "tensor");
+  if (dim >= MOST_DIMS - (field == MAP_GLOBAL_STRIDE)) return;
+  switch (field) {
+    case MAP_GLOBAL_ADDRESS: map.address = value; return;
+    case MAP_RANK: map.rank = value + 1; return;
+    case MAP_BOX_DIM: map.box[dim] = value; return;
+    case MAP_GLOBAL_DIM: map.last[dim] = value - 1; return;
+    case MAP_GLOBAL_STRIDE: map.strides[dim] = value; return;
+  }
+  if (field == MAP_ELEMTYPE && value < sizeof ELEMENT_BYTES / sizeof(u32))
+    map.element_bytes = ELEMENT_BYTES[value];
+  else if (field == MAP_SWIZZLE_MODE && value < 4)
+    map.swizzle = value ? 16 << value : 0;
+  else if (value != (field == MAP_ELEMENT_STRIDE))
+    emu_lacks(site, "tensor maps that interleave, skip or pack elements, or fill with NaN");
 }
 
 EMU_EXPORT void emu_store_tensor(Site site, u64 address, u32 rank, const s32* corner, u32 box) {

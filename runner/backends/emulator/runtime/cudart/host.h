@@ -24,7 +24,9 @@ struct KernelFacts {
 
 constexpr int ABANDON = -1, DEFAULT_SHARED_BYTES = 48 * 1024;
 
-inline const Host& host() { return *static_cast<const Host*>(emu_host); }
+// Several libraries may be loaded at once. Each keeps the one that was set while it loaded.
+inline const void* own_host;
+inline const Host& host() { return *static_cast<const Host*>(own_host ?: emu_host); }
 
 // errors.cpp: keeps it as the last error, or leaves the call.
 cudaError_t noted(int error);

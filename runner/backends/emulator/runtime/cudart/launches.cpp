@@ -59,6 +59,8 @@ Symbol* registered(const void* handle) {
 
 extern "C" {
 
+EMU_EXPORT void emu_keep_host() { own_host = emu_host; }
+
 void** __cudaRegisterFatBinary(void*) {
   static void* handle;
   return &handle;
