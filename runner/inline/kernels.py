@@ -90,6 +90,8 @@ def name_of(function: object) -> str:
         return re.sub(r"\W.*", "", function.rpartition(":")[2], flags=re.DOTALL)
     if isinstance(function, partial):
         return name_of(function.func)
+    if type(function).__name__ == "CustomOpDef":
+        return str(vars(function)["_name"])
     return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
 
 

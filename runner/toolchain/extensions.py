@@ -1,6 +1,8 @@
 """Compiles against PyTorch: an extension's sources, each as a unit of its own, into one library."""
 
+import os
 import re
+import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,7 +14,7 @@ from runner.spec.hardware.device import Target
 from runner.spec.plan import Build
 from runner.toolchain import sources
 from runner.toolchain.binary import MANIFEST, Module, write_manifest
-from runner.toolchain.cache import cached, dependencies, own_files
+from runner.toolchain.cache import cached, dependencies, files_read, own_files
 from runner.toolchain.compilers import require_host_compiler
 from runner.toolchain.flags import flags_for, named_files
 from runner.toolchain.nvcc import Linker, WithTheToolkit, keep_only
@@ -21,7 +23,7 @@ from runner.toolchain.toolkits import choose_toolkit
 from runner.toolchain.unit import address_of, blame, further_units, unit_of, write_unit
 
 HEADERS = Path(__file__).with_name("torch_headers")
-_LIBRARY = "unit.so"
+_OBJECT, _PRINTED, _LIBRARY = "unit.o", "printed.txt", "unit.so"
 _ABI = "-D_GLIBCXX_USE_CXX11_ABI={:d}"
 _FOR_CUDA = re.compile(r"(ATen|c10)/cuda/(CUDA(Context|ContextLight|Guard|Stream|Exception|Functions)|Exceptions)\.h")
 
@@ -92,39 +94,54 @@ def compile_extension(extension: Extension, has_cxx11_abi: bool, target: Target,
     if not (PYTHONS_HEADERS / "Python.h").exists():
         raise Skipped("a PyTorch extension needs Python's headers (on Debian: apt install python3-dev)")
     units = dict(extension.units)
-    texts = [*units.values(), *sources.with_headers(extension.files, extension.include).values()]
+    included = list(sources.with_headers(extension.files, extension.include).values())
     common = [f"-DTORCH_EXTENSION_NAME={extension.name}", "-DTORCH_API_INCLUDE_EXTENSION_H", f"-I{HEADERS}"]
     common += ["-Istand_ins", "-include", "as_if_cuda.h"] if stand_in else []
     common += [_ABI.format(has_cxx11_abi), *torch.include_flags, f"-I{toolkit.headers}"]
     asked = [word for flag in extension.nvcc_flags for word in flag.split()]
     nvcc_flags = [*toolkit.flags, *NVCC_FLAGS, *flags_for(asked, target.cc, toolkit.archs, torch.standard).words]
-    host_flags = [torch.standard, *(word for flag in extension.host_flags for word in flag.split())]
+    nvcc_flags.append("-Xcompiler=-fPIC,-fno-gnu-unique")
+    host_flags = [
+        torch.standard,
+        "-fPIC",
+        "-fno-gnu-unique",
+        *(word for flag in extension.host_flags for word in flag.split()),
+    ]
     link_flags = [word for flag in extension.link_flags for word in flag.split()]
     libraries = [flag[2:] for flag in link_flags if flag.startswith("-l")]
     link = ["-shared", "--no-device-link", f"-L{torch.folder}/lib", "-lc10", "-ltorch_cpu", "-ltorch", "-ltorch_python"]
     link += [] if stand_in else ["-lc10_cuda", "-ltorch_cuda"]
     link += [f"-Xcompiler={flag}" if flag[:2] in ("-W", "-f") else flag for flag in link_flags if flag[:2] != "-l"]
 
-    def compile_unit(folder: Path, name: str) -> str:
-        rest = [*common, "-c", write_unit(folder, name, units[name]), "-o", f"{name}.o", "-MD", "-MF", f"{name}.d"]
-        if name.endswith(".cu"):
-            own = [*nvcc_flags, "-Xcompiler=-fPIC,-fno-gnu-unique", "-Xptxas=-v", "--keep"]
-            return toolkit.nvcc.run([*own, *rest], folder, extension.include)
-        return compiler.run([*host_flags, "-fPIC", "-fno-gnu-unique", *rest], folder, extension.include)
+    recipe = [toolkit.fingerprint, compiler.version, torch.version, source_digest(HEADERS), *common, *included]
+    recipe += map(str, extension.include)
 
-    def compile_into(folder: Path) -> list[Path]:
-        _write_stand_ins(folder / "stand_ins", texts)
-        with ThreadPoolExecutor() as pool:
-            output = "".join(pool.map(lambda name: compile_unit(folder, name), units))
-        objects = [f"{name}.o" for name in units]
-        further = linker.arguments(toolkit, libraries, [folder / name for name in objects])
-        toolkit.nvcc.run([*toolkit.flags, *objects, *link, *further, "-o", _LIBRARY], folder)
-        read = [path for name in units for path in dependencies(folder / f"{name}.d", toolkit.headers)]
-        write_manifest(folder / _LIBRARY, (), (), (), output)
-        keep_only(folder, _LIBRARY, MANIFEST, *units)
-        linked = named_files(link_flags, (), ())
-        return own_files([*read, *linked], [torch.folder, PYTHONS_HEADERS, HEADERS, *toolkit.library_folders])
+    def compiled(name: str) -> Path:
+        flags = [*nvcc_flags, "-Xptxas=-v", "--keep"] if name.endswith(".cu") else host_flags
 
-    recipe = [toolkit.fingerprint, compiler.version, torch.version, source_digest(HEADERS), *texts, *units]
-    recipe += [*common, *nvcc_flags, *host_flags, *link, *linker.recipe(toolkit, libraries)]
-    return Module.read(cached([*recipe, *map(str, extension.include)], compile_into)[0] / _LIBRARY)
+        def compile_into(folder: Path) -> list[Path]:
+            _write_stand_ins(folder / "stand_ins", [units[name], *included])
+            rest = [*common, "-c", write_unit(folder, name, units[name]), "-o", _OBJECT, "-MD", "-MF", "unit.d"]
+            tool = toolkit.nvcc if name.endswith(".cu") else compiler
+            (folder / _PRINTED).write_text(tool.run([*flags, *rest], folder, extension.include))
+            read = dependencies(folder / "unit.d", toolkit.headers, torch.folder, PYTHONS_HEADERS, HEADERS)
+            keep_only(folder, _OBJECT, _PRINTED, name)
+            return read
+
+        return cached([*recipe, *flags, name, units[name]], compile_into)[0]
+
+    def link_into(folder: Path) -> list[Path]:
+        for at, part in enumerate(parts):
+            for file in (part / _OBJECT, *part.glob("*.ptx")):
+                shutil.copyfile(file, folder / f"{at}{file.suffix}")
+        objects = sorted(folder.glob("*.o"))
+        further = linker.arguments(toolkit, libraries, objects)
+        toolkit.nvcc.run([*toolkit.flags, *(file.name for file in objects), *link, *further, "-o", _LIBRARY], folder)
+        write_manifest(folder / _LIBRARY, (), (), (), "".join((part / _PRINTED).read_text() for part in parts))
+        keep_only(folder, _LIBRARY, MANIFEST)
+        linked = own_files(named_files(link_flags, (), ()), [torch.folder, *toolkit.library_folders])
+        return [*(path for part in parts for path in files_read(part)), *linked]
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        parts = list(pool.map(compiled, units))
+    return Module.read(cached([*map(str, parts), *link, *linker.recipe(toolkit, libraries)], link_into)[0] / _LIBRARY)

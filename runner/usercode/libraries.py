@@ -218,6 +218,7 @@ def emulate_cuda() -> None:
     os.environ.pop("TRITON_INTERPRET", None)
     actions: dict[str, _Adapt] = {
         "torch": _emulate_torch,
+        "torch._dynamo": _compile_nothing,
         "torch.utils.cpp_extension": extensions.build_for_the_emulator,
         "triton": _emulate_triton,
         "triton.runtime.autotuner": partial(autotuning.follow_autotuners, can_time=False),
@@ -231,6 +232,12 @@ def _emulate_torch(_: ModuleType) -> None:
     from runner.usercode.emulated.torch_cuda import emulate_torch
 
     emulate_torch()
+
+
+def _compile_nothing(_: ModuleType) -> None:
+    from runner.usercode.emulated.torch_cuda import compile_nothing
+
+    compile_nothing()
 
 
 class _Refusing:

@@ -16,6 +16,7 @@ from contextvars import ContextVar
 from functools import lru_cache
 from importlib.machinery import ExtensionFileLoader
 from pathlib import Path
+from pkgutil import resolve_name
 from types import BuiltinFunctionType, CodeType, ModuleType
 from typing import Any
 
@@ -35,11 +36,13 @@ _registering = threading.Lock()
 
 
 def pickled(function: object, name: str) -> bytes:
-    """Two pickles, one after the other: the source lines and the settings that the function needs, and the function."""
+    """Pickles, one after another: the source lines and settings that the function needs, itself, and its operators."""
     with _scripts_by_value(), io.BytesIO() as file:
         pickler = _Pickler(file)
         try:
             pickler.dump(function)
+            # torch.ops finds an operator by its name, so nothing in the function leads to it.
+            pickler.dump([operator for operator in _own_operators() if operator._name in pickler.names])
         except Exception as error:
             remedy = "let the function make that itself, or put it in a file and give 'file.py:function'"
             raise ConfigError(f"{name} cannot be sent to the worker ({error}): {remedy}") from None
@@ -82,18 +85,51 @@ def _is_a(value: object, library: str, *names: str) -> bool:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """`files` are those of the code that it has sent. A notebook's cells are on no disk."""
+    """`files` and `names` are those of the code that it has sent. A notebook's cells are on no disk."""
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
         self.files: set[str] = set()
+        self.names: set[str] = set()
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType):
             self.files |= set() if is_installed(value.co_filename) else {value.co_filename}
+            self.names |= _names_in(value)
             # cloudpickle may drop the file's name. marshal's bytes vary with reference counts, unless of a new copy.
             return marshal.loads, (marshal.dumps(marshal.loads(marshal.dumps(value))),)
-        return _of_extension(value) or _of_triton(value) or _of_torch(value) or super().reducer_override(value)
+        ways = _of_extension, _of_triton, _of_torch, _by_name
+        return next(filter(None, (way(value) for way in ways)), None) or super().reducer_override(value)
+
+
+def _names_in(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*(_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+
+
+def _own_operators() -> list[Any]:
+    defined = getattr(sys.modules.get("torch._library.custom_ops"), "OPDEFS", {}).values()
+    return [operator for operator in defined if not is_installed(inspect.getfile(operator._init_fn))]
+
+
+def _of_operator(operator: Any) -> tuple[Any, ...]:
+    """Its parts may refer to it, so they come as its state."""
+    if operator not in _own_operators():
+        return getattr, (sys.modules[operator._init_fn.__module__], operator._init_fn.__name__)
+    kernels = {
+        device: inspect.getclosurevars(inspect.unwrap(kernel)).nonlocals["fn"]
+        for device, kernel in operator._backend_fns.items()
+    }
+    parts = {
+        name: getattr(operator, name) for name in ("_init_fn", "_abstract_fn", "_setup_context_fn", "_backward_fn")
+    }
+    return (
+        type(operator),
+        (operator._namespace, operator._name, operator._schema, None),
+        (kernels, parts),
+        None,
+        None,
+        with_parts,
+    )
 
 
 def _of_extension(value: Any) -> tuple[Any, ...] | None:
@@ -105,6 +141,19 @@ def _of_extension(value: Any) -> tuple[Any, ...] | None:
         owners = filter(_is_own_extension, [entered] if entered else gc.get_objects())
         if owner := next((owner for owner in owners if getattr(owner, value.__name__, None) is value), None):
             return getattr, (owner, value.__name__)
+    return None
+
+
+def _by_name(value: Any) -> tuple[Any, ...] | None:
+    """For what a package holds where pickle does not look: modules of its own classes, and classes that it renamed."""
+    if isinstance(value, ModuleType) and type(value) is not ModuleType:
+        return resolve_name, (next((name for name, own in sys.modules.items() if own is value), value.__name__),)
+    if _is_a(value, "torch.", "OpOverloadPacket", "OpOverload"):
+        return resolve_name, (f"torch.ops.{value}",)
+    if isinstance(value, type) and type(value).__module__.startswith(("pybind11", "nanobind")):
+        homes = [name for name in sys.modules if name.partition(".")[0] == value.__module__.partition(".")[0]]
+        names = (f"{home}:{name}" for home in homes for name, own in vars(sys.modules[home]).items() if own is value)
+        return (resolve_name, (name,)) if (name := next(names, None)) else None
     return None
 
 
@@ -127,6 +176,8 @@ def _of_torch(value: Any) -> tuple[Any, ...] | None:
             type(value) is not torch.Tensor,
             value.requires_grad,
         )
+    if _is_a(value, "torch.", "CustomOpDef"):
+        return _of_operator(value)
     if _is_a(value, "torch.", "OptimizedModule"):
         return _compiled(value._orig_mod, value.dynamo_ctx)
     if inspect.isfunction(value) and hasattr(value, "get_compiler_config") and "self" in value.__code__.co_freevars:
@@ -148,6 +199,8 @@ def _compiled(original: object, context: Any) -> tuple[Any, ...]:
 
 
 _device = ContextVar[str]("device")
+# PyTorch forgets one that nothing refers to.
+_operators: dict[str, Any] = {}
 
 
 def remember_source(file: str, lines: list[str]) -> None:
@@ -162,7 +215,8 @@ def unpickled(pickled: bytes, device: str) -> Any:
     for name, lines in sources.items():
         remember_source(name, lines)
     _device.set(device)
-    function = pickle.load(file)
+    function = (unpickler := pickle.Unpickler(file)).load()
+    _operators.update({operator._qualname: operator for operator in unpickler.load()})
     adopt_settings(settings)
     return function
 
@@ -172,6 +226,13 @@ def tensor(array: Array, order: Order, is_parameter: bool, needs_grad: bool) -> 
 
     made = restored(tensor_of(array.transpose(order).copy()).to(_device.get()), order)
     return torch.nn.Parameter(made, needs_grad) if is_parameter else made.requires_grad_(needs_grad)
+
+
+def with_parts(operator: Any, state: tuple[dict[str | None, Any], dict[str, Any]]) -> None:
+    kernels, parts = state
+    vars(operator).update(parts)
+    for device, kernel in kernels.items():
+        operator.register_kernel(device, kernel)
 
 
 def triton_kernel(function: Callable[..., Any], options: dict[str, Any]) -> Any:

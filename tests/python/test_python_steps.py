@@ -88,7 +88,7 @@ def test_triton(anywhere):
     anywhere.python_kernel(TRITON)
     rows = anywhere.ways("right", "unmasked", "autotuned", "odd_block")
     assert statuses(rows) == {"right": "ok", "unmasked": "wrong", "autotuned": "ok", "odd_block": "error"}
-    assert "written past the end" in rows["unmasked"].message and "power of 2" in rows["odd_block"].message
+    assert "past the end" in rows["unmasked"].message and "power of 2" in rows["odd_block"].message
     assert rows["autotuned"].depends_on.tolist() == ["k.py", "k_steps.py"]
     rows = anywhere.sweep(**{"kernel.steps.0.python": "k_steps.py:by_block"}, block=[64, 128], dtype=["f16", "bf16"])
     assert_ok(*rows)
@@ -133,11 +133,10 @@ def test_a_missing_library_is_skipped_and_a_missing_helper_is_not(project):
     assert rows["library"].message == "tilelang is not installed: pip install tilelang"
 
 
-def test_what_needs_a_gpu_is_skipped_without_one(project, monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    project.python_kernel("def right(x, y): return 2 * x.cuda()")
+def test_what_needs_a_gpu_is_skipped_without_one(project):
+    project.python_kernel("def right(x, y): torch.cuda.CUDAGraph()")
     row = project.run()
-    assert row.status == "skipped" and "needs a GPU" in row.message
+    assert row.status == "skipped" and "needs a GPU" in row.message and "CUDA graph" in row.message
 
 
 def test_compiling_does_not_count_against_the_timeout_but_a_pass_does(project):
@@ -170,9 +169,9 @@ def test_a_reference_on_the_gpu_gets_tensors_and_no_tf32(anywhere):
         torch.backends.cuda.matmul.allow_tf32 = True
         def reference(x):
             assert not (torch.backends.cuda.matmul.allow_tf32 or torch.backends.cudnn.allow_tf32)
-            assert x.device.type == DEVICE
+            assert x.device.type == "cuda"
             return x.mul_(2)
-    """.replace("DEVICE", repr("cuda" if anywhere.backend == "cuda" else "cpu"))
+    """
     anywhere.kernel(DOUBLE, reference, reference_on="gpu")
     row = anywhere.run()
     assert_ok(row)

@@ -108,11 +108,16 @@ def _on_the_host(tensor: Any, original: Any) -> Any:
     return _marked(tensor.clone() if tensor is original and _is_on_the_device(tensor) else tensor, Place.HOST)
 
 
+def _default_device() -> object:
+    modes = reversed(torch.overrides._get_current_function_mode_stack())
+    return next((mode.device for mode in modes if isinstance(mode, torch.utils._device.DeviceContext)), None)
+
+
 def _factory(original: Callable[..., Any], follows_the_default: bool) -> Callable[..., Any]:
     @wraps(original)
     def make(*args: Any, **kwargs: Any) -> Any:
         device = kwargs.get("device")
-        if names_cuda(torch.utils._device.CURRENT_DEVICE if device is None and follows_the_default else device):
+        if names_cuda(_default_device() if device is None and follows_the_default else device):
             use_the_emulators_memory()
             return _on_the_device(original(*args, **kwargs | {"device": "cpu"}))
         is_pinned = kwargs.pop("pin_memory", False)

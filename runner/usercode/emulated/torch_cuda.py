@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial, wraps
+from traceback import walk_stack
 from types import SimpleNamespace
 from typing import Any, Self
 
@@ -95,7 +96,6 @@ def _for_users(original: Callable[..., Any], stand_in: Callable[..., Any]) -> Ca
     def either(*args: Any, **kwargs: Any) -> Any:
         return (stand_in if is_called_by_user() else original)(*args, **kwargs)
 
-    either.__module__ = "torch.cuda"
     return either
 
 
@@ -144,6 +144,17 @@ def _cuda_operators_on_the_cpu() -> None:
         return None
 
     torch.library.Library.impl = register
+
+
+def _is_in_compiled_code() -> bool:
+    frames = (frame for frame, _ in walk_stack(None) if frame.f_globals.get("__name__") == "torch._dynamo.eval_frame")
+    return (nearest := next(frames, None)) is not None and "Disable" not in type(nearest.f_locals.get("self")).__name__
+
+
+def compile_nothing() -> None:
+    """torch.compile would see through the pretence, and compile other branches, for the CPU, than a GPU runs."""
+    torch.compiler.set_stance("force_eager")
+    torch.compiler.is_compiling = _for_users(torch.compiler.is_compiling, _is_in_compiled_code)
 
 
 def emulate_torch() -> None:

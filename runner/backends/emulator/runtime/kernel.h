@@ -77,6 +77,8 @@ void* emu_read(u64 address, u32 access);
 void emu_write(u64 address, u32 access, u64 low, u64 high);
 void emu_fence(u32 beyond_cluster, u32 acquires, u32 releases);
 u32 emu_space_of(u64 address);
+// The whole address of a parameter, given at least its low 32 bits.
+u64 emu_parameter_at(u64 address);
 // The function's local memory, which it holds until emu_leave.
 u64 emu_enter(Site site, u32 bytes, u32 alignment);
 void emu_leave(u64 locals);

@@ -94,11 +94,14 @@ def _store(op: Op) -> str:
 
 
 def _convert_address(op: Op) -> str:
-    """Only shared memory has addresses of its own."""
+    """Only shared memory has addresses of its own. A parameter's is the host's."""
     leaves_generic, space, kind = op.take("to"), op.take_space(), op.need("u32 u64")
     [address] = op.sources(kind, 1)
     if space == "SHARED":
         address = f"(u32){address}" if leaves_generic else f"SHARED_WINDOW + (u32){address}"
+    if space == "PARAM" and not leaves_generic:
+        # It may have passed through 32 bits, as it can on a GPU.
+        address = f"emu_parameter_at({address})"
     return op.write(0, kind, address)
 
 

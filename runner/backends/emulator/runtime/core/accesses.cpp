@@ -110,6 +110,11 @@ Place locate(u64 address, u64 bytes, u32 access) { return found(address, bytes, 
 
 EMU_EXPORT u32 emu_space_of(u64 address) { return is_shared(address) ? SHARED : is_local(address) ? LOCAL : GLOBAL; }
 
+EMU_EXPORT u64 emu_parameter_at(u64 address) {
+  const u64 first = u64(launch->parameters);
+  return address >> 32 ? address : first + u32(address - first);
+}
+
 EMU_EXPORT u32 emu_slot_at(u32 offset) {
   for (u32 slot = 1; slot < launch->shared_count; ++slot) {
     if (offset - launch->shared[slot].address % (1 << SLOT_SHIFT) < launch->shared[slot].bytes) return slot;
