@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
@@ -11,10 +12,12 @@ from typing import Any
 import pandas as pd
 
 from runner.analysis import checks
+from runner.analysis.selection import with_baselines
 from runner.backends.cuda.discovery import gpu_expected
 from runner.config.request import build_request
 from runner.files.paths import typed_path
-from runner.inline.kernels import Code, bench_keys, overrides_of
+from runner.inline.functions import Candidates, Code, bench_keys, call_of_bench
+from runner.inline.kernels import overrides_of
 from runner.results import schema, store
 from runner.results.row import Row
 from runner.spec.errors import ConfigError
@@ -49,12 +52,16 @@ def run(**keys: Any) -> pd.DataFrame:
     return _frame(_drain(execute(_request(keys, sweeping=False)))[0])
 
 
-def bench(function: Code, inputs: Code, reference: Code | None = None, **keys: Any) -> pd.DataFrame:
-    """Verifies and times a function: `bench(ModelNew(), inputs=get_inputs, reference=Model())`. Returns one row.
+def bench(function: Candidates, inputs: Code, reference: Code | None = None, **keys: Any) -> pd.DataFrame:
+    """Verifies and times a function: `bench(ModelNew(), inputs=get_inputs, reference=Model())`. Returns the rows.
 
-    `inputs` returns the arguments, as a list or a dict. `keys` are those of `run`, and fields such as `tolerance`.
+    `inputs` returns the arguments, as a list or a dict. `keys` are those of `sweep`, and fields such as `backward`.
+    `function` may be a dict of candidates by name. With a `baseline`, the column `vs_baseline` has each one's speed-up.
     """
-    return run(**bench_keys(function, inputs, reference, keys))
+    request = _request(bench_keys(function, inputs, reference, keys), sweeping=True)
+    table = schema.to_table(_drain(execute(request))[0])
+    frame: pd.DataFrame = with_baselines(table, table) if keys.get("baseline") else table.to_pandas()
+    return frame
 
 
 def emulate_cuda() -> None:
@@ -85,15 +92,29 @@ def tune(budget: float = tuning.DEFAULT_BUDGET_S, objective: str = TIME, **keys:
     return _frame([row for row, _ in placings]).assign(**columns)
 
 
-def check(budget: float = checking.DEFAULT_BUDGET_S, **keys: Any) -> pd.DataFrame:
+def check(
+    function: Candidates | None = None,
+    inputs: Code | None = None,
+    reference: Code | None = None,
+    *,
+    budget: float = checking.DEFAULT_BUDGET_S,
+    **keys: Any,
+) -> pd.DataFrame:
     """Searches for sizes and inputs that break a kernel: `check(kernel="mine")`. Returns the points tried.
 
+    For a function, it takes the arguments of `bench`, and tries other layouts too.
     Raises CheckFailed with the shrunk failures, which are stored, and ConfigError if nothing could be verified.
     """
     __tracebackhide__ = True  # pytest then points at the user's line
-    request = _request(keys, sweeping=True)
-    reports = list(checking.check(request, parse_budget(budget), _log_notice))
+    if function is not None or inputs or reference:
+        if not (function is not None and inputs and (reference or keys.get("check"))):
+            raise ConfigError("check takes kernel=, or else a function with its inputs= and its reference=")
+        keys = bench_keys(function, inputs, reference, keys, for_check=True)
+    reports = list(checking.check(_request(keys, sweeping=True), parse_budget(budget), _log_notice))
     if faults := [fault for report in reports for fault in report.faults]:
+        for fault in faults if function is not None else ():
+            row = fault.smallest.row
+            row["command"] = call_of_bench(sys._getframe(1), checks.keys_of(fault), row["kernel"])
         texts = (
             "\n  ".join([f"{fault.smallest.row['status']}  {checks.heading(fault)}", *checks.details(fault)])
             for fault in faults

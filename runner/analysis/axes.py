@@ -34,7 +34,7 @@ def _varied(frame: pd.DataFrame, columns: list[object]) -> list[str]:
 def label(columns: list[str], values: tuple[object, ...]) -> str:
     """Such as `sum, float32, block 256`."""
     shown = ((column, wording.value(column, held)) for column, held in zip(columns, values, strict=True))
-    named = ("kernel", "dtype", "cache", "init", "data", "tag", "overrides")
+    named = ("kernel", "dtype", "cache", "init", "data", "layout", "tag", "overrides")
     return ", ".join(
         text if column in named else f"{wording.title(column)} {text}" for column, text in shown if text != "-"
     )

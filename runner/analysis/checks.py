@@ -21,7 +21,28 @@ def heading(fault: Fault) -> str:
     return wording.point(fault.smallest.row) + ("" if fault.is_shrunk else "  (no time was left to shrink it)")
 
 
+def keys_of(fault: Fault) -> dict[str, Any]:
+    """Those that a check of a function varies, as a Python call takes them. None stands for the default."""
+    point = fault.smallest.point
+    return {
+        "size": point.size and (point.size if len(point.size) > 1 else point.size[0]),
+        "dtype": point.dtype and point.dtype.value,
+        "init": point.init,
+        "layout": point.layout,
+        "seed": point.seed or None,
+        "params": dict(point.params) or None,
+        "sanitize": point.sanitize or None,
+    }
+
+
 def advice(fault: Fault) -> str:
+    if fault.is_of_a_function:
+        if fault.smallest.point.layout:
+            return "if the function is not meant for such a layout, let it assert that, or call .contiguous()"
+        if fault.needs_inputs:
+            return "if the function is not meant for such values, give check init=None"
+        conditions = " and ".join(fault.requirement)
+        return conditions and f"if the function is not meant for such sizes, let it assert {conditions}"
     if fault.requirement:
         conditions = ", ".join(fault.requirement)
         return f"if the kernel is not meant for such points, say so in its YAML with require: [{conditions}]"
@@ -53,6 +74,7 @@ def coverage(report: CheckReport) -> str:
             if values[1:]
         ),
         _listed("inputs ", _distinct(trial.row["init"] if trial.point.init else "its own" for trial in report.passed)),
+        _listed("layouts ", _distinct(point.layout and point.layout.partition(":")[0] for point in passed)),
         f"{sanitized:,} under compute-sanitizer" if report.passed[0].row["backend"] == "cuda" else "",
     ]
     return f"{wording.counted(len(passed), 'point')} in {report.seconds:.0f} s: {'; '.join(filter(None, parts))}"
@@ -86,6 +108,8 @@ def why_unverified(report: CheckReport) -> str:
 
 def _reason(tried: Tried) -> str:
     """Without its advice."""
+    if tried.is_declined:
+        return "the function or its inputs refuse them"
     if tried.was_refused:
         return "they do not compile, or an expression has no value"
     return str(tried.row["message"]).splitlines()[0].split(": ")[0]

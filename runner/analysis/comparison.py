@@ -1,6 +1,7 @@
 """Pairs two sets of rows and says which points got worse. docs/analysis.md gives the rule."""
 
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -10,7 +11,7 @@ from runner.analysis import wording
 from runner.analysis.selection import identities, identity_columns, latest_of_each
 from runner.analysis.tables.table import Table
 from runner.results import store
-from runner.results.row import Row
+from runner.results.row import Row, problem_of
 
 # The chance, over all the pairs together, of calling a difference clear when there is none.
 _FALSE_ALARMS = 0.05
@@ -86,7 +87,9 @@ def _cells(pair: Pair, with_device: bool) -> list[str]:
     before, after = pair.before, pair.after
     reasons = {Change.BROKEN: after["message"], Change.UNCLEAR: "within the noise: raise timing.samples, or size"}
     return [
-        wording.point(after) + (f"  on {after['device']}" if with_device else ""),
+        f"{before['kernel']} -> " * (before["kernel"] != after["kernel"])
+        + wording.point(after)
+        + (f"  on {after['device']}" if with_device else ""),
         *(wording.time(row) if row["time_ms"] else row["status"] for row in (before, after)),
         f"{after['time_ms'] / before['time_ms'] - 1:+.1%}" if before["time_ms"] and after["time_ms"] else "",
         pair.change.value,
@@ -98,7 +101,9 @@ def compare(before: pa.Table, after: pa.Table, threshold: Threshold) -> PairedRu
     before, after = latest_of_each(before), latest_of_each(after)
     rows = wording.labelled([*store.rows_of(before), *store.rows_of(after)])
     points = list(zip(identities(identity_columns(before, after)), rows, strict=True))
-    first, second = dict(points[: len(before)]), dict(points[len(before) :])
+    first, second = dict[Hashable, Row](points[: len(before)]), dict[Hashable, Row](points[len(before) :])
+    if not first.keys() & second.keys() and (rivals := _by_problem(list(first.values()), list(second.values()))):
+        first, second = rivals
     both = [(row, second[point]) for point, row in first.items() if point in second]
     # Bonferroni's rule: many pairs are many chances to be unlucky.
     level = _FALSE_ALARMS / max(sum(bool(old["time_ms"] and new["time_ms"]) for old, new in both), 1)
@@ -107,6 +112,15 @@ def compare(before: pa.Table, after: pa.Table, threshold: Threshold) -> PairedRu
         [row for point, row in first.items() if point not in second],
         [row for point, row in second.items() if point not in first],
     )
+
+
+def _by_problem(*sides: list[Row]) -> list[dict[Hashable, Row]]:
+    """For two kernels of a family, one on each side: each one's fastest row at each problem. Otherwise empty."""
+    kernels = [{(row["family"], row["kernel"]) for row in rows} for rows in sides]
+    if kernels[0] & kernels[1] or any(len(dict(own)) < len(own) for own in kernels):
+        return []
+    slowest_first = (sorted(rows, key=lambda row: (row["status"] == "ok", -(row["time_ms"] or 0))) for rows in sides)
+    return [{problem_of(row): row for row in rows} for rows in slowest_first]
 
 
 def _change(before: Row, after: Row, threshold: Threshold, level: float) -> Change:

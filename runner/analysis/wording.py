@@ -76,6 +76,7 @@ def point(row: Row) -> str:
         row.get("cache") != "PREFER_NONE" and row.get("cache"),
         row["stream"] and "stream",
         row.get("init") != "uniform" and row.get("init"),
+        row.get("layout"),
         row["seed"] and f"seed {row['seed']}",
         row["l2"] != "cold" and f"{row['l2']} L2",
         row["batch"] > 1 and f"batch {row['batch']}",
@@ -147,6 +148,6 @@ def verdict(row: Row) -> str:
     if row["max_abs_err"] == 0:
         return "exact match with the reference"
     if row.get("tolerance_used") is None:
-        return f"matches the reference: off by {row['max_abs_err']:.1e} at most"
+        return f"matches the reference: largest absolute error {row['max_abs_err']:.1e}"
     used = percentage(row["tolerance_used"])
-    return f"matches the reference: {used} of the tolerance used, off by {row['max_abs_err']:.1e} at most"
+    return f"matches the reference: {used} of the tolerance used, largest absolute error {row['max_abs_err']:.1e}"

@@ -100,14 +100,14 @@ class Library:
 @contextmanager
 def keeping_dependencies(library: Path) -> Iterator[None]:
     """Whatever loading `library` brings with it stays when that is closed: cuBLAS takes long to start again."""
-    before = _mapped_libraries()
+    before = mapped_libraries()
     yield
-    for path in _mapped_libraries() - before - {str(library.resolve())}:
+    for path in mapped_libraries() - before - {str(library.resolve())}:
         with suppress(OSError):
             ctypes.CDLL(path, os.RTLD_NOLOAD | os.RTLD_NODELETE)
 
 
-def _mapped_libraries() -> set[str]:
+def mapped_libraries() -> set[str]:
     lines = os.fsdecode(Path("/proc/self/maps").read_bytes()).splitlines()
     return {line.split(maxsplit=5)[-1] for line in lines if " r-xp " in line}
 

@@ -1,4 +1,4 @@
-"""Kernels that a Python call describes: as a dict, or as the function that `runner.bench` is given."""
+"""Kernels that a Python call describes: as a dict of the YAML's fields."""
 
 import inspect
 import itertools
@@ -14,11 +14,10 @@ from runner.config.composer import Composer
 from runner.config.kernel_files import Given, KernelFiles
 from runner.config.overrides import Overrides
 from runner.inline.places import place_of
-from runner.spec.errors import ConfigError, abbreviated, suggestion
+from runner.spec.errors import ConfigError, abbreviated
 from runner.spec.kernel import Kernel
 from runner.spec.language.fields import listed
 from runner.spec.plan import Function
-from runner.spec.settings import GROUPS, KEYS
 from runner.sweep.provenance import to_yaml
 from runner.usercode.calls import signature_of
 from runner.usercode.pickling import pickled
@@ -27,10 +26,12 @@ _NAMING_STEPS = ("python", "launch", "call")
 
 
 class InlineKernel:
-    """Its functions are pickled as they are when it is made."""
+    """Its functions are pickled as they are when it is made, unless they are among the `known`, which go by id."""
 
-    def __init__(self, described: Mapping[str, Any], is_bench: bool = False) -> None:
-        self._folder, self._is_bench = Path.cwd(), is_bench
+    def __init__(
+        self, described: Mapping[str, Any], is_bench: bool = False, known: dict[int, Given] | None = None
+    ) -> None:
+        self._folder, self._is_bench, self._known = Path.cwd(), is_bench, {} if known is None else known
         self._given: dict[str, Given] = {}
         self._fields = self._plain(described)
         name, step = self._fields.pop("name", None), _first_step(described)
@@ -60,8 +61,13 @@ class InlineKernel:
         name = name_of(function)
         if inspect.isclass(function):
             raise ConfigError(f"{name} is a class: give an instance, as in {name}()")
-        placeholder = _unused(f"<function {name}", self._given, ">")
-        self._given[placeholder] = Given(Function(self._folder, name, pickled(function, name)), signature_of(function))
+        if id(function) not in self._known:
+            self._known[id(function)] = Given(
+                Function(self._folder, name, pickled(function, name)), signature_of(function)
+            )
+        given = self._known[id(function)]
+        others = [placeholder for placeholder, other in self._given.items() if other is not given]
+        self._given[placeholder := _unused(f"<function {name}", others, ">")] = given
         return placeholder
 
     def kernel(self, name: str, overrides: Sequence[str]) -> Kernel:
@@ -90,6 +96,9 @@ def name_of(function: object) -> str:
         return re.sub(r"\W.*", "", function.rpartition(":")[2], flags=re.DOTALL)
     if isinstance(function, partial):
         return name_of(function.func)
+    # An autograd.Function goes by its own name.
+    if getattr(function, "__name__", "") == "apply" and inspect.isclass(owner := getattr(function, "__self__", None)):
+        return owner.__name__
     if type(function).__name__ == "CustomOpDef":
         return str(vars(function)["_name"])
     return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
@@ -127,37 +136,3 @@ def overrides_of(keys: Mapping[str, Any], sweeping: bool) -> Overrides:
     overrides = Overrides.from_arguments({**keys, **named}, sweeping)
     overrides.inline = inline
     return overrides
-
-
-Code = Callable[..., Any] | str
-_FIELDS = (
-    *("name", "about", "family", "baseline", "dims", "arrays", "reference_on", "tolerance", "check"),
-    *("bytes", "flops", "computes_in", "params", "allow_races"),
-)
-
-
-def bench_keys(function: Code, inputs: Code, reference: Code | None, keys: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a run. Among `keys` are also fields of the kernel."""
-    if "kernel" in keys:
-        raise ConfigError("bench takes no kernel=: its function is the kernel, and name= names it")
-    for role, given in (("function", function), ("inputs", inputs), ("reference", reference or "")):
-        if not (callable(given) or isinstance(given, str)):
-            raise ConfigError(f"bench: {role} must be a function or 'file.py:function', not a {type(given).__name__}")
-    for key in keys.keys() - {*_FIELDS, *KEYS, *GROUPS}:
-        if "." not in key:
-            raise ConfigError(f"bench: unknown key '{key}'; {suggestion(key, [*_FIELDS, *KEYS])}")
-    fields = {name: keys[name] for name in _FIELDS if keys.get(name) is not None}
-    dotted = {key.removeprefix("params."): value for key, value in keys.items() if key.startswith("params.")}
-    # Whatever is held against one reference solves one problem.
-    family = name_of(reference) if reference and name_of(reference) != "lambda" else None
-    described = {
-        "family": family,
-        **({} if "dims" in fields else {"dims": "any", "let": {"n": "size"}}),
-        "inputs": inputs,
-        "steps": [{"python": function}],
-        "reference": reference,
-        **fields,
-        "params": {**fields.get("params", {}), **dotted},
-    }
-    others = {key: value for key, value in keys.items() if key not in _FIELDS}
-    return {"kernel": InlineKernel(described, is_bench=True), **others}

@@ -135,4 +135,5 @@ class Buffers:
             got, original = self._memory.read(region).view(buffer.dtype.numpy), self._inputs.array(buffer.name).ravel()
             if mismatch := compare(got, Expected(original))[1]:
                 at = mismatch.first
-                raise Wrong(ChangedInput(Differs(buffer.name, buffer.shape, mismatch, got[at], original[at])))
+                change = Differs(buffer.name, buffer.shape, mismatch, got[at], original[at])
+                raise Wrong(ChangedInput(change, self._plan.is_bench))

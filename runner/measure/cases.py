@@ -102,9 +102,9 @@ class Cases:
         stand_ins = {buffer.name: _stand_in(buffer) for buffer in self.plan.inputs if _stand_in(buffer)}
         if not (changed or stand_ins):
             return None
-        case = self._case(
-            seed, self._own | {name: (init, seed) for name, init in (changed or stand_ins).items()}, False
-        )
+        gradients = {buffer.name: buffer.redraw for buffer in self.plan.initialised if buffer.role == "scratch"}
+        drawn = {name: (init, seed) for name, init in ((changed or stand_ins) | gradients).items() if init}
+        case = self._case(seed, self._own | drawn, False)
         case.is_binding = bool(changed) and not self._has_a_stored_answer(case)
         return case
 

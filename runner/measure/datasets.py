@@ -5,6 +5,7 @@ import random
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from runner.spec.errors import Invalid
 from runner.spec.language.values import PathText
 from runner.spec.plan import InputsCall, InputShapes, Plan
 from runner.spec.units import Shape
-from runner.usercode.argument_trees import taken_apart
+from runner.usercode.argument_trees import ArgumentTree, taken_apart
 from runner.usercode.calls import UserCode, mentions_torch, numeric_array
 
 # What runs within it is under the timeout.
@@ -42,6 +43,11 @@ class Dataset:
                 self._changed = _changes(self._first, second) if second_tree == tree else {}
         depends_on = (*self._asked, *["dtype"] * inputs_call.gives_arguments)
         self.shapes = InputShapes(*_outline(self._first), depends_on, bool(self._changed), tree)
+        if arguments := ArgumentTree.of(self.shapes):
+            buffer, shape = arguments.largest
+            self.shapes = replace(
+                self.shapes, array_count=len(arguments.arrays), largest=(self.shapes.arrays[buffer][0], shape)
+            )
 
     def array(self, name: str, seed: int) -> Array:
         return self._first[name] if seed == self.inputs_call.seed else self._changed.get(name, self._first[name])
@@ -71,8 +77,8 @@ class Dataset:
         """The arrays, their tree, and whether they may depend on the seed."""
         (returned, is_random), tree = self._call(seed), b""
         if self.inputs_call.gives_arguments:
-            cast = self.inputs_call.names.get("dtype")
-            returned, tree = taken_apart(returned, cast if isinstance(cast, DType) else None, self.function)
+            cast, layout = self.inputs_call.names.get("dtype"), self.inputs_call.layout
+            returned, tree = taken_apart(returned, cast if isinstance(cast, DType) else None, layout, self.function)
         if not isinstance(returned, Mapping):
             raise Invalid(f"{self.function} must return a dict of arrays and numbers, not {type(returned).__name__}")
         return {name: self._checked(name, value) for name, value in returned.items()}, tree, is_random

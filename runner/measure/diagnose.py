@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,13 +19,17 @@ from runner.measure.job import Job, Mode, Outcome
 from runner.measure.loaded import LoadedKernel
 from runner.measure.output import printf_muted
 from runner.measure.python_steps import PythonSteps
-from runner.measure.verify.findings import DependsOnPoison, OnlyLater, StrayStream
+from runner.measure.verify.findings import DependsOnPoison, OnlyLater, StrayStream, WroteOutside
 from runner.measure.verify.verifier import are_alike
 from runner.results.warnings import RowWarning, WarningKind
 from runner.spec.dtypes import NOT_IN_NUMPY
 from runner.spec.errors import Crashed, Finding, Invalid, PointFailure, Reported, Skipped, Status, Wrong
 from runner.usercode.autotuning import Tuning
 
+if TYPE_CHECKING:
+    from runner.usercode.torch_guards import StrayWrite
+
+_MOST_STRAYS = 3
 # Without a GPU, a pass over more than this is too slow to spend on more than the two poisons that matter most.
 _SMALL_BYTES = 2**18
 _ONLY_SOME_BLOCKS = "only the first and the last blocks were checked for races; sanitize=true checks them all"
@@ -263,9 +268,23 @@ class Checker:
             reason = "without a GPU, sanitize=true sees only kernels in CUDA C++ and Triton"
             self.warnings.append(RowWarning(WarningKind.PYTHON_UNWATCHED, reason))
         if self._settings.verify:
+            self._guard_allocations(loaded, loaded.python)
             self._try_other_configs(loaded, loaded.python)
         if backend.device.is_gpu and backend.meters and self._settings.verify:
             self._check_streams(loaded, backend.meters.timer)
+
+    def _guard_allocations(self, loaded: LoadedKernel, python: PythonSteps) -> None:
+        """The guards may themselves make a step fail, as by taking memory. That pass then shows nothing."""
+
+        def queue(guards: AbstractContextManager[list["StrayWrite"]]) -> None:
+            with guards as strays:
+                loaded.queue_and_wait(replace(bound, collect=None) for bound in loaded.steps)
+            if strays:
+                raise Wrong(*(WroteOutside(stray.tensor, stray.index, stray.count) for stray in strays[:_MOST_STRAYS]))
+
+        if guards := python.arrays.guarding():
+            with python.forcing(python.tuning.forced), suppress(Invalid, Skipped):
+                loaded.run(self._cases.first, self.poisons[0], partial(queue, guards))
 
     def _try_other_configs(self, loaded: LoadedKernel, python: PythonSteps) -> None:
         """One autotuner at a time, so that a fault is one config's. It goes on for as long as one pass may take."""
@@ -282,6 +301,7 @@ class Checker:
                     continue
                 self.check(loaded, self.poisons[0])
                 self.try_suspect_reads(loaded)
+                self._guard_allocations(loaded, python)
                 self._verified_configs += 1
 
     def _check_streams(self, loaded: LoadedKernel, timer: Timer) -> None:

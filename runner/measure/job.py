@@ -11,8 +11,7 @@ from runner.measure.output import Transcript
 from runner.results.warnings import RowWarning
 from runner.spec.errors import Finding, PointFailure, Status
 from runner.spec.hardware.device import Device
-from runner.spec.plan import Function, InputsCall, InputShapes, Plan
-from runner.spec.settings import Settings
+from runner.spec.plan import InputShapes, Plan
 from runner.toolchain.binary import Binary
 from runner.usercode.autotuning import Tuning
 
@@ -55,17 +54,6 @@ class Job:
     gpu: Device | None = None
     # By kernel, the config that its autotuner is to take.
     configs: Mapping[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class ShapeQuery:
-    """Asks for the shapes that a plan depends on: of what `inputs` gives, and of what `function` returns for that."""
-
-    inputs: InputsCall
-    settings: Settings
-    function: Function | None = None
-    # The library whose arrays `function` takes.
-    arrays: str = ""
 
 
 @dataclass(frozen=True)

@@ -214,7 +214,7 @@ def load(job: Job, session: Session, cases: Cases, case: Case, poison: Poison, s
         try:
             if python:
                 loaded.warm_up(python, _WARMING_PASSES if backend.meters and job.mode is not Mode.UNDER_TOOL else 1)
-                loaded.warming_s = time.perf_counter() - started
+                loaded.warming_s = python.compile_s + time.perf_counter() - started
             yield loaded
         except PointFailure:
             # What setup allocated would be lost to the points that follow. The first failure is the one to report.

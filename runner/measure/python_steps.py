@@ -1,14 +1,16 @@
 """Python steps: their code as one load has it, and the taking of what they return into the buffers."""
 
 import math
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from runner.backends.protocol import Backend, Thoroughness
+from runner.backends.protocol import Backend, Program, Thoroughness
 from runner.measure.buffers import GUARD_BYTES
 from runner.measure.datasets import Dataset
 from runner.measure.verify.findings import (
@@ -23,17 +25,20 @@ from runner.measure.verify.findings import (
 from runner.results.warnings import RowWarning, WarningKind
 from runner.spec.dtypes import DTYPE_NAMES, DType
 from runner.spec.errors import Crashed, Invalid, Wrong, suggestion
-from runner.spec.plan import Build, Function, InputShapes, Names, Outline, Plan, Pointer
+from runner.spec.plan import Function, InputShapes, Outline, Plan, Pointer, ShapeQuery
 from runner.spec.settings import Settings
 from runner.spec.steps import Python, TensorCall
 from runner.toolchain.binary import Binary
-from runner.usercode.argument_trees import ArgumentTree, named_results
-from runner.usercode.arrays import dtype_name, library_of
+from runner.usercode.argument_trees import ArgumentTree
+from runner.usercode.arrays import dtype_name, library_of, start_of
 from runner.usercode.autotuning import Tuning, in_words
 from runner.usercode.calls import UserCode, blamed_on
 from runner.usercode.extensions import tensor_function
+from runner.usercode.function_calls import GRADIENT, FunctionCall, has_a_gradient
 from runner.usercode.libraries import open_arrays, release_libraries
 from runner.usercode.reads import Reads
+
+_CHANGED = ("inout", "scratch")
 
 
 class PythonSteps:
@@ -50,6 +55,9 @@ class PythonSteps:
         self.returning: set[str] = set()
         self.warnings: set[RowWarning] = set()
         self.tuning = Tuning()
+        # Of the call that has shown its outputs.
+        self.compile_s = 0.0
+        self._awaits_backward: FunctionCall | None = None
         self._last_pass: object = None
 
     @contextmanager
@@ -61,10 +69,10 @@ class PythonSteps:
     @contextmanager
     def forcing(self, configs: Mapping[str, str]) -> Iterator[None]:
         """Passes within this take those configs, and so may compile."""
-        usual, taken = self.tuning.forced, dict(self.tuning.taken)
+        usual = self.tuning.forced, dict(self.tuning.taken), self.is_warm
         self.tuning.forced, self.is_warm = configs, False
         yield
-        self.tuning.forced, self.tuning.taken, self.is_warm = usual, taken, True
+        self.tuning.forced, self.tuning.taken, self.is_warm = usual
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -86,54 +94,96 @@ class PythonSteps:
             with self.on_stream():
                 self.arrays.poison_unallocated(filler)
 
-    def preparer(
-        self, function: Function, views: Mapping[str, Any], names: Names, settings: Settings
-    ) -> Callable[[], Callable[[], Any]]:
-        """What it returns gives the function its arguments, afresh for each call."""
-        arrays, target = self.arrays, self.code.loaded(function, self.arrays.device)
-        if tree := self._tree:
-            params = tree.params_for(target, settings)
-            return partial(
-                tree.call, tree.adapted(target), lambda argument: arrays.alias(views[argument.buffer]), params
-            )
+    def preparer(self, step: Python, plan: Plan, views: Mapping[str, Any]) -> Callable[[], Callable[[], Any]]:
+        """What it returns gives the step's function its arguments, afresh for each call."""
+        arrays, function, settings = self.arrays, step.function, plan.settings
+        if isinstance(step, TensorCall):
+            return self._tensor_call_preparer(step, plan, {home: views[name] for name, home in step.memory_of.items()})
+        if self._tree and (shapes := plan.input_shapes):
+            self._target()
+            if step is not plan.steps[0]:
+                return lambda: partial(self._backward, {name: arrays.alias(views[name]) for name in shapes.gradients})
+            return lambda: partial(self._forward, self._call(views, settings, shapes.mutated, bool(shapes.gradients)))
+        target, names = self.code.loaded(function, arrays.device), {**plan.names, **step.own_names}
         asked = self.code.asked_for(function, [*names, *views], arrays.device)
         values = {name: names[name] for name in asked if name not in views}
         given = {name: arrays.dtype(value) if isinstance(value, DType) else value for name, value in values.items()}
         return lambda: partial(target, **given, **{name: arrays.alias(views[name]) for name in asked if name in views})
 
-    def tensor_call_preparer(
-        self, step: TensorCall, build: Build, views: Mapping[str, Any], settings: Settings
+    def _target(self) -> Any:
+        """The function of `runner.bench`."""
+        assert self._tree
+        return self.code.loaded(self.functions[0], self.arrays.device, self._tree.cast)
+
+    def _call(
+        self, views: Mapping[str, Any], settings: Settings, mutated: Sequence[str], backward: bool
+    ) -> FunctionCall:
+        tree, target = self._tree, self._target()
+        assert tree
+        buffers = {array.view.buffer: self.arrays.alias(views[array.view.buffer]) for array in tree.arrays}
+        params = tree.params_for(target, settings) if settings.params else {}
+        return FunctionCall(target, tree, buffers, params, mutated, backward)
+
+    def _forward(self, call: FunctionCall) -> dict[str, Any]:
+        """A backward pass may need the results, so it is the one to hand them over."""
+        results, self._awaits_backward = call.forward(), call if call.goes_backward else None
+        return {} if call.goes_backward else results
+
+    def _backward(self, gradients: Mapping[str, Any]) -> dict[str, Any]:
+        call, self._awaits_backward = self._awaits_backward, None
+        assert call
+        return call.backward(gradients)
+
+    def _tensor_call_preparer(
+        self, step: TensorCall, plan: Plan, views: Mapping[str, Any]
     ) -> Callable[[], Callable[[], Any]]:
+        device = self._backend.device.standing_for(plan.settings.arch)
         with self.code.active(), blamed_on(step.function):
-            target = tensor_function(build, step.function.name, self._backend.device.standing_for(settings.arch))
+            target = tensor_function(plan.build, step.function.name, device)
         return lambda: partial(
             target, *(self.arrays.alias(views[arg.buffer]) if isinstance(arg, Pointer) else arg for arg in step.args)
         )
 
-    def learn_outputs(self, dataset: Dataset, settings: Settings) -> Outline:
+    def learn_outputs(self, dataset: Dataset, query: ShapeQuery) -> InputShapes:
         """Calls the function of `runner.bench` once, on the dataset, to see what it returns."""
-        backend, memory, [function] = self._backend, self._backend.memory, self.functions
+        backend, [function], settings, started = self._backend, self.functions, query.settings, time.perf_counter()
+        assert self._tree
         binary = Binary.empty(backend.device.standing_for(settings.arch).cc)
         with backend.load(binary, (), settings.stream, runs_python=True) as program:
-            views, regions = {}, {}
-            for name, (dtype, shape) in dataset.shapes.arrays.items():
-                array = np.ascontiguousarray(dataset.array(name, settings.seed))
-                # With room for a stray write, which a later pass will report.
-                region = memory.allocate(array.nbytes + 2 * GUARD_BYTES).part(GUARD_BYTES, array.nbytes)
-                memory.upload(region, array)
-                backend.wait()
-                regions[name], views[name] = region, self.arrays.view(memory.lend(region), dtype, shape)
-            if program.watcher:
-                program.watcher.watch(regions, (), Thoroughness.BOUNDS_ONLY, allows_races=True)
-            call = self.preparer(function, views, {}, settings)()
+            mutated = self._tree.buffers_of(query.mutates, self._target())
+            uploading = time.perf_counter()
+            views = self._uploaded(dataset, settings.seed, program)
+            started += time.perf_counter() - uploading
             with self.explaining(), self.active(), blamed_on(function):
-                results = {
-                    name: self.adopted(function, name, value) for name, value in _named(function, call()).items()
-                }
-        for name, array in results.items():
+                results = (call := self._call(views, settings, mutated, query.backward)).forward()
+                if not (results or mutated):
+                    raise Invalid(f"{function} returned nothing; if it works in place, name that input in mutates=")
+                floats = {name: value for name, value in results.items() if query.backward and has_a_gradient(value)}
+                incoming = {GRADIENT + name: value.detach().clone() for name, value in floats.items()}
+                outputs = self._outline(call.backward(incoming) if query.backward else results)
+        self.compile_s = time.perf_counter() - started
+        return replace(dataset.shapes, outputs=outputs, gradients=self._outline(incoming), mutated=mutated)
+
+    def _uploaded(self, dataset: Dataset, seed: int, program: Program) -> dict[str, Any]:
+        memory, regions, views = self._backend.memory, {}, {}
+        for name, (dtype, shape) in dataset.shapes.arrays.items():
+            array = np.ascontiguousarray(dataset.array(name, seed))
+            # With room for a stray write, which a later pass will report.
+            regions[name] = memory.allocate(array.nbytes + 2 * GUARD_BYTES).part(GUARD_BYTES, array.nbytes)
+            memory.upload(regions[name], array)
+            self._backend.wait()
+            views[name] = self.arrays.view(memory.lend(regions[name]), dtype, shape)
+        if program.watcher:
+            program.watcher.watch(regions, (), Thoroughness.BOUNDS_ONLY, allows_races=True)
+        return views
+
+    def _outline(self, results: Mapping[str, Any]) -> Outline:
+        [function] = self.functions
+        arrays = {name: self.adopted(function, name, value) for name, value in results.items()}
+        for name, array in arrays.items():
             if dtype_name(array) not in DTYPE_NAMES:
                 raise Invalid(f"{function} returned {array.dtype} for {name}, which no buffer can hold")
-        return {name: (DTYPE_NAMES[dtype_name(array)], tuple(array.shape) or (1,)) for name, array in results.items()}
+        return {name: (DTYPE_NAMES[dtype_name(array)], tuple(array.shape) or (1,)) for name, array in arrays.items()}
 
     def adopted(self, function: Function, name: str, value: Any) -> Any:
         if (array := self.arrays.adopted(value)) is None:
@@ -143,15 +193,10 @@ class PythonSteps:
 
     def close(self) -> None:
         self.code.forget()
+        self._awaits_backward = None
         # After a fault, every call to the device fails.
         with suppress(RuntimeError):
             release_libraries()
-
-
-def _named(function: Function, returned: object) -> dict[str, Any]:
-    if not (named := named_results(returned)):
-        raise Invalid(f"{function} returned nothing: bench checks what a function returns")
-    return named
 
 
 class Results:
@@ -163,29 +208,34 @@ class Results:
     def __init__(self, step: Python, plan: Plan, python: PythonSteps, views: Mapping[str, Any]) -> None:
         self._step, self._plan, self._python, self._arrays = step, plan, python, python.arrays
         self._views = views
-        self._own_memory = [
-            range(start := self._arrays.address(view) or 0, start + view.nbytes) for view in views.values()
-        ]
+        spans = {
+            name: range(start := self._arrays.address(view) or 0, start + view.nbytes) for name, view in views.items()
+        }
+        # A function that works in place returns that memory, and has done its work there.
+        self._worked_in = [spans.pop(name) for name in views if plan.is_bench and plan.buffers[name].role in _CHANGED]
+        self._own_memory = list(spans.values())
         self._taken: dict[str, Any] = {}
 
     def take(self, returned: object) -> None:
         """Within the timed span."""
-        self._taken = {}
+        self._taken, arrays = {}, self._arrays
         for name, value in self._by_buffer(returned).items():
             array = self._python.adopted(self._step.function, name, value)
             self._check_fits(name, array)
-            if (address := self._arrays.address(array)) == self._arrays.address(self._views[name]):
+            if (address := arrays.address(array)) == arrays.address(self._views[name]) and arrays.is_row_major(array):
                 continue
-            if address is None or any(address in span for span in self._own_memory):
-                array = self._arrays.dense_copy(array)
+            is_lazy = address is None or any(address in span for span in self._own_memory)
+            if is_lazy and not self._is_worked_in(array):
+                array = arrays.dense_copy(array)
                 detail = (
                     f"{self._step.function} returns a view for {name}, and the copy that fills it in is in the time"
                 )
-                self._python.warnings.add(
-                    RowWarning(WarningKind.RETURNS_A_VIEW, f"{detail}; write it in its final layout")
-                )
+                self._python.warnings.add(RowWarning(WarningKind.RETURNS_A_VIEW, f"{detail}; write it out in full"))
             self._taken[name] = array
             self._python.returning.add(self._step.name)
+
+    def _is_worked_in(self, array: Any) -> bool:
+        return any(start_of(array) in span for span in self._worked_in)
 
     def collect(self) -> None:
         """What was returned is then poisoned: a later pass may be handed that memory, or return it again."""
@@ -194,12 +244,11 @@ class Results:
             for name, array in taken.items():
                 self._arrays.copy_into(self._views[name], array)
             for array in taken.values():
-                self._arrays.fill(array, self._python.filler)
+                if not self._is_worked_in(array):
+                    self._arrays.fill(array, self._python.filler)
 
     def _by_buffer(self, returned: object) -> dict[str, Any]:
         function = self._step.function
-        if self._plan.is_bench:
-            return _named(function, returned)
         # A lambda that launches a Triton kernel returns its handle.
         if returned is None or type(returned).__module__.startswith("triton."):
             return {}

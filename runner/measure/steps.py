@@ -13,7 +13,7 @@ from runner.measure.verify.findings import LeftAThread
 from runner.spec.errors import Wrong
 from runner.spec.limits import check_cluster
 from runner.spec.plan import Argument, Plan, Step, Stream, leaves_of
-from runner.spec.steps import Call, Copy, Launch, Python, TensorCall, Zero
+from runner.spec.steps import Call, Copy, Launch, Python, Zero
 from runner.toolchain.binary import Binary
 from runner.usercode.calls import blamed_on
 
@@ -96,11 +96,7 @@ class Binder:
         views = {
             name: python.arrays.view(memory.lend(regions[name]), home.dtype, home.shape) for name, home in homes.items()
         }
-        if isinstance(step, TensorCall):
-            by_home = {home: views[name] for name, home in step.memory_of.items()}
-            prepared = python.tensor_call_preparer(step, plan.build, by_home, plan.settings)
-        else:
-            prepared = python.preparer(step.function, views, {**plan.names, **step.own_names}, plan.settings)
+        prepared = python.preparer(step, plan, views)
         results = Results(step, plan, python, views)
 
         def operation() -> None:

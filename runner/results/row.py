@@ -36,8 +36,7 @@ def chosen_arch(row: Row) -> str | None:
 def point_id(row: Row) -> str:
     """Stored rows are paired by this, so a point keeps its id: a newer column counts only where it is set."""
     point = {column: row.get(column) for column in (*POINT_COLUMNS, "backend", "device")}
-    if row.get("overrides"):
-        point["overrides"] = row["overrides"]
+    point |= {column: row[column] for column in ("overrides", "layout") if row.get(column)}
     if arch := chosen_arch(row):
         point["arch"] = arch
     text = json.dumps([point, params_of(row)], sort_keys=True)
@@ -45,7 +44,7 @@ def point_id(row: Row) -> str:
 
 
 # What is solved and how that is timed, size apart. The kernel, its launch and its params are how it is solved.
-CONDITIONS = ("dtype", "stream", "init", "data", "seed", "l2", "batch")
+CONDITIONS = ("dtype", "stream", "init", "data", "layout", "seed", "l2", "batch")
 PROBLEM = ("backend", "device", "family", "shape", *CONDITIONS)
 
 

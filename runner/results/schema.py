@@ -35,7 +35,7 @@ _IDENTITY_AND_POINT = [
     *_fields(_INTEGER, "grid"),
     *_fields(_TEXT, "grid_shape cache"),
     *_fields(_FLAG, "stream"),
-    *_fields(_TEXT, "init data"),
+    *_fields(_TEXT, "init data layout"),
     *_fields(_INTEGER, "seed"),
     *_fields(_TEXT, "l2"),
     *_fields(_INTEGER, "batch"),

@@ -37,7 +37,7 @@ class Kernel:
     """`folder` holds its YAML file, and `takes` the keys that have an effect on it.
 
     `defined_in` tells it from other kernels of its name, and stays the same when it is edited.
-    One that `is_bench` has a single python step, and its `inputs` gives that function's arguments.
+    One that `is_bench` has one Python function for its steps, and its `inputs` gives that function's arguments.
     """
 
     def __init__(
@@ -80,7 +80,8 @@ class Kernel:
         self.step_functions = {text: files.function(where, text) for text, where in names.python.items()}
         for text, function in self.step_functions.items():
             names.use(text, *(name for name in files.parameters(function) if name in self.known))
-        self.takes = names.takes | ({"dtype"} if spec.dtypes or is_bench else set())
+        self.takes = names.takes | ({"dtype", "init", "layout"} if is_bench else {"dtype"} if spec.dtypes else set())
+        self.inputs_asks = frozenset(files.parameters(self.functions["inputs"]) if spec.inputs else ())
         self._used = names.used
 
     @property
@@ -91,7 +92,7 @@ class Kernel:
         """With the buffers and the names that its `inputs` returned, and any that its function returned."""
         kernel, returned = copy.copy(self), {}
         for name, (dtype, shape) in shapes.arrays.items():
-            declared = self.spec.buffers.get(name) or BufferSpec(role="in")
+            declared = self.spec.buffers.get(name) or BufferSpec(role="inout" if name in shapes.mutated else "in")
             if not declared.is_input or "init" in declared.model_fields_set:
                 raise ConfigError(f"buffers.{name}: inputs returns it, so it is in or inout, and has no init")
             found: dict[str, Any] = {"dtype": dtype.value, "shape": list(shape)}
@@ -101,6 +102,9 @@ class Kernel:
         others = {name: buffer for name, buffer in self.spec.buffers.items() if name not in returned}
         for name, (dtype, shape) in (shapes.outputs or {}).items():
             others[name] = BufferSpec(role="out", dtype=dtype.value, shape=list(shape))
+        for name, (dtype, shape) in shapes.gradients.items():
+            # A backward pass may work in it.
+            others[name] = BufferSpec(role="scratch", dtype=dtype.value, shape=list(shape), init="normal")
         kernel.spec, kernel.shapes = self.spec.model_copy(update={"buffers": returned | others}), shapes
         kernel._check_names()
         return kernel

@@ -83,6 +83,7 @@ class InputsCall:
     redraws: bool
     # For `runner.bench`, it gives a function's arguments.
     gives_arguments: bool = False
+    layout: str | None = None
 
     def gives_the_same_as(self, other: "InputsCall", asked: Iterable[str]) -> bool:
         same_values = all(repr(self.names.get(name)) == repr(other.names.get(name)) for name in asked)
@@ -99,8 +100,27 @@ class InputShapes:
     varies: bool
     # How the arrays make up a function's arguments, if they do. Only a worker reads it.
     argument_tree: bytes = b""
-    # What that function returns for them, once it has been called.
+    # Of those arguments: how many are arrays, and the type and the shape of the largest.
+    array_count: int = 0
+    largest: tuple[DType, Shape] | None = None
+    # Once that function has been called: what it returns, the gradients that it takes, and the buffers it may change.
     outputs: Outline | None = field(default=None, repr=False)
+    gradients: Outline = field(default_factory=dict, repr=False)
+    mutated: tuple[str, ...] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True)
+class ShapeQuery:
+    """Asks for the shapes that a plan depends on: of what `inputs` gives, and of what `function` returns for that."""
+
+    inputs: InputsCall
+    settings: Settings
+    function: Function | None = None
+    reference: Function | None = None
+    # The fields of these names, of the kernel that has `function`.
+    arrays: str = ""
+    backward: bool = False
+    mutates: tuple[str | int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -292,7 +312,7 @@ class Plan:
 
     @property
     def is_bench(self) -> bool:
-        """Its one step is then a function that takes the inputs and returns the outputs."""
+        """Its steps are then the forward, and any backward, pass of a function that takes the inputs."""
         return bool(self.input_shapes and self.input_shapes.argument_tree)
 
     @property

@@ -75,7 +75,7 @@ def emulator_size_of(request: Request, asked: Settings) -> Shape | None:
 
 
 def _keys_without_effect(kernel: Kernel, asked: Settings) -> Iterator[str]:
-    for key in ("dtype", "block", "grid", "cache", "init"):
+    for key in ("dtype", "block", "grid", "cache", "init", "layout"):
         if getattr(asked, key) is not None and key not in kernel.takes:
             yield key
     yield from (f"params.{name}" for name, _ in asked.params if name not in kernel.spec.params)
@@ -95,6 +95,7 @@ def with_defaults(kernel: Kernel, asked: Settings) -> Settings:
         grid=(asked.grid or default.grid) if "grid" in takes else None,
         cache=(asked.cache or default.cache) if "cache" in takes else None,
         init=asked.init if "init" in takes else None,
+        layout=asked.layout if "layout" in takes else None,
         params=tuple(sorted(params.items())),
     )
 

@@ -12,6 +12,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainValidator,
+    StrictInt,
     ValidationError,
     model_validator,
 )
@@ -231,6 +232,8 @@ class BenchSpec(KernelSpec):
     """For `runner.bench`, whose buffers are its function's arguments and results."""
 
     buffers: dict[Name, BufferSpec] = {}
+    backward: bool = False
+    mutates: Annotated[list[StrictInt | str], BeforeValidator(listed)] = []
 
 
 def parse_kernel_spec(fields: object, is_bench: bool = False) -> KernelSpec:

@@ -33,6 +33,7 @@ BEYOND_A_RANGE = (SIGNED, "masked", "offset", "huge", "signed_zeros", "nan")
 # These only choose other values for a random input, and so leave an order or a pattern that a kernel relies on.
 VALUE_KINDS = ("negative", "signed", "large", "large_negative", "tiny", "equal", "extremes", *BEYOND_A_RANGE)
 GENERATORS = ("uniform", "normal", "arange", "zeros", "ones", "sorted", "skewed", *VALUE_KINDS)
+LAYOUTS = ("transposed", "sliced", "stepped", "expanded", "offset")
 PARAM_PREFIX = "params."
 FIELD_PREFIX = "kernel."
 
@@ -68,6 +69,13 @@ class Key:
 
 def _key(default: Any, parse: Callable[[object], Any], help: str, reach: Reach = Reach.POINT, **more: str) -> Any:
     return field(default=default, metadata={"key": Key(default, parse, help, reach, **more)})
+
+
+def _parse_layout(value: object) -> str:
+    kind, colon, position = str(value).partition(":")
+    if colon and not position.isdecimal():
+        raise ValueError("after the colon comes the position of one array, as in stepped:1")
+    return f"{one_of(LAYOUTS)(kind)}{colon}{position}"
 
 
 def _kernels_own(parse: Callable[[object], Any], help: str) -> Any:
@@ -123,6 +131,13 @@ class Settings:
         f"`{'`, `'.join(GENERATORS)}`: replaces each input's [generator](kernel-yaml.md#generators), "
         "but not its range, a file or a function",
         if_null="each buffer's",
+    )
+    layout: str | None = _key(
+        None,
+        _parse_layout,
+        f"`{'`, `'.join(LAYOUTS)}`: gives the arguments of [a function](python.md#layouts) that layout. "
+        "`stepped:1` changes only the second array",
+        if_null="as `inputs` made them",
     )
     seed: int = _key(0, parse_index, "the same seed gives the same inputs on either backend")
     verify: bool = _key(True, parse_switch, "`false` makes rows `unverified`")

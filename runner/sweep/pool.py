@@ -6,7 +6,7 @@ import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,11 +14,12 @@ from typing import Self
 
 from runner.files.gpu_lock import locked_gpu
 from runner.files.paths import with_relative_paths
-from runner.measure.job import Job, Outcome, ShapeQuery
+from runner.measure.job import Job, Outcome
 from runner.results.warnings import RowWarning, WarningKind
 from runner.spec.errors import FAILED, PASSED, Invalid, PointFailure, Status
 from runner.spec.hardware.device import Device
-from runner.spec.plan import Plan
+from runner.spec.plan import Plan, ShapeQuery
+from runner.spec.planning.planner import plan_inputs
 from runner.spec.points import Request
 from runner.spec.settings import Settings
 from runner.sweep.events import Evaluated, Notice
@@ -233,6 +234,14 @@ class DevicePool:
 
     def compile_ahead(self, plan: Plan) -> Future[Binary]:
         return self._queue.binary_of(plan, self.devices[0].standing_for(plan.settings.arch))
+
+    def count_arrays(self, point: Settings) -> int:
+        """Among the arguments of a function of `runner.bench`. 0 if its `inputs` fails there."""
+        kernel, device = self._request.kernels[point.variant], self.devices[0].standing_for(point.arch)
+        with suppress(PointFailure):
+            shapes = self._first.run(ShapeQuery(plan_inputs(kernel, point, device), point)).shapes
+            return shapes.array_count if shapes else 0
+        return 0
 
     def evaluate(
         self, points: Sequence[Settings], adjust: Adjust | None = None, watched: Which = Which.FIRST_OF_EACH_KERNEL

@@ -6,16 +6,18 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import cast
 
 from runner.backends.host import usable_cores
 from runner.backends.selection import compile_for, compile_occupancy, compile_support
-from runner.measure.job import Outcome, ShapeQuery
+from runner.measure.job import Outcome
 from runner.results.row import Row
 from runner.spec.errors import PointFailure
 from runner.spec.hardware.device import Device
 from runner.spec.kernel import Kernel
-from runner.spec.plan import Build, InputShapes, Plan
+from runner.spec.plan import Build, InputShapes, Plan, ShapeQuery
 from runner.spec.planning.planner import plan, plan_inputs, with_data
+from runner.spec.schema import BenchSpec
 from runner.spec.settings import Settings
 from runner.sweep.history import History
 from runner.toolchain.binary import Binary
@@ -42,7 +44,7 @@ def sharing_order(points: Iterable[Settings], kernels: Mapping[str, Kernel]) -> 
     groups: dict[object, dict[object, list[Settings]]] = {}
     for point in points:
         kernel = kernels[point.variant]
-        inputs = point.size, point.dtype, point.init, point.seed, kernel.data_params(point.params)
+        inputs = point.size, point.dtype, point.init, point.layout, point.seed, kernel.data_params(point.params)
         groups.setdefault(inputs, {}).setdefault((kernel.functions.get("reference"), point.stream), []).append(point)
     return [point for problems in groups.values() for alike in problems.values() for point in alike]
 
@@ -108,8 +110,9 @@ class PointQueue:
                 return prepared(query=ShapeQuery(plan_inputs(kernel, settings, device), settings))
             if kernel.is_bench and shapes and shapes.outputs is None:
                 [function], (_, settled) = kernel.step_functions.values(), with_data(kernel, settings, shapes)
-                inputs = plan_inputs(kernel, settings, device)
-                return prepared(query=ShapeQuery(inputs, settled, function, kernel.spec.arrays))
+                inputs, spec = plan_inputs(kernel, settings, device), cast(BenchSpec, kernel.spec)
+                fields = spec.arrays, spec.backward, tuple(spec.mutates)
+                return prepared(query=ShapeQuery(inputs, settled, function, kernel.functions.get("reference"), *fields))
             planned = plan(kernel, settings, device, shapes)
             earlier = self._history.ok_row(planned, device)
         except PointFailure as refusal:

@@ -60,6 +60,7 @@ def point_columns(kernel: Kernel, settings: Settings, device: Device, plan: Plan
         "stream": settings.stream,
         "init": settings.init or with_relative_paths(",".join(dict.fromkeys(own_inits))) or None,
         "data": kernel.data_params(settings.params),
+        "layout": settings.layout,
         "seed": settings.seed,
         "l2": settings.l2,
         "batch": settings.batch,

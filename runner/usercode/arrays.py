@@ -24,6 +24,11 @@ def dtype_name(array: Any) -> str:
     return str(array.dtype).removeprefix("torch.")
 
 
+def start_of(array: Any) -> int:
+    """The address of the first value of an array on the device."""
+    return int(array.data_ptr() if library_of(array) == "torch" else array.data.ptr)
+
+
 def host_array(value: Any) -> Any:
     """What is no array of theirs stays as it is."""
     if (library := library_of(value)) == "cupy":

@@ -1,5 +1,7 @@
 """Calls the user's Python, giving it by name whatever it asks for. What it raises fails the point, at its line."""
 
+import copy
+import dis
 import importlib
 import inspect
 import itertools
@@ -9,18 +11,20 @@ import traceback
 import weakref
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, TracebackType
 from typing import Any
 
 import numpy as np
 
 from runner.backends.protocol import Array
 from runner.spec.dtypes import NOT_IN_NUMPY, DType
-from runner.spec.errors import Invalid, PointFailure, suggestion
+from runner.spec.errors import Invalid, PointFailure, Reason, suggestion
 from runner.spec.plan import Function, Plan
 from runner.usercode.arrays import host_array
+from runner.usercode.extensions import is_an_extensions_message
 from runner.usercode.imports import FromSource, Imports
 from runner.usercode.libraries import as_a_skip, on_the_host
 from runner.usercode.pickling import unpickled
@@ -49,7 +53,7 @@ class UserCode:
         folders = list(dict.fromkeys(function.folder for function in functions))
         self._imports = {folder: Imports(folder, folders) for folder in folders}
         self._modules: dict[Path, ModuleType] = {}
-        self._callables: dict[tuple[Function, str], Callable[..., Any]] = {}
+        self._callables: dict[tuple[Function, str, DType | None], Callable[..., Any]] = {}
         self._signatures: dict[Function, inspect.Signature] = {}
         self._torch, self.reads = TorchState(), reads or Reads()
         # Limits the time of an import or a call, where its caller does not.
@@ -90,14 +94,18 @@ class UserCode:
             raise Invalid(f"{function.path.name} has no function '{function.name}'; {hint}")
         return defined[function.name]
 
-    def loaded(self, function: Function, device: str = "cpu") -> Callable[..., Any]:
-        """A torch.nn.Module is moved to `device`, and so is each tensor of a pickled function."""
-        if (function, device) not in self._callables:
+    def loaded(self, function: Function, device: str = "cpu", cast: DType | None = None) -> Callable[..., Any]:
+        """A torch.nn.Module is moved to `device`, and so is each tensor of a pickled function. A module is `cast`."""
+        if (key := (function, device, cast)) not in self._callables:
             target = None if function.pickled else self._defined(function)
             with self.watch(function), self.active(function), blamed_on(function):
                 target = unpickled(function.pickled, device) if target is None else target
-                self._callables[function, device] = target.to(device) if is_torch_module(target) else target
-        return self._callables[function, device]
+                if is_torch_module(target) and cast and not cast.is_integer:
+                    # One in a file may be cast to another type next.
+                    own = target if function.pickled else copy.deepcopy(target)
+                    target = own.to(getattr(sys.modules["torch"], cast.value))
+                self._callables[key] = target.to(device) if is_torch_module(target) else target
+        return self._callables[key]
 
     def _signature(self, function: Function, device: str) -> inspect.Signature:
         if function not in self._signatures:
@@ -171,6 +179,7 @@ def mentions_torch(function: object) -> bool:
 
 
 _MOST_LINES = 40
+_LIBRARIES = ("torch", "triton", "numpy", "cupy", "numba", "runner")
 
 
 @contextmanager
@@ -180,7 +189,30 @@ def blamed_on(culprit: object) -> Iterator[None]:
     except (MemoryError, PointFailure):
         raise
     except (Exception, SystemExit) as error:
-        raise as_a_skip(error) or Invalid(_described(culprit, error)) from None
+        kind = Refusal if _is_deliberate(error) else Reason
+        raise as_a_skip(error) or Invalid(kind(_described(culprit, error))) from None
+
+
+@dataclass(frozen=True)
+class Refusal(Reason):
+    """The user's code has refused its arguments itself."""
+
+
+def _is_deliberate(error: BaseException) -> bool:
+    """Whether it comes from an assert or a raise of the user's own, in Python, in Triton or in an extension."""
+    *_, last = _tracebacks(error.__traceback__)
+    if type(_innermost(error)).__name__ == "CompileTimeAssertionFailure":
+        return True
+    if last.tb_frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
+        return False
+    is_raise = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    return is_raise or (isinstance(error, RuntimeError) and is_an_extensions_message(str(error)))
+
+
+def _tracebacks(entry: TracebackType | None) -> Iterator[TracebackType]:
+    while entry:
+        yield entry
+        entry = entry.tb_next
 
 
 def _innermost(error: BaseException) -> BaseException:

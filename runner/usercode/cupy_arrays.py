@@ -9,6 +9,7 @@ import cupy
 from runner.backends.protocol import Array
 from runner.spec.dtypes import DType
 from runner.spec.units import Shape
+from runner.usercode.arrays import order_of
 
 _MOST_BLOCKS = 256
 
@@ -40,13 +41,16 @@ class CupyArrays:
         return cupy.asarray(value) if hasattr(value, "__cuda_array_interface__") else None
 
     def address(self, array: Any) -> int | None:
-        return array.data.ptr if array.flags.c_contiguous else None
+        return array.data.ptr if array.transpose(order_of(array)).flags.c_contiguous else None
+
+    def is_row_major(self, array: Any) -> bool:
+        return bool(array.flags.c_contiguous)
 
     def dense_copy(self, array: Any) -> Any:
         return array.copy(order="C")
 
     def copy_into(self, view: Any, array: Any) -> None:
-        view.data.copy_from_device_async(array.data, array.nbytes, self._stream)
+        view.data.copy_from_device_async(cupy.ascontiguousarray(array).data, array.nbytes, self._stream)
 
     def fill(self, array: Any, byte: int) -> None:
         array.data.memset_async(byte, array.nbytes, self._stream)
@@ -68,6 +72,9 @@ class CupyArrays:
                 taken.append(block := self._pool.malloc(nbytes))
                 block.memset_async(byte, nbytes, self._stream)
             held = self._pool.total_bytes()
+
+    def guarding(self) -> None:
+        """Its allocations get none."""
 
     def release_if_much(self) -> None:
         if self._pool.total_bytes() > cupy.cuda.runtime.memGetInfo()[0] / 8:

@@ -5,6 +5,7 @@ import importlib.util
 import inspect
 import json
 import linecache
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,6 +15,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from runner.backends.host import mapped_libraries
 from runner.files.digests import digest
 from runner.spec.hardware.device import Device
 from runner.spec.plan import Build
@@ -75,6 +77,13 @@ def has_loaded_operators() -> bool:
     """From a user's library. They cannot be defined again, so another kernel's of the same names could not load."""
     torch = sys.modules.get("torch")
     return torch is not None and not all(map(is_installed, torch.ops.loaded_libraries))
+
+
+def is_an_extensions_message(text: str) -> bool:
+    """Of a TORCH_CHECK or a dispatch in a user's library. Nothing but its words tells it from one of PyTorch's own."""
+    words = "not implemented for" if "not implemented for" in text else re.split(r"[\d\n]", text)[0][:20]
+    own = (Path(path) for path in mapped_libraries() if Path(path).is_file() and not is_installed(path))
+    return bool(words) and any(b"libc10.so" in (held := path.read_bytes()) and words.encode() in held for path in own)
 
 
 @cache

@@ -12,13 +12,16 @@ from functools import cache, partial
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from runner.backends.protocol import Array
 from runner.spec.dtypes import DType
 from runner.spec.errors import Invalid, Skipped
 from runner.spec.units import Shape
 from runner.usercode import autotuning, extensions, torch_state
+
+if TYPE_CHECKING:
+    from runner.usercode.torch_guards import StrayWrite
 
 _PACKAGES = {
     **{name: name for name in ("torch", "triton", "ninja", "einops", "jax", "torchvision", "tilelang", "helion")},
@@ -104,7 +107,9 @@ class Arrays(Protocol):
         """A plain array of its own that lies on the device, or None if the value is no such thing."""
 
     def address(self, array: Any) -> int | None:
-        """None unless its values lie there in order, as they are."""
+        """None unless its values lie there as they are and side by side, in any order of its dims."""
+
+    def is_row_major(self, array: Any) -> bool: ...
 
     def dense_copy(self, array: Any) -> Any: ...
 
@@ -116,6 +121,9 @@ class Arrays(Protocol):
 
     def poison_unallocated(self, byte: int) -> None:
         """From now on, an array that is made and not written is full of it."""
+
+    def guarding(self) -> AbstractContextManager[list["StrayWrite"]] | None:
+        """For a pass in which what the library allocates has guards. None if it cannot, or need not."""
 
     def release_if_much(self) -> None:
         """What it keeps for later allocations, if the runner's own might fail for it."""

@@ -1,7 +1,7 @@
 """PyTorch's tensors, on the GPU or, for the emulator, on the CPU."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ from runner.backends.protocol import Array, Region, as_cuda_array
 from runner.spec.dtypes import DType
 from runner.spec.errors import Skipped
 from runner.spec.units import Shape
-from runner.usercode.arrays import tensor_of
+from runner.usercode.arrays import order_of, tensor_of
+from runner.usercode.torch_guards import StrayWrite, guarding
 
 # The others are CUDA graphs' own.
 _COMMON_POOL = (0, 0)
@@ -39,17 +40,21 @@ class Tensors:
         return getattr(torch, dtype.value)
 
     def address(self, array: Any) -> int | None:
-        return array.data_ptr() if array.is_contiguous() and not (array.is_conj() or array.is_neg()) else None
+        is_dense = array.is_contiguous() or array.permute(order_of(array)).is_contiguous()
+        return array.data_ptr() if is_dense and not (array.is_conj() or array.is_neg()) else None
+
+    def is_row_major(self, array: Any) -> bool:
+        return bool(array.is_contiguous())
 
     def dense_copy(self, array: Any) -> Any:
         return torch.empty(array.shape, dtype=array.dtype, device=array.device).copy_(array)
 
     def copy_into(self, view: Any, array: Any) -> None:
-        view.copy_(array.view(view.shape))
+        view.copy_(array.reshape(view.shape))
 
     def fill(self, array: Any, byte: int) -> None:
         with torch.inference_mode():
-            array.view(-1).view(torch.uint8).fill_(byte)
+            array.as_strided([array.numel()], [1]).view(torch.uint8).fill_(byte)
 
 
 def plain(tensor: Any, device: str) -> Any:
@@ -84,6 +89,9 @@ class GpuTensors(Tensors):
                     torch.as_tensor(free, device="cuda").fill_(byte)
                 address += block["size"]
         cuda.synchronize()
+
+    def guarding(self) -> AbstractContextManager[list[StrayWrite]]:
+        return guarding()
 
     def release_if_much(self) -> None:
         if torch.cuda.memory_reserved() > torch.cuda.mem_get_info()[0] / 8:

@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from runner.measure.job import Job, Outcome, ShapeQuery
+from runner.measure.job import Job, Outcome
 from runner.measure.output import Transcript
 from runner.spec.errors import ConfigError, Crashed, Reported, Status, TimedOut
 from runner.spec.hardware.device import Device
+from runner.spec.plan import ShapeQuery
 from runner.worker import process
 from runner.worker.process import Open, Rest
 

@@ -6,6 +6,7 @@ import os
 import sys
 import traceback
 import warnings
+import weakref
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -18,15 +19,16 @@ from runner.backends.host import release_heap
 from runner.backends.protocol import Backend
 from runner.backends.selection import import_likely_backend, open_backend
 from runner.measure.datasets import dataset_for, dataset_of, forget_dataset
-from runner.measure.job import Job, Mode, Outcome, ShapeQuery
+from runner.measure.job import Job, Mode, Outcome
 from runner.measure.loaded import Session
 from runner.measure.output import flush_all, skip_exit_handlers
 from runner.measure.point import run_point
 from runner.measure.python_steps import PythonSteps
 from runner.measure.verify.findings import WroteOutside
+from runner.measure.verify.reference import refusal_of_the_reference
 from runner.measure.workspace import Workspace
-from runner.spec.errors import ConfigError, Crashed, PointFailure, Reported, Skipped, Status
-from runner.spec.plan import Plan
+from runner.spec.errors import ConfigError, Crashed, Invalid, PointFailure, Reported, Skipped, Status
+from runner.spec.plan import Plan, ShapeQuery
 from runner.usercode.calls import code_of, forget_code
 from runner.usercode.extensions import has_loaded_operators
 from runner.usercode.libraries import adapt_libraries, release_libraries, versions
@@ -48,6 +50,7 @@ class _Worker:
         self._workspace, self._environment = Workspace(), os.environ.copy()
         # The code that has just answered a ShapeQuery, which the point's job goes on with.
         self._python: PythonSteps | None = None
+        self._dataset: Callable[[], object] = lambda: None
 
     def answer(self, order: Open | Rest | ShapeQuery | Job) -> object:
         if not (self._python and isinstance(order, Job) and order.plan.python_functions == self._python.functions):
@@ -89,11 +92,17 @@ class _Worker:
             dataset = dataset_of(query.inputs, timeouts.watch_inputs)
             if not query.function:
                 return Outcome(Status.OK, shapes=dataset.shapes)
-            self._workspace.retain([])
+            # The candidates of one sweep share their inputs and their reference's answer.
+            if dataset is not self._dataset():
+                self._workspace.retain([])
+            self._dataset = weakref.ref(dataset)
             self._python = PythonSteps([query.function], dataset.shapes, query.arrays, self._backend, reads)
-            with timeouts.watch_warming(1):
-                outputs = self._python.learn_outputs(dataset, query.settings)
-            return Outcome(Status.OK, shapes=replace(dataset.shapes, outputs=outputs))
+            try:
+                with timeouts.watch_warming(1):
+                    return Outcome(Status.OK, shapes=self._python.learn_outputs(dataset, query))
+            except Invalid as failure:
+                with timeouts.watch_function(query.reference):
+                    raise Invalid(*failure.findings, *refusal_of_the_reference(query, dataset)) from None
 
         outcome = _outcome(work, self._sweep)
         libraries = versions() if query.function else ()

@@ -101,3 +101,14 @@ def test_a_file_that_cannot_be_read_fails_the_gate(project, side):
     project.write(f"{side}/20260101-cut-short.parquet", b"PAR1")
     for printed in (project.cli("compare", "a", "b"), project.cli("compare", "t", "t", "--results", side)):
         assert printed.code == 2 and "cut-short.parquet cannot be read" in printed.err
+
+
+def test_two_kernels_of_a_family_are_set_side_by_side(project):
+    old = [stored_row(kernel="old", size=size, tag="a") for size in (1024, 4096)]
+    new = [stored_row(kernel="new", size=1024, block=block, time_ms=ms, tag="b") for block, ms in ((64, 3), (32, 0.5))]
+    store_rows("outputs", [*old, *new, stored_row(kernel="other", family="g", size=1024)])
+    for sides in (["old", "new"], ["a", "b"]):
+        printed = project.cli("compare", *sides)
+        assert printed.code == 0 and "old -> new" in printed.out and "1 faster, 1 unpaired" in printed.out
+    assert project.cli("compare", "new", "old").code == 1
+    assert "Nothing was compared" in project.cli("compare", "old", "other").out

@@ -264,3 +264,38 @@ def test_a_report_replaces_its_own_files_and_no_others(project):
     first = set(site.iterdir())
     assert project.cli("report", "size=1K", "--out", "site").code == 0
     assert first & set(site.iterdir()) == {page, plot}
+
+
+def products():
+    """Two shapes have the same product. `mine` is 2x, 0.5x and 1x the baseline, and wrong at the last shape."""
+    shapes = {"16x64x256": 0.5, "256x64x16": 2.0, "512x512x512": 1.0, "1024x64x64": None}
+    rows = []
+    for shape, ms in shapes.items():
+        size = math.prod(map(int, shape.split("x")))
+        common = {"shape": shape, "size": size, "flops": 2.0 * size, "dtype": "float16"}
+        rows.append(stored_row(kernel="vendor", baseline=True, gflops=size / 5e5, **common))
+        rows.append(
+            stored_row(
+                kernel="mine", time_ms=ms, gflops=ms and size / ms / 5e5, status="ok" if ms else "wrong", **common
+            )
+        )
+    return rows
+
+
+def test_the_report_says_which_kernel_is_faster_and_where(project):
+    store_rows("outputs", products())
+    printed = " ".join(project.cli("report").out.split())
+    assert "mine 1.00x 0.50x 256x64x16 3 of 4 1 wrong" in printed
+    assert "16x64x256 2.00x 256x64x16 0.50x 512x512x512 1.00x 1024x64x64 wrong" in printed
+    assert "geometric mean" in Elements((project.root / "outputs/_reports/index.html").read_text()).text
+
+
+def test_plots_name_shapes_and_roofs():
+    frame = frame_of(products())
+    [ratios] = choice.ratio_charts(frame)
+    assert ratios.series[0].y[:3] == [2.0, 0.5, 1.0] and math.isnan(ratios.series[0].y[3])
+    timed = frame[frame.time_ms > 0]
+    against_size = next(choice.family_charts(timed))
+    assert against_size.x_label == "shape" and len(against_size.x_names) == 4
+    roofs = [series.label for series in next(choice.device_charts(timed)).series if series.kind == "roof"]
+    assert roofs == ["memory: 3,000 GB/s", "float16: 60,000 GFLOP/s"]

@@ -9,7 +9,7 @@ class Series:
     label: str
     x: Sequence[float]
     y: Sequence[float]
-    # kernel, vendor, limit or dots
+    # kernel, vendor, limit, dots, or roof: a limit whose label stands on its line
     kind: str = "kernel"
 
 

@@ -9,6 +9,8 @@ import pandas as pd
 
 from runner.analysis import axes, wording
 from runner.analysis.plots.charts import Bars, Chart, HeatMap, Lines, Series
+from runner.analysis.selection import rows_of
+from runner.analysis.tables.ratios import ratio_of, ratios_of
 
 _MOST_SERIES = 8
 _MOST_BARS = 12
@@ -20,7 +22,7 @@ _MOST_TUNABLES = 4
 def family_charts(rows: pd.DataFrame) -> Iterator[Chart]:
     family = rows.family.iloc[0]
     for dtype, typed in rows.groupby("dtype", dropna=False):
-        if typed.groupby("kernel")["size"].nunique().max() > 1:
+        if typed.groupby("kernel")["shape"].nunique().max() > 1:
             yield from _against_size(axes.label(["kernel", "dtype"], (family, dtype)), typed)
     if len(rows) == 1 or rows.kernel.nunique() > 1 or axes.conditions(rows):
         yield _ladder(family, rows[rows["size"] == rows["size"].max()])
@@ -30,6 +32,21 @@ def family_charts(rows: pd.DataFrame) -> Iterator[Chart]:
     if len(tunables) > 1:
         yield from _heat_map(problem, *tunables[:2])
     yield from _pipeline(title, problem)
+
+
+def ratio_charts(rows: pd.DataFrame) -> Iterator[Chart]:
+    """This frame has a family's failed rows too. They leave gaps."""
+    if not (ratios := ratios_of(rows_of(rows))) or len(ratios.problems) < 2:
+        return
+    places = list(range(len(ratios.problems)))
+    series = [
+        Series(kernel, places, [ratio_of(row) or math.nan for row in own])
+        for kernel, own in list(ratios.best.items())[:_MOST_SERIES]
+    ]
+    series.append(Series(ratios.baseline, [0, places[-1]], [1, 1], "limit"))
+    names = list(map(ratios.label, ratios.problems))
+    title = f"{rows.family.iloc[0]}: speed against {ratios.baseline}, by shape"
+    yield Lines(title, "shape", "times as fast as the baseline", series, x_names=names)
 
 
 def device_charts(rows: pd.DataFrame) -> Iterator[Chart]:
@@ -80,21 +97,25 @@ def _is_compute_bound(rows: pd.DataFrame) -> bool:
 
 
 def _against_size(title: str, rows: pd.DataFrame) -> Iterator[Chart]:
-    rows = rows.sort_values("size").reset_index(drop=True)
-    curves, note = _curves(rows, "size", [*axes.conditions(rows), *axes.tunables(rows)])
-    ends = [rows["size"].min(), rows["size"].max()]
+    rows = rows.sort_values(["size", "shape"]).reset_index(drop=True)
+    # The product of several dims may count nothing, as a matrix product's does. Such shapes go by their names.
+    shapes = list(rows["shape"].unique()) if rows["shape"].str.contains("x").any() else []
+    rows["x"] = rows["shape"].map(shapes.index) if shapes else rows["size"]
+    curves, note = _curves(rows, "x", [*axes.conditions(rows), *axes.tunables(rows)])
+    ends = [rows.x.min(), rows.x.max()]
 
     def lines(column: str, what: str, unit: str, limit: Series) -> Lines:
-        series = [Series(label, list(curve["size"]), list(curve[column]), _kind(curve)) for label, curve in curves]
+        series = [Series(label, list(curve.x), list(curve[column]), _kind(curve)) for label, curve in curves]
         series = [line for line in (*series, limit) if np.isfinite(line.y).any()]
-        name = f"{title}: {what} against size{note}"
-        return Lines(name, "size (elements)", f"{what} ({unit})", series, column == "time_ms", x_is_size=True)
+        name, x_label = f"{title}: {what} against size{note}", "shape" if shapes else "size (elements)"
+        names = [wording.value("shape", shape) for shape in shapes]
+        return Lines(name, x_label, f"{what} ({unit})", series, column == "time_ms", names, x_is_size=True)
 
     if rows.gbps.notna().any():
         yield lines("gbps", "bandwidth", "GB/s", Series("peak", ends, [rows.peak_gbps.max()] * 2, "limit"))
     if _is_compute_bound(rows.tail(1)):
         yield lines("gflops", "rate", "GFLOP/s", Series("peak", ends, [rows.peak_gflops.max()] * 2, "limit"))
-    floor = _floor_ms(rows).groupby(rows["size"]).min()
+    floor = _floor_ms(rows).groupby(rows.x).min()
     yield lines("time_ms", "time", "ms", Series("at peak", list(floor.index), list(floor), "limit"))
 
 
@@ -197,9 +218,13 @@ def _roofline(rows: pd.DataFrame) -> Iterator[Lines]:
     groups = list(rows.groupby("group"))[: 2 * _MOST_SERIES]
     series = [Series(str(name), list(group.intensity), list(group.gflops), "dots") for name, group in groups]
     bandwidth = rows.peak_gbps.max()
-    for peak in sorted(set(rows.dropna(subset="peak_gbps").peak_gflops.dropna())):
-        ridge = peak / bandwidth
-        xs = [min(rows.intensity.min(), ridge) / 2, ridge, max(rows.intensity.max(), ridge) * 2]
-        label = f"peak: {bandwidth:,.0f} GB/s,\n{peak:,.0f} GFLOP/s"
-        series.append(Series(label, xs, [min(x * bandwidth, peak) for x in xs], "limit"))
+    roofs = rows.dropna(subset="peak_gbps").groupby("peak_gflops").dtype.unique()
+    if len(roofs):
+        ridges = roofs.index / bandwidth
+        left, right = min(rows.intensity.min(), ridges.min()) / 2, max(rows.intensity.max(), ridges.max()) * 4
+        slope = [left, ridges.max()]
+        series.append(Series(f"memory: {bandwidth:,.0f} GB/s", slope, [x * bandwidth for x in slope], "roof"))
+        for peak, ridge, dtypes in zip(roofs.index, ridges, roofs, strict=True):
+            label = f"{', '.join(sorted(filter(pd.notna, dtypes)))}: {peak:,.0f} GFLOP/s".removeprefix(": ")
+            series.append(Series(label, [ridge, right], [peak, peak], "roof"))
     yield Lines("roofline", "arithmetic intensity (flop/byte)", "rate (GFLOP/s)", series, log_y=True)

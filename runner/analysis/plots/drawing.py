@@ -16,7 +16,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from runner.analysis import wording
-from runner.analysis.plots.charts import Bars, Chart, HeatMap, Lines
+from runner.analysis.plots.charts import Bars, Chart, HeatMap, Lines, Series
 from runner.spec.errors import abbreviated
 from runner.spec.units import format_count
 
@@ -115,9 +115,19 @@ def _log_ticks(axis: Any, values: Sequence[float]) -> None:
     axis.set_minor_locator(ticker.NullLocator())
 
 
+def _roof(plot: Axes, roof: Series) -> None:
+    plot.plot(roof.x, roof.y, **_LIMIT)
+    is_flat = roof.y[0] == roof.y[-1]
+    at = (roof.x[-1], roof.y[-1]) if is_flat else (math.sqrt(math.prod(roof.x)), math.sqrt(math.prod(roof.y)))
+    plot.annotate(_text(roof.label), at, (-3, 3), textcoords="offset points", ha="right", size=8, color=_LIMIT["color"])
+
+
 def _lines(plot: Axes, chart: Lines) -> None:
     colours, markers = itertools.cycle(_COLOURS), itertools.cycle("os^Dv")
     for series in chart.series:
+        if series.kind == "roof":
+            _roof(plot, series)
+            continue
         style: dict[str, Any] = {"limit": _LIMIT, "vendor": _VENDOR}.get(series.kind) or {"color": next(colours)}
         if series.kind == "dots":
             style = style | {"linestyle": "", "marker": next(markers), "alpha": 0.8}

@@ -40,6 +40,8 @@ def _charts(frame: pd.DataFrame) -> Iterator[tuple[str, str | None, Chart]]:
     for device, rows in frame[frame.time_ms > 0].groupby("device"):
         yield from ((str(device), None, chart) for chart in choice.device_charts(rows))
         for family, own in rows.groupby("family"):
+            with_failures = frame[(frame.device == device) & (frame.family == family)]
+            yield from ((str(device), str(family), chart) for chart in choice.ratio_charts(with_failures))
             yield from ((str(device), str(family), chart) for chart in choice.family_charts(own))
 
 

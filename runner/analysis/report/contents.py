@@ -9,6 +9,7 @@ from runner.analysis import wording
 from runner.analysis.selection import rows_of
 from runner.analysis.tables import ranking
 from runner.analysis.tables.dips import dips_table
+from runner.analysis.tables.ratios import ratio_tables
 from runner.analysis.tables.table import Table
 from runner.results.row import Row
 
@@ -23,13 +24,14 @@ class Report:
     summary: str
     # By device and family.
     results: dict[tuple[str, str], Table]
+    ratios: dict[tuple[str, str], list[Table]]
     # Those with any rows, of: failed points, skipped points, dips.
     findings: list[Table]
     notes: list[str]
 
     @property
     def tables(self) -> list[Table]:
-        return [*self.results.values(), *self.findings]
+        return [*(table for key, own in self.results.items() for table in (own, *self.ratios[key])), *self.findings]
 
 
 def build_report(frame: pd.DataFrame) -> Report:
@@ -50,7 +52,11 @@ def build_report(frame: pd.DataFrame) -> Report:
     ]
     notes = [_EMULATED] if (frame.backend == "emulator").any() else []
     return Report(
-        _summary(frame), results, [table for table in findings if table.cells], notes + ranking.warnings_of(rows)
+        _summary(frame),
+        results,
+        {key: ratio_tables(own) for key, own in families.items()},
+        [table for table in findings if table.cells],
+        notes + ranking.warnings_of(rows),
     )
 
 

@@ -10,7 +10,7 @@ from runner.results.warnings import RowWarning
 
 _VARIABLES = (
     *("kernel", "dtype", "shape", "block_shape", "grid_shape", "cache", "stream", "init", "seed", "l2", "batch"),
-    *("overrides", "tag", "device", "arch"),
+    *("layout", "overrides", "tag", "device", "arch"),
 )
 _SHOWN_IF_SET = ("kernel", "overrides")
 _LEAST_ROWS_A_PROBLEM = 5
@@ -66,10 +66,10 @@ _MEASURES: dict[str, Callable[[Row], str]] = {
     "GFLOP/s": _measure("gflops"),
     "with copies": _with_copies,
     "of peak": _share("peak_fraction"),
-    "x vendor": _measure("vs_baseline", "{:.2f}".format),
+    "x baseline": _measure("vs_baseline", "{:.2f}".format),
     "x CPU": _measure("speedup"),
-    "mean err": _error("mean_rel_err"),
-    "max err": _error("max_rel_err"),
+    "mean rel err": _error("mean_rel_err"),
+    "max rel err": _error("max_rel_err"),
     "of tolerance": _measure("tolerance_used", lambda share: wording.percentage(share) if share else ""),
     "DRAM": _share("dram_throughput"),
     "SM": _share("sm_throughput"),

@@ -40,7 +40,7 @@ def _parser() -> Parser:
         description="Pairs the latest rows of A and B. Exits 1 if a point is clearly slower in B, or is no longer ok.",
     )
     add, usual = parser.add_argument, Threshold()
-    add("before", metavar="A", help="a results file or folder, a tag or a sweep id")
+    add("before", metavar="A", help="a results file or folder, a tag, a sweep id or a kernel's name")
     add("after", metavar="B", help="the same, for the newer run")
     add("--threshold", type=_amount, default=100 * usual.share, metavar="PERCENT", help="default: %(default)g")
     add(
@@ -65,6 +65,8 @@ def _side(name: str, results: Path) -> pa.Table:
     if stored is not None:
         if len(tagged := stored.filter(pc.field("tag") == name)):
             return tagged
+        if len(own := stored.filter(pc.field("kernel") == name.removeprefix("kernel="))):
+            return own
         swept = stored.filter(pc.starts_with(pc.field("sweep_id"), name))
         if len(name) >= _SHORTEST_ID and len(swept):
             if len(ids := pc.unique(swept["sweep_id"]).to_pylist()) > 1:
@@ -73,7 +75,7 @@ def _side(name: str, results: Path) -> pa.Table:
     tags = ", ".join(pc.unique(stored["tag"]).drop_null().to_pylist()) if stored is not None else ""
     hint = f", whose tags are {abbreviated(tags, 200)}" if tags else ""
     raise ConfigError(
-        f"'{abbreviated(name)}' is no file or folder of results, and no tag or sweep id in {results}{hint}"
+        f"'{abbreviated(name)}' is no file or folder of results, and no tag, sweep id or kernel in {results}{hint}"
     )
 
 
@@ -91,5 +93,8 @@ def main(arguments: Sequence[str]) -> int:
             terminal.show(table)
         terminal.out.print(terminal.text(f"\n{summary}", "bold"))
     if not comparison.pairs:
-        raise ConfigError("no point is in both A and B: a pair has the same kernel, defined_in, keys and GPU model")
+        raise ConfigError(
+            "no point is in both A and B: a pair has the same kernel, defined_in, keys and GPU model. "
+            "Two kernels of one family are paired by their problems, if each side has only one of them"
+        )
     return int(comparison.has_regression)

@@ -91,9 +91,12 @@ class SmallValuesDiffer(Finding):
 @dataclass(frozen=True)
 class ChangedInput(Finding):
     change: Differs
+    is_an_argument: bool
 
     def __str__(self) -> str:
         name = self.change.name
+        if self.is_an_argument:
+            return f"{self.change}\nthe function changed {name}: if it means to, name that argument in mutates="
         return f"{self.change}\nthe kernel changed {name}, whose role is in: if it means to, make it inout"
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from runner.backends.protocol import Array, Memory, Region
+from runner.measure.datasets import Dataset
 from runner.measure.inputs import Inputs
 from runner.measure.output import quietly
 from runner.measure.verify.compare import widened
@@ -18,12 +19,13 @@ from runner.measure.verify.findings import unlike_the_reference
 from runner.measure.verify.tolerance import ErrorBound, Rule
 from runner.measure.workspace import Workspace
 from runner.spec.dtypes import DType
-from runner.spec.errors import Invalid, Skipped, Wrong, suggestion
-from runner.spec.plan import Function, Plan
+from runner.spec.errors import Finding, Invalid, Skipped, Wrong, suggestion
+from runner.spec.plan import Function, Plan, ShapeQuery
 from runner.spec.units import format_shape
-from runner.usercode.argument_trees import ArgumentTree, ArrayArgument, named_results
+from runner.usercode.argument_trees import ArgumentTree
 from runner.usercode.arrays import host_array, tensor_of
-from runner.usercode.calls import is_torch_module, numeric_array
+from runner.usercode.calls import Refusal, UserCode, is_torch_module, numeric_array
+from runner.usercode.function_calls import FunctionCall
 from runner.usercode.libraries import Arrays, open_arrays
 from runner.usercode.torch_state import promoting
 
@@ -201,7 +203,7 @@ class ReferenceCall:
         is_for_cupy = bool(self._tree and "cupy" in self._tree.libraries)
         self.is_for_the_gpu = function == plan.reference and (plan.reference_on_gpu or is_for_cupy)
         device = "cuda" if self.is_for_the_gpu else "cpu"
-        self._target = self._code.loaded(function, device)
+        self._target = self._code.loaded(function, device, self._tree.cast if self._tree else None)
         if self._tree:
             self.asked = [*inputs.keys, *self._tree.params_for(self._target, plan.settings)]
         else:
@@ -231,14 +233,26 @@ class ReferenceCall:
         target, wants_tensors = self._target, is_torch_module(self._target)
         if not self._tree:
             return partial(target, **{name: self._given(value, wants_tensors) for name, value in arguments.items()})
-
-        def array_for(argument: ArrayArgument) -> Any:
-            return self._given(arguments[argument.buffer], wants_tensors or argument.library == "torch")
-
-        call = self._tree.call(
-            self._tree.adapted(target), array_for, self._tree.params_for(target, self._plan.settings)
+        tree, shapes = self._tree, self._plan.input_shapes
+        assert shapes
+        wants_tensors |= bool(shapes.gradients)
+        as_tensors = {array.view.buffer for array in tree.arrays if array.library == "torch"}
+        held = {
+            name: self._given(arguments[name], wants_tensors or name in as_tensors)
+            for name in (*shapes.arrays, *shapes.gradients)
+        }
+        call = FunctionCall(
+            target, tree, held, tree.params_for(target, self._plan.settings), shapes.mutated, bool(shapes.gradients)
         )
-        return lambda: named_results(call())
+
+        def whole_call() -> dict[str, Any]:
+            results = call.forward()
+            results = call.backward(held, shapes.outputs or ()) if shapes.gradients else results
+            # A function that works in place may or may not return that input as well.
+            has_outputs = shapes.outputs or not shapes.mutated
+            return (results if has_outputs else {}) | {name: held[name] for name in shapes.mutated}
+
+        return whole_call
 
     def _given(self, value: Any, as_a_tensor: bool) -> Any:
         if isinstance(value, DType):
@@ -246,6 +260,24 @@ class ReferenceCall:
         if not isinstance(value, np.ndarray):
             return value
         return self._arrays.copy_of(value) if self.is_for_the_gpu else tensor_of(value) if as_a_tensor else value
+
+
+def refusal_of_the_reference(query: ShapeQuery, dataset: Dataset) -> list[Finding]:
+    """For a function of `runner.bench` that has raised. If its reference does too, the inputs are at fault."""
+    if not (query.reference and (tree := ArgumentTree.of(dataset.shapes)) and tree.libraries == {"torch"}):
+        return []
+    code = UserCode([query.reference])
+    try:
+        target = code.loaded(query.reference, "cpu", tree.cast)
+        held = {name: tensor_of(dataset.array(name, query.settings.seed).copy()) for name in dataset.shapes.arrays}
+        call = FunctionCall(target, tree, held, tree.params_for(target, query.settings), (), False)
+        with quietly():
+            code.timed(query.reference, call.forward)
+    except (Invalid, Skipped) as failure:
+        return [Refusal("the reference fails on these inputs too")] if isinstance(failure, Invalid) else []
+    finally:
+        code.forget()
+    return []
 
 
 def _hosted(returned: Any) -> Any:

@@ -28,12 +28,14 @@ def plan_buffer(name: str, kernel: Kernel, settings: Settings, scope: Scope) -> 
     if kernel.shapes and name in kernel.shapes.arrays:
         init = redraw = FromInputs()
     is_open = spec.redraw and "init" not in spec.model_fields_set and not dtype.is_integer
+    if kernel.is_bench and spec.is_input and is_open and settings.init:
+        init = Generator("uniform")
     if spec.is_input and isinstance(own := init, Generator):
         init = replaced(own, settings.init, dtype, is_open) if settings.init else own
         redraw = own if own.is_random and not init.is_random else init
     elif isinstance(init, Path) or (isinstance(init, FromInputs) and kernel.shapes and not kernel.shapes.varies):
         redraw = None if dtype.is_integer else Scaled(init)
-    if not (spec.is_input and spec.redraw) or isinstance(init, Constant):
+    if not ((spec.is_input or kernel.is_bench) and spec.redraw) or isinstance(init, Constant):
         redraw = None
     tolerance = plan_tolerance(spec.tolerance, scope)
     return Buffer(
@@ -45,7 +47,7 @@ def plan_buffer(name: str, kernel: Kernel, settings: Settings, scope: Scope) -> 
         redraw,
         spec.symbol,
         tolerance,
-        is_open and init == Generator("uniform"),
+        is_open and init == Generator("uniform") and not kernel.is_bench,
     )
 
 

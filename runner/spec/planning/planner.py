@@ -172,7 +172,9 @@ def _inputs_call(kernel: Kernel, settings: Settings, device: Device) -> InputsCa
     sized = replace(settings, size=settings.size or fallback_size(kernel.spec.dims))
     redraws = settings.verify and bool(kernel.spec.reference or kernel.spec.check)
     names = scope_of(kernel, sized, device).computable()
-    return InputsCall(kernel.functions["inputs"], kernel.folder, names, settings.seed, redraws, kernel.is_bench)
+    return InputsCall(
+        kernel.functions["inputs"], kernel.folder, names, settings.seed, redraws, kernel.is_bench, settings.layout
+    )
 
 
 def with_data(kernel: Kernel, settings: Settings, shapes: InputShapes) -> tuple[Kernel, Settings]:
@@ -190,7 +192,8 @@ def with_data(kernel: Kernel, settings: Settings, shapes: InputShapes) -> tuple[
 
 def _of_arguments(kernel: Kernel, settings: Settings, shapes: InputShapes) -> Settings:
     """The size and the dtype are the largest argument's, unless they were asked for."""
-    dtype, shape = max(shapes.arrays.values(), key=lambda array: math.prod(array[1]))
+    assert shapes.largest
+    dtype, shape = shapes.largest
     size = settings.size or fallback_size(kernel.spec.dims)
     if not {*size_names(kernel, size), *kernel.spec.computed_names} & set(shapes.asked):
         if settings.size:

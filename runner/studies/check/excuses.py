@@ -4,19 +4,22 @@ Made-up inputs may have no right answer, as when the reference overflows on them
 kernel's usual inputs and size: other ones may cancel, or outgrow its atol, whatever the kernel.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from runner.backends.protocol import Array
 from runner.measure.cases import Case, Cases
-from runner.measure.verify.compare import widened
+from runner.measure.verify.compare import matches, widened
 from runner.measure.verify.judge import ALIKE
 from runner.measure.verify.reference import NotWrittenYet
-from runner.measure.verify.tolerance import dtype_of
+from runner.measure.verify.tolerance import dtype_of, roundoff, rule_of_output, scale_of
 from runner.measure.verify.verifier import Outputs, Verifier
-from runner.spec.errors import Finding, Invalid, Reason, Skipped
+from runner.spec.dtypes import DType
+from runner.spec.errors import Finding, Invalid, Reason, Skipped, Wrong
 from runner.spec.plan import Generator, Plan
 from runner.spec.settings import SIGNED
+from runner.usercode.function_calls import GRADIENT
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class NotJudged(Finding):
 
 REFUSED = NotJudged("the kernel's Python refuses it")
 NOT_FINITE = NotJudged("the reference is not finite, or does not fit the output's type")
+OTHER_SHAPES = NotJudged("the results have other shapes on these values")
 ROUNDING = NotJudged("rounding alone could exceed the tolerance")
 # Their errors are on another scale than those of the usual inputs: a sum of equal values rounds one way.
 _RESCALED = ("large", "large_negative", "tiny", "equal", "huge", "offset", SIGNED, "masked")
@@ -49,6 +53,11 @@ class MadeUpPoint:
             raise
         except Invalid as refusal:
             raise Skipped(REFUSED, Reason(str(refusal))) from None
+        except Wrong:
+            # A function's outputs were learnt on its own values, and their shapes may depend on those.
+            if self.has_own_values:
+                raise
+            raise Skipped(OTHER_SHAPES) from None
         if cases.second and cases.second.is_binding and cases.can_draw(cases.second):
             self._check(cases, cases.second)
 
@@ -73,7 +82,32 @@ class MadeUpPoint:
             floats = [widened(result) for result in results if not dtype_of(result).is_integer]
             is_finite = plan.settings.init == "masked" or all(np.isfinite(result).all() for result in floats)
             is_rounding = bool(floats) and plan.settings.init in _RESCALED and is_finite
-        return ROUNDING if is_rounding else None
+        return ROUNDING if is_rounding or _gradients_cancel(verifier, outputs) else None
+
+
+def _gradients_cancel(verifier: Verifier, outputs: Outputs) -> bool:
+    """A derivative may be the small difference of large terms whatever the inputs, as that of a norm of one value is.
+
+    Such terms are about as large as the incoming gradient times the result, over the input.
+    """
+    plan, inputs, reference = verifier.plan, verifier.inputs, verifier.reference
+    if not (plan.input_shapes and plan.input_shapes.gradients and reference):
+        return False
+
+    def size(array: Array) -> float:
+        return scale_of(array.reshape(-1)).rms
+
+    incoming = plan.input_shapes.gradients
+    terms = max(size(inputs.array(name)) * size(reference.arrays[name.removeprefix(GRADIENT)]) for name in incoming)
+    for name, got in outputs.read_outputs().items():
+        buffer, source = plan.buffers[name], name.removeprefix(GRADIENT)
+        bound = reference.bound(name, buffer.dtype, rule_of_output(plan, buffer)).strict
+        if source != name and source in inputs.keys and (own := size(inputs.array(source))):
+            lost = ALIKE * roundoff(DType.FLOAT64 if buffer.dtype is DType.FLOAT64 else DType.FLOAT32) * terms / own
+            bound = replace(bound, widen=lambda chunk, lost=lost: chunk.allowed + lost)  # type: ignore[misc]
+        if not matches(got.reshape(-1), bound):
+            return False
+    return True
 
 
 def _roundings(plan: Plan) -> float:

@@ -20,6 +20,7 @@ class Fault:
     smallest: Tried
     is_shrunk: bool
     needs_inputs: bool
+    is_of_a_function: bool
     failures: list[Settings] = field(default_factory=list)
     # Conditions under which it was never seen.
     requirement: list[str] = field(default_factory=list)
@@ -71,7 +72,7 @@ class Faults:
             self._explained.append((self._sign(settled), self._space.departures(settled.point), fault))
 
     def add_as_it_is(self, failure: Tried, is_shrunk: bool) -> Fault:
-        fault = Fault(failure, is_shrunk, self._space.has_other_inputs(failure.point))
+        fault = Fault(failure, is_shrunk, self._space.has_other_inputs(failure.point), self._space.kernel.is_bench)
         self.found.append(fault)
         self._explained.append((self._sign(failure), self._space.departures(failure.point), fault))
         self._keep(fault)

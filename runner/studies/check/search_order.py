@@ -53,9 +53,12 @@ class SearchOrder:
         kinds, launches = self._kinds(), space.launches_of(own)
         if "size" not in space.free:
             others = [launch for kind in kinds for launch in space.launches_of(kind)]
-            return self._distinct(_in_turn(*(self._with_each_input([kind]) for kind in kinds), others))
+            return self._distinct(
+                _in_turn(*(self._with_each_input([kind]) for kind in kinds), others, space.layouts_of(own))
+            )
         sizes = self.sizes_of(own)
-        ranks = self._at(own, _OTHER_RANKS) if space.kernel.spec.dims is None else []
+        ranks = self._at(own, _OTHER_RANKS) if space.kernel.spec.dims is None and not space.kernel.is_bench else []
+        layouts = [point for at in self._at(own, [sizes.ragged, sizes.round]) for point in space.layouts_of(at)]
         edges = [self._at(own, (sizes.along(axis, edge) for edge in sizes.edges(axis))) for axis in sizes.axes]
         cubes = self._at(own, (sizes.cube(edge) for edge in sizes.edges(0) if edge <= max(sizes.round)))
         longest = [sizes.along(axis, sizes.edges(axis)[-1]) for axis in sizes.axes]
@@ -63,7 +66,10 @@ class SearchOrder:
             chain(
                 self._at(own, [sizes.round, sizes.ragged, sizes.cube(1)]),
                 _in_turn(
-                    *map(self._tour, kinds), _in_turn(*map(self._glance, launches)), _in_turn(*edges, cubes, ranks)
+                    *map(self._tour, kinds),
+                    _in_turn(*map(self._glance, launches)),
+                    _in_turn(*edges, cubes, ranks),
+                    layouts,
                 ),
                 self._at(own, sizes.up_to_own()),
                 self._with_each_input([own, *self._at(own, longest)]),
@@ -104,6 +110,7 @@ class SearchOrder:
             if "size" in space.free and not (point := self.sizes_of(point).nearest(self._drawn_size(point, rng))):
                 continue
             point = rng.choice(self._with_each_input([point]))
+            point = rng.choice([point, rng.choice(layouts)]) if (layouts := space.layouts_of(point)) else point
             points.append(replace(point, seed=rng.randrange(1, 100)) if "seed" in space.free else point)
         return self._distinct(points)
 

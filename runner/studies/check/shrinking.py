@@ -103,7 +103,7 @@ class Shrinker:
 
     def _simplify(self) -> None:
         space = self._space
-        for key in ("dtype", "block", "grid", "seed"):
+        for key in ("dtype", "block", "grid", "layout", "seed"):
             if key in space.free:
                 self._take(replace(self.smallest.point, **{key: getattr(space.own, key)}))
         for base in space.bases:

@@ -15,7 +15,7 @@ from runner.spec.planning.buffers import replaced
 from runner.spec.planning.planner import is_ruled_out, plan
 from runner.spec.planning.scopes import scope_of
 from runner.spec.points import Request, emulator_size_of, resolve_points
-from runner.spec.settings import SIGNED, VALUE_KINDS, Settings
+from runner.spec.settings import LAYOUTS, SIGNED, VALUE_KINDS, Settings
 from runner.spec.units import Shape
 
 # The likeliest to find a fault come first.
@@ -33,11 +33,15 @@ _BLOCKS: dict[int, list[Shape]] = {
 _GRIDS = (1, 3)
 # Up to this work, a point's seconds are mostly the runner's own.
 _CHEAP = 2**16
-_VARIED = ("dtype", "block", "grid", "init")
+_MOST_ARRAYS = 8
+_VARIED = ("dtype", "block", "grid", "init", "layout")
 
 
 class Space:
-    """`bases` are the points that were asked for, and `own` the first. Only the keys in `free` may differ from them."""
+    """`bases` are the points that were asked for, and `own` the first. Only the keys in `free` may differ from them.
+
+    `array_count` is how many arrays a function takes, once that is known.
+    """
 
     def __init__(self, request: Request, asked: Sequence[Settings], device: Device) -> None:
         self.kernel: Kernel = request.kernels[asked[0].variant]
@@ -50,6 +54,9 @@ class Space:
         self.free = {
             key for key in _VARIED if key in self.kernel.takes and not any(getattr(point, key) for point in asked)
         }
+        # A function's own values and layouts are kept by init=None and layout=None.
+        self.free -= request.given & {"init", "layout"} if self.kernel.is_bench else set()
+        self.array_count = 0
         self.free |= {"size", "seed", "sanitize", "timeout"} - request.given
         if resolved[0].size is None:
             self.free.discard("size")
@@ -94,7 +101,7 @@ class Space:
 
     def departures(self, point: Settings) -> frozenset[str]:
         """What it has other than the kernel's own, apart from its size and its inputs."""
-        keys = {key for key in ("dtype", "block", "grid") if getattr(point, key) != getattr(self.own, key)}
+        keys = {key for key in ("dtype", "block", "grid", "layout") if getattr(point, key) != getattr(self.own, key)}
         return frozenset(keys & self.free | ({"base"} if self.moved_to(self.own, point) != point else set()))
 
     def has_other_inputs(self, point: Settings) -> bool:
@@ -103,6 +110,11 @@ class Space:
     def dtypes_of(self, point: Settings) -> list[Settings]:
         dtypes = self.kernel.spec.dtypes if "dtype" in self.free else ()
         return [replace(point, dtype=dtype) for dtype in dtypes if dtype != point.dtype]
+
+    def layouts_of(self, point: Settings) -> list[Settings]:
+        """One array at a time, as a function may refuse a layout for one and ignore it for another."""
+        positions = range(min(self.array_count, _MOST_ARRAYS) if "layout" in self.free else 0)
+        return [replace(point, layout=f"{layout}:{position}") for position in positions for layout in LAYOUTS]
 
     def launches_of(self, point: Settings) -> list[Settings]:
         """With each other block, each other grid, and the fewest threads of all."""

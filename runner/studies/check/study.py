@@ -112,6 +112,8 @@ class _Study:
         for text in space.notices:
             self._tell(Notice(text))
         trials.deadline = deadline
+        if "layout" in space.free:
+            space.array_count = self._pool.count_arrays(space.own)
         planned = self._order.planned() or [space.own]
         with suppress(OutOfTime):
             for latest in self._search(planned):
@@ -130,7 +132,7 @@ class _Study:
         for fault in faults:
             fault.requirement = requirement(fault.failures, tried, space, sizes)
         left_out = sum(point not in trials.tried for point in planned)
-        how = "" if space.kernel.awaits_inputs else " (init=nan tries it)"
+        how = "" if space.kernel.awaits_inputs and not space.kernel.is_bench else " (init=nan tries it)"
         not_tried = [f"NaN among the inputs{how}"] if space.inputs_of(space.own, ["nan"]) else []
         if space.own.size and self._past_int32.why_not:
             not_tried.append(f"more than 2^31 elements ({self._past_int32.why_not})")
@@ -181,7 +183,9 @@ class _Study:
         known = {fault.smallest.row["message"] for fault in self._faults.found}
         for group in groups.values():
             if (
-                all(trial.was_refused and trial.result is not Result.FAILED for trial in group)
+                all(
+                    trial.was_refused and not trial.is_declined and trial.result is not Result.FAILED for trial in group
+                )
                 and group[0].row["message"] not in known
             ):
                 known.add(group[0].row["message"])

@@ -20,6 +20,7 @@ from runner.sweep.events import Evaluated, Notice
 from runner.sweep.pool import DevicePool
 from runner.sweep.watches import Which
 from runner.toolchain.binary import Binary
+from runner.usercode.calls import Refusal
 
 # Shares of the budget: for one point, for the kernel's own, and for one pass before it is taken to hang.
 _SHARE_FOR_A_POINT, _SHARE_FOR_THE_OWN, _SHARE_FOR_A_PASS = 1 / 30, 1 / 3, 1 / 15
@@ -57,6 +58,11 @@ class Tried:
         """In each dim too: a long, thin shape may fill its tiles with padding, and so cost far more than its work."""
         extents = zip_longest(self.point.size or (), other.point.size or (), fillvalue=1)
         return all(_MARGIN * own >= theirs for own, theirs in [(self.work, other.work), *extents])
+
+    @property
+    def is_declined(self) -> bool:
+        """By an assert or a raise of the user's own Python."""
+        return any(isinstance(finding, Refusal) for finding in self.findings)
 
     @property
     def was_refused(self) -> bool:
@@ -221,6 +227,10 @@ class Trials:
             passed = (trial for trial in self.tried.values() if trial.result is Result.PASSED)
             hangs = any(other.is_about_as_large_as(tried) and _MARGIN * other.seconds < limit for other in passed)
             return Result.FAILED if hangs else Result.PASSED_OVER
+        # A function that has no size of its own is not held to the one that a check starts from.
+        is_own_choice = self._space.kernel.is_bench and "size" in self._space.free
+        if tried.is_declined and (is_own_choice or not self._was_asked_for(tried.point)):
+            return Result.PASSED_OVER
         if status in FAILED and (not tried.was_refused or self._was_asked_for(tried.point)):
             return Result.FAILED
         return Result.PASSED if status == Status.OK else Result.PASSED_OVER

@@ -45,5 +45,8 @@ class EmulatedTensors(Tensors):
     def poison_unallocated(self, byte: int) -> None:
         core().emu_fill_tensors_with(byte)
 
+    def guarding(self) -> None:
+        """The emulator knows the bounds of every tensor."""
+
     def release_if_much(self) -> None:
         """It keeps nothing."""
