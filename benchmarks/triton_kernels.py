@@ -8,7 +8,7 @@ import triton.language as tl
 
 
 @triton.jit
-def _add(a: Any, b: Any, out: Any, n: Any, TILE: tl.constexpr) -> None:
+def _add(a: tl.tensor, b: tl.tensor, out: tl.tensor, n: tl.tensor, TILE: tl.constexpr) -> None:
     at = tl.program_id(0) * TILE + tl.arange(0, TILE)
     tl.store(out + at, tl.load(a + at, at < n) + tl.load(b + at, at < n), at < n)
 
@@ -19,7 +19,7 @@ def add(a: Any, b: Any) -> Any:
 
 
 @triton.jit
-def _softmax(x: Any, out: Any, cols: Any, TILE: tl.constexpr) -> None:
+def _softmax(x: tl.tensor, out: tl.tensor, cols: tl.tensor, TILE: tl.constexpr) -> None:
     start, at = tl.program_id(0) * cols, tl.arange(0, TILE)
     values = tl.load(x + start + at, at < cols, -float("inf"))
     powers = tl.exp(values - tl.max(values))
@@ -32,7 +32,7 @@ def softmax(x: Any) -> Any:
 
 
 @triton.jit
-def _product(a: Any, b: Any, out: Any, n: Any, TILE: tl.constexpr, DEPTH: tl.constexpr) -> None:
+def _product(a: tl.tensor, b: tl.tensor, out: tl.tensor, n: tl.tensor, TILE: tl.constexpr, DEPTH: tl.constexpr) -> None:
     rows, cols = tl.program_id(0) * TILE + tl.arange(0, TILE), tl.program_id(1) * TILE + tl.arange(0, TILE)
     sums = tl.zeros([TILE, TILE], tl.float32)
     for start in range(0, n, DEPTH):

@@ -39,7 +39,7 @@ def advice(fault: Fault) -> str:
     if fault.is_of_a_function:
         if fault.smallest.point.layout:
             return "if the function is not meant for such a layout, let it assert that, or call .contiguous()"
-        if fault.needs_inputs:
+        if fault.needs_inputs and not fault.smallest.point.task:
             return "if the function is not meant for such values, give check init=None"
         conditions = " and ".join(fault.requirement)
         return conditions and f"if the function is not meant for such sizes, let it assert {conditions}"

@@ -142,7 +142,7 @@ def without_latest_of(later: pa.Table, file: pa.Table) -> pa.Table:
 
 def with_labels(frame: pd.DataFrame) -> pd.DataFrame:
     """For showing: kernels that share a name say where each is defined."""
-    kernels = list(zip(frame.kernel, frame.defined_in.fillna(""), strict=True))
+    kernels = list(zip(frame.kernel, frame.defined_in.fillna(""), frame.task.fillna(""), strict=True))
     labels = wording.kernel_labels(kernels)
     return frame.assign(kernel=[labels[kernel] for kernel in kernels])
 

@@ -50,22 +50,26 @@ def percentage(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 else "<1%"
 
 
-def kernel_labels(kernels: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
-    """By a kernel's name and where it is defined. The place is shown only if another kernel has that name."""
+def kernel_labels(kernels: Iterable[tuple[str, str, str]]) -> dict[tuple[str, str, str], str]:
+    """By a kernel's name, where it is defined, and its task. The place is shown only if nothing else tells it apart."""
     distinct = set(kernels)
-    counts = Counter(name for name, place in distinct if place)
-    return {(name, place): f"{name} ({place})" if place and counts[name] > 1 else name for name, place in distinct}
+    counts = Counter((name, task) for name, place, task in distinct if place)
+    return {
+        (name, place, task): f"{name} ({place})" if place and counts[name, task] > 1 else name
+        for name, place, task in distinct
+    }
 
 
 def labelled(rows: Sequence[Row]) -> list[Row]:
     """With those labels in place of the names."""
-    kernels = [(row["kernel"], row.get("defined_in") or "") for row in rows]
+    kernels = [(row["kernel"], row.get("defined_in") or "", row.get("task") or "") for row in rows]
     labels = kernel_labels(kernels)
     return [row | {"kernel": labels[kernel]} for row, kernel in zip(rows, kernels, strict=True)]
 
 
 def point(row: Row) -> str:
     parts = [
+        row.get("task") and row["family"] != row["kernel"] and f"{row['family']}:",
         row["kernel"],
         f"{row.get('dtype') or ''}[{value('shape', row['shape'])}]",
         row.get("block_shape") and f"block {row['block_shape']}",

@@ -3,10 +3,11 @@
 import ctypes
 import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import psutil
 
@@ -15,11 +16,25 @@ from runner.spec.errors import Invalid
 from runner.toolchain.binary import Module
 from runner.toolchain.compilers import binutils
 
+T = TypeVar("T")
+
 _ALIGNMENT = 128
+# Generated values depend on it, as each chunk has a random stream of its own.
+CHUNK = 2**20
+_MOST_THREADS = 16
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_chunks(count: int, work: Callable[[slice], T]) -> list[T]:
+    """What `work` gives for each chunk of so many values. NumPy lets other threads run, so the cores share them."""
+    chunks = [slice(start, start + CHUNK) for start in range(0, count, CHUNK)]
+    if len(chunks) <= 1:
+        return [work(slice(0, count))]
+    with ThreadPoolExecutor(min(len(chunks), usable_cores(), _MOST_THREADS)) as threads:
+        return list(threads.map(work, chunks))
 
 
 def free_host_bytes() -> int:

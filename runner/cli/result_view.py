@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from runner.analysis import wording
 from runner.analysis.tables import ranking
+from runner.analysis.tables.tasks import tasks_table
 from runner.cli import terminal
 from runner.cli.terminal import status_style, text
 from runner.results.row import Row
@@ -52,7 +53,12 @@ def show_in_a_line(row: Row, position: str) -> None:
 
 
 def show_table(rows: Sequence[Row]) -> None:
-    terminal.show(ranking.results_table(rows, _MOST_TABLE_ROWS))
+    tasks = tasks_table(rows)
+    # The params of many tasks would each need a column.
+    if own := [row for row in rows if len(tasks.cells) == 1 or not row.get("task")]:
+        terminal.show(ranking.results_table(own, _MOST_TABLE_ROWS))
+    if tasks.cells:
+        terminal.show(tasks)
 
 
 def show_warnings(rows: Sequence[Row]) -> None:

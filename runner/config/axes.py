@@ -90,7 +90,10 @@ def _called(key: str, call: str, options: Options) -> list[Any]:
         return geomspace(split_outside_brackets(arguments))
     if name.strip() == "choice":
         return values_of(key, arguments, options)
-    if name.strip() == "glob" and key.startswith(PARAM_PREFIX):
+    is_of_files = (
+        key.startswith(PARAM_PREFIX) or key == "task" or (key == "kernel" and re.search(r"/|\.py|\.json", call))
+    )
+    if name.strip() == "glob" and is_of_files:
         return _files(split_outside_brackets(arguments))
     if "glob" not in call:
         # Hydra's grammar has no 1M and no 2^20.
@@ -102,7 +105,7 @@ def _called(key: str, call: str, options: Options) -> list[Any]:
     sweep = override.value()
     if isinstance(sweep, Glob):
         if key not in ("kernel", "experiment"):
-            raise ValueError("glob chooses among files, so it serves only kernel, experiment and params")
+            raise ValueError("glob chooses among files, so it serves only kernel, task, experiment and params")
         return list(sweep.filter(options(key)))
     if not override.is_sweep_override():
         return [sweep]

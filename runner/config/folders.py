@@ -84,6 +84,10 @@ class Folders:
             name = re.sub(r"\W", "_", Path(written).stem)
             remedy = shlex.join(["python", "-m", "runner", "new", name, "--from", written])
             raise ConfigError(f"kernel={written}: a kernel is run from its YAML. To draft one: {remedy}")
+        if written.endswith((".py", ".json")):
+            raise ConfigError(
+                f"kernel={written}: a candidate needs its task=; for a function of your own, see runner.bench"
+            )
         name = parse_file_stem(written)
         homes = [conf for conf in self.confs if find_file(conf, f"kernel/{name}") and written[0] not in "./~"]
         if homes and (name == written or (homes[0] != BUILT_IN_CONF and "/" not in written)):

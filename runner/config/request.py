@@ -14,7 +14,7 @@ from runner.config.syntax.interpolation import HydraValues
 from runner.spec.errors import ConfigError, suggestion
 from runner.spec.kernel import Kernel
 from runner.spec.points import Request
-from runner.spec.settings import Settings, key_named, parse_key
+from runner.spec.settings import KEYS, Settings, key_named, parse_key
 
 
 def _parsed(key: str, value: object) -> Any:
@@ -38,17 +38,28 @@ def build_request(overrides: Overrides) -> Request:
     experiments = [parse_key("experiment", name) for name in given.pop("experiment", [None])]
     points: dict[Settings, None] = {}
     resolver = Resolver(composer, overrides.inline, given)
+    of_tasks: dict[str, Kernel] = {}
+    notices: list[str] = []
     for name in experiments:
-        points |= dict.fromkeys(map(resolver.settings, _points(composer, name, given, axes.MAX_POINTS - len(points))))
+        asked = list(map(resolver.settings, _points(composer, name, given, axes.MAX_POINTS - len(points))))
+        points |= dict.fromkeys(point for point in asked if not point.task)
+        if asked := [point for point in asked if point.task]:
+            from runner.config.tasks import Tasks
+
+            tasks, is_named = Tasks(given), "kernel" in given or asked[0].kernel != KEYS["kernel"].default
+            points |= dict.fromkeys(tasks.points(asked, is_named))
+            of_tasks |= tasks.kernels
+            notices += tasks.notices
     if len({point.output for point in points}) > 1:
         raise ConfigError("output cannot be swept: one command writes to one folder (tag tells rows apart)")
-    kernels = {point.variant: resolver.kernel_of(point.kernel, point.overrides) for point in points}
+    own = {point.variant: resolver.kernel_of(point.kernel, point.overrides) for point in points if not point.task}
+    kernels = own | of_tasks
     _check_params({name for point in points for name, _ in point.params}, kernels)
     return Request(
         points=tuple(points),
         kernels=kernels,
         given=frozenset(given),
-        notices=() if composer.hydra.was_asked else tuple(hydra_node.notices(overrides.hydra)),
+        notices=(*notices, *(() if composer.hydra.was_asked else hydra_node.notices(overrides.hydra))),
         slurm=slurm,
         rerun_arguments=tuple(f"--config-dir={folder}" for folder in overrides.config_dirs),
     )

@@ -44,7 +44,8 @@ class Resolver:
         return self._with_paths_found(Settings.from_keys(keys))
 
     def _with_paths_found(self, settings: Settings) -> Settings:
-        return replace(settings, kernel=self._kernel_named(settings.kernel), output=str(typed_path(settings.output)))
+        kernel = settings.kernel if settings.task else self._kernel_named(settings.kernel)
+        return replace(settings, kernel=kernel, output=str(typed_path(settings.output)))
 
     def _resolved(self, keys: dict[str, Any], pending: dict[str, str], number: int) -> dict[str, Any]:
         known = {key: value for key, value in keys.items() if key not in pending}
@@ -55,8 +56,10 @@ class Resolver:
         if "kernel" in pending:
             settings = replace(settings, **self._values(own | pending, ["kernel"]))
         settings = self._with_paths_found(settings)
-        kernel = self.kernel_of(settings.kernel, settings.overrides)
         chosen = {key: value for key, value in own.items() if value is not None}
+        if settings.task:
+            return self._values(chosen | pending, pending)
+        kernel = self.kernel_of(settings.kernel, settings.overrides)
         values = self._values(with_defaults(kernel, settings).to_keys() | chosen | pending, pending)
         for key, text in pending.items():
             is_unset = values[key] is None and text in (f"${{{name}}}" for name in _FROM_THE_KERNEL)

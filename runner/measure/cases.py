@@ -13,7 +13,7 @@ from runner.measure.verify.verifier import Verdict, Verifier
 from runner.measure.workspace import Workspace
 from runner.spec.errors import Finding, Invalid
 from runner.spec.limits import has_room_for_more_cases
-from runner.spec.plan import Buffer, Generator, Init, Plan, Scaled
+from runner.spec.plan import Buffer, Generator, Init, Plan, Scaled, Spread
 from runner.spec.settings import SIGNED
 from runner.usercode.calls import UserCode
 
@@ -115,7 +115,8 @@ class Cases:
 
     def _signed(self) -> Case | None:
         seed = self.plan.settings.seed
-        signed = {buffer.name: (Generator(SIGNED), seed) for buffer in self.plan.inputs if buffer.tries_signed}
+        init = Spread() if self.plan.is_bench else Generator(SIGNED)
+        signed = {buffer.name: (init, seed) for buffer in self.plan.inputs if buffer.tries_signed}
         case = self._case(seed, self._own | signed, is_timed=False) if signed else None
         return None if not case or self._has_a_stored_answer(case) else case
 

@@ -7,18 +7,23 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from runner.backends.host import CHUNK
 from runner.backends.protocol import Array
 from runner.measure.generators import random_stream, second_seed, seed_global_generators
+from runner.results.warnings import RowWarning, WarningKind
 from runner.spec.dtypes import DTYPE_NAMES, DType
 from runner.spec.errors import Invalid
 from runner.spec.language.values import PathText
 from runner.spec.plan import InputsCall, InputShapes, Plan
 from runner.spec.units import Shape
 from runner.usercode.argument_trees import ArgumentTree, taken_apart
-from runner.usercode.calls import UserCode, mentions_torch, numeric_array
+from runner.usercode.arrays import copy_of
+from runner.usercode.calls import UserCode, blamed_on, mentions_torch, numeric_array
+from runner.usercode.tasks.task import TaskInputs
 
 # What runs within it is under the timeout.
 Timed = Callable[[], AbstractContextManager[None]]
@@ -32,7 +37,9 @@ class Dataset:
         self.inputs_call, self.function = inputs_call, inputs_call.function
         self.code = UserCode([self.function])
         self.reads = self.code.reads
+        self._shrunk: dict[str, int] = {}
         with timed():
+            of_a_task = self._prepare_task()
             self._asked = self.code.asked_for(self.function, self._offered(inputs_call.seed))
             self._first, tree, is_random = self._answer(inputs_call.seed)
         self._changed: dict[str, Array] = {}
@@ -42,18 +49,42 @@ class Dataset:
                 second, second_tree, _ = self._answer(second_seed(inputs_call.seed))
                 self._changed = _changes(self._first, second) if second_tree == tree else {}
         depends_on = (*self._asked, *["dtype"] * inputs_call.gives_arguments)
-        self.shapes = InputShapes(*_outline(self._first), depends_on, bool(self._changed), tree)
+        self.shapes = InputShapes(*_outline(self._first), depends_on, bool(self._changed), tree, **of_a_task)
         if arguments := ArgumentTree.of(self.shapes):
             buffer, shape = arguments.largest
             self.shapes = replace(
                 self.shapes, array_count=len(arguments.arrays), largest=(self.shapes.arrays[buffer][0], shape)
             )
 
+    def _prepare_task(self) -> dict[str, Any]:
+        """The fields of the shapes that only a task has."""
+        if not isinstance(inputs := self.code.loaded(self.function), TaskInputs):
+            return {}
+        task, held = inputs.task, self.inputs_call.held
+        params: dict[str, Any] = {name: self.inputs_call.names[name] for name in task.params}
+        with self.code.active(), blamed_on(task.path.name):
+            # It imports PyTorch.
+            from runner.usercode.tasks.shrinking import shrunk
+
+            self._shrunk = {} if held is None else shrunk(task, params, held)
+            return {"shrunk": self._shrunk, "sizes": tuple(task.sizes(params)), "tolerance": task.tolerance(params)}
+
+    @property
+    def warnings(self) -> tuple[RowWarning, ...]:
+        changes = (f"{name} from {self.inputs_call.names[name]} to {size}" for name, size in self._shrunk.items())
+        detail = f"{', '.join(changes)}, so that the emulator is quick; a size that you give as a param holds"
+        return (RowWarning(WarningKind.SHRUNK, detail),) if self._shrunk else ()
+
     def array(self, name: str, seed: int) -> Array:
         return self._first[name] if seed == self.inputs_call.seed else self._changed.get(name, self._first[name])
 
     def _offered(self, seed: int) -> dict[str, object]:
-        offered: dict[str, object] = {**self.inputs_call.names, "seed": seed, "rng": random_stream(seed, "inputs")}
+        offered: dict[str, object] = {
+            **self.inputs_call.names,
+            **self._shrunk,
+            "seed": seed,
+            "rng": random_stream(seed, "inputs"),
+        }
         if self.inputs_call.gives_arguments:
             dtype = offered.setdefault("dtype", DType.FLOAT32)
             if sys.modules.get("torch") and mentions_torch(self.code.loaded(self.function)):
@@ -99,7 +130,7 @@ class Dataset:
         if array.dtype.name not in DTYPE_NAMES:
             raise Invalid(f"{self.function} returned {array.dtype} for {name}, which no buffer can hold")
         # The function may fill the same array again.
-        return array.copy()
+        return copy_of(array)
 
 
 def _libraries_with_generators() -> set[str]:
@@ -123,7 +154,12 @@ def _changes(first: Mapping[str, Array], second: Mapping[str, Array]) -> dict[st
     """Empty if the second would need another plan."""
     if _outline(first) != _outline(second):
         return {}
-    return {name: array for name, array in second.items() if not np.array_equal(array, first[name], equal_nan=True)}
+    return {name: array for name, array in second.items() if not _are_equal(array.ravel(), first[name].ravel())}
+
+
+def _are_equal(one: Array, other: Array) -> bool:
+    chunks = (slice(start, start + CHUNK) for start in range(0, len(one), CHUNK))
+    return all(np.array_equal(one[chunk], other[chunk], equal_nan=True) for chunk in chunks)
 
 
 _last: list[Dataset] = []

@@ -25,6 +25,8 @@ from runner.results.warnings import RowWarning, WarningKind
 from runner.spec.dtypes import NOT_IN_NUMPY
 from runner.spec.errors import Crashed, Finding, Invalid, PointFailure, Reported, Skipped, Status, Wrong
 from runner.usercode.autotuning import Tuning
+from runner.usercode.extensions import is_in_an_extension
+from runner.usercode.libraries import uses_other_compilers
 
 if TYPE_CHECKING:
     from runner.usercode.torch_guards import StrayWrite
@@ -267,11 +269,20 @@ class Checker:
         if self._watcher and self._settings.sanitize and self._job.mode is Mode.MEASURE and not self._is_watched:
             reason = "without a GPU, sanitize=true sees only kernels in CUDA C++ and Triton"
             self.warnings.append(RowWarning(WarningKind.PYTHON_UNWATCHED, reason))
+        if self._job.plan.is_a_tasks_candidate and self._calls_only_pytorch(loaded.python):
+            self.warnings.append(RowWarning(WarningKind.ONLY_PYTORCH, "it only calls PyTorch's own operators"))
         if self._settings.verify:
             self._guard_allocations(loaded, loaded.python)
             self._try_other_configs(loaded, loaded.python)
         if backend.device.is_gpu and backend.meters and self._settings.verify:
             self._check_streams(loaded, backend.meters.timer)
+
+    def _calls_only_pytorch(self, python: PythonSteps) -> bool:
+        names = {launch.name for own in self._launches for launch in own}
+        if python.tuning.kernels or uses_other_compilers():
+            return False
+        # A GPU lists PyTorch's launches too, or none at all. An empty name is in any extension.
+        return not is_in_an_extension(names or [""]) if self._backend.device.is_gpu else not names
 
     def _guard_allocations(self, loaded: LoadedKernel, python: PythonSteps) -> None:
         """The guards may themselves make a step fail, as by taking memory. That pass then shows nothing."""

@@ -6,14 +6,12 @@ A generator's values depend on the seed and the buffer's name alone, whatever th
 import random
 import sys
 import zlib
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from enum import StrEnum
 from functools import cache, lru_cache
 
 import numpy as np
 
-from runner.backends.host import usable_cores
+from runner.backends.host import CHUNK, in_chunks
 from runner.backends.protocol import Array
 from runner.spec.dtypes import DType
 from runner.spec.plan import Buffer, Generator
@@ -78,7 +76,7 @@ def generate(buffer: Buffer, generator: Generator, seed: int) -> Array:
             row = buffer.shape[-1] * (len(values) // buffer.count)
             _sprinkle(chunk, generator.name, (where.start + np.arange(len(chunk))) % row, row, rng)
 
-    fill_in_chunks(len(values), fill)
+    in_chunks(len(values), fill)
     if generator.is_sorted:
         # "stable" is a radix sort on narrow integers, and much the faster there.
         array.sort(kind="stable" if dtype.is_integer and dtype.itemsize <= 2 else None)
@@ -181,27 +179,6 @@ def _counting(start: int, count: int, dtype: DType, generator: Generator) -> Arr
         return np.asarray(low + (numbers % (high - low) if high - low < start + count else numbers))
     period = {DType.BOOL: 2, DType.FLOAT8_E5M2: 8, DType.FLOAT8_E4M3: 16, DType.FLOAT16: 2048}.get(dtype)
     return (numbers % period if period else numbers).astype(dtype.numpy)
-
-
-# Generated values depend on it, as each chunk has a random stream of its own.
-CHUNK = 2**20
-_MOST_THREADS = 16
-
-
-def fill_in_chunks(count: int, fill: Callable[[slice], object]) -> None:
-    chunks = [slice(start, start + CHUNK) for start in range(0, count, CHUNK)]
-    if len(chunks) <= 1:
-        fill(slice(0, count))
-        return
-    with ThreadPoolExecutor(min(len(chunks), usable_cores(), _MOST_THREADS)) as threads:
-        list(threads.map(fill, chunks))
-
-
-def copy_of(array: Array) -> Array:
-    copy = np.empty(array.shape, array.dtype)
-    source, target = array.reshape(-1), copy.reshape(-1)
-    fill_in_chunks(array.size, lambda chunk: np.copyto(target[chunk], source[chunk]))
-    return copy
 
 
 class Poison(StrEnum):

@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from runner.backends.host import in_chunks
 from runner.backends.protocol import Array, Memory, Region
 from runner.measure.datasets import Dataset
-from runner.measure.generators import copy_of, generate, random_stream, seed_global_generators
+from runner.measure.generators import generate, random_stream, seed_global_generators
 from runner.measure.workspace import Workspace
 from runner.spec.errors import Invalid
-from runner.spec.plan import Buffer, Constant, FromInputs, Function, Generator, Init, Plan, Scaled
+from runner.spec.plan import Buffer, Constant, FromInputs, Function, Generator, Init, Plan, Scaled, Spread
 from runner.spec.units import Shape, format_shape
-from runner.usercode.arrays import converted
+from runner.usercode.arrays import converted, copy_of
 from runner.usercode.calls import UserCode, numeric_array
 
 # Where an input's values come from, and the seed.
@@ -48,7 +49,7 @@ class Inputs:
                 given = code, self.key_of(self._asked[buffer.name])
             elif isinstance(init, Path):
                 given = code
-            elif isinstance(init, FromInputs):
+            elif isinstance(init, FromInputs | Spread):
                 given = dataset
             self.keys[buffer.name] = (buffer.name, buffer.dtype, buffer.shape, origins[buffer.name], given)
 
@@ -80,6 +81,8 @@ class Inputs:
         elif isinstance(init, FromInputs):
             assert self._dataset
             array = _fitted(self._dataset.array(buffer.name, seed), buffer, str(self._dataset.function))
+        elif isinstance(init, Spread):
+            array = _spread(self._make(buffer, FromInputs(), seed))
         elif isinstance(init, Scaled):
             array = (self._make(buffer, init.origin, seed) * init.factor).astype(buffer.dtype.numpy)
         elif isinstance(init, Constant):
@@ -96,6 +99,18 @@ class Inputs:
             array = _fitted(_loaded(init), buffer, init.name)
         array.flags.writeable = False
         return array
+
+
+def _spread(array: Array) -> Array:
+    values = array.reshape(-1)
+    if not all(in_chunks(len(values), lambda chunk: ((values[chunk] >= 0) & (values[chunk] <= 1)).all())):
+        return array
+    spread = np.empty_like(values)
+    in_chunks(
+        len(values),
+        lambda chunk: np.multiply(16 * values[chunk] - 8, values[chunk] != 0, out=spread[chunk], casting="unsafe"),
+    )
+    return spread.reshape(array.shape)
 
 
 def _loaded(path: Path) -> Any:

@@ -58,6 +58,7 @@ class PythonSteps:
         # Of the call that has shown its outputs.
         self.compile_s = 0.0
         self._awaits_backward: FunctionCall | None = None
+        self._before_pass: Callable[[], None] | None = None
         self._last_pass: object = None
 
     @contextmanager
@@ -93,6 +94,9 @@ class PythonSteps:
             self._last_pass, self.filler = this_pass, filler
             with self.on_stream():
                 self.arrays.poison_unallocated(filler)
+        if self._before_pass and self.is_warm:
+            with self.on_stream():
+                self._before_pass()
 
     def preparer(self, step: Python, plan: Plan, views: Mapping[str, Any]) -> Callable[[], Callable[[], Any]]:
         """What it returns gives the step's function its arguments, afresh for each call."""
@@ -100,7 +104,7 @@ class PythonSteps:
         if isinstance(step, TensorCall):
             return self._tensor_call_preparer(step, plan, {home: views[name] for name, home in step.memory_of.items()})
         if self._tree and (shapes := plan.input_shapes):
-            self._target()
+            self._before_pass = getattr(self._target(settings), "before_pass", None)
             if step is not plan.steps[0]:
                 return lambda: partial(self._backward, {name: arrays.alias(views[name]) for name in shapes.gradients})
             return lambda: partial(self._forward, self._call(views, settings, shapes.mutated, bool(shapes.gradients)))
@@ -110,15 +114,15 @@ class PythonSteps:
         given = {name: arrays.dtype(value) if isinstance(value, DType) else value for name, value in values.items()}
         return lambda: partial(target, **given, **{name: arrays.alias(views[name]) for name in asked if name in views})
 
-    def _target(self) -> Any:
+    def _target(self, settings: Settings) -> Any:
         """The function of `runner.bench`."""
         assert self._tree
-        return self.code.loaded(self.functions[0], self.arrays.device, self._tree.cast)
+        return self.code.loaded(self.functions[0], self.arrays.device, self._tree.cast, settings)
 
     def _call(
         self, views: Mapping[str, Any], settings: Settings, mutated: Sequence[str], backward: bool
     ) -> FunctionCall:
-        tree, target = self._tree, self._target()
+        tree, target = self._tree, self._target(settings)
         assert tree
         buffers = {array.view.buffer: self.arrays.alias(views[array.view.buffer]) for array in tree.arrays}
         params = tree.params_for(target, settings) if settings.params else {}
@@ -150,7 +154,7 @@ class PythonSteps:
         assert self._tree
         binary = Binary.empty(backend.device.standing_for(settings.arch).cc)
         with backend.load(binary, (), settings.stream, runs_python=True) as program:
-            mutated = self._tree.buffers_of(query.mutates, self._target())
+            mutated = self._tree.buffers_of(query.mutates, self._target(settings))
             uploading = time.perf_counter()
             views = self._uploaded(dataset, settings.seed, program)
             started += time.perf_counter() - uploading
@@ -193,7 +197,7 @@ class PythonSteps:
 
     def close(self) -> None:
         self.code.forget()
-        self._awaits_backward = None
+        self._awaits_backward = self._before_pass = None
         # After a fault, every call to the device fails.
         with suppress(RuntimeError):
             release_libraries()

@@ -91,14 +91,17 @@ def try_signed_values(loaded: LoadedKernel, cases: Cases, checker: Checker) -> N
         loaded.run(signed, loaded.poison)
         loaded.check_guards()
     except Wrong as wrong:
-        raise Wrong(*wrong.findings, OnlyOnSignedValues()) from None
+        if not loaded.plan.is_bench:
+            raise Wrong(*wrong.findings, OnlyOnSignedValues()) from None
+        checker.weak_checks += [*wrong.findings, OnlyOnSignedValues()]
+        return
     with quietly(), suppress(Invalid):
         verifier = cases.verifier(signed)
         signed.record(verdict := verifier.begin(loaded.buffers)())
         if not verdict.findings or (is_rounding := verifier.is_rounding(loaded.buffers)):
             return
-        if is_rounding is None:
-            # A check function's own bounds may suit only values near 1.
+        if is_rounding is None or loaded.plan.is_bench:
+            # A check function's own bounds may suit only values near 1, and a task does not ask for signed ones.
             checker.weak_checks += [*verdict.findings, OnlyOnSignedValues()]
             return
         checker.report(signed, checker.outputs_to_keep(loaded))

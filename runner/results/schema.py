@@ -27,7 +27,7 @@ _IDENTITY_AND_POINT = [
     *_fields(_INTEGER, "schema_version"),
     *_fields(_TEXT, "run_id sweep_id point_id"),
     *_fields(pa.timestamp("us", tz="UTC"), "timestamp"),
-    *_fields(_TEXT, "experiment tag kernel family dtype"),
+    *_fields(_TEXT, "experiment tag kernel family task dtype"),
     *_fields(_INTEGER, "size"),
     *_fields(_TEXT, "shape"),
     *_fields(_INTEGER, "block"),

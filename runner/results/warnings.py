@@ -20,6 +20,8 @@ class WarningKind(StrEnum):
     PARTLY_WATCHED = "watched in part"
     RACE = "race"
     BROKEN_RULE = "undefined behaviour"
+    SHRUNK = "shrunk"
+    ONLY_PYTORCH = "no kernel of its own"
     COARSE_TIMER = "coarse timer"
     NO_ENERGY = "no energy reading"
     ENERGY_OF_WAITING = "energy includes waiting"

@@ -3,6 +3,7 @@
 import copy
 import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -33,6 +34,15 @@ class Files(Protocol):
         """The C++ functions that take PyTorch's tensors."""
 
 
+@dataclass(frozen=True)
+class OfATask:
+    """`held` are the params that were asked for, which no shrinking changes."""
+
+    held: frozenset[str]
+    lacks_negative_values: bool
+    is_a_candidate: bool
+
+
 class Kernel:
     """`folder` holds its YAML file, and `takes` the keys that have an effect on it.
 
@@ -49,9 +59,10 @@ class Kernel:
         defined_in: str,
         file: Path | None = None,
         is_bench: bool = False,
+        task: OfATask | None = None,
     ) -> None:
         self.name, self.folder, self.file, self.is_bench = name, folder, file, is_bench
-        self.fields, self.defined_in = fields, defined_in
+        self.fields, self.defined_in, self.task = fields, defined_in, task
         self.spec = spec = parse_kernel_spec(fields, is_bench)
         self.sources = tuple(files.path("source", source) for source in spec.source)
         self.units = tuple(files.path("units", unit) for unit in spec.units)
@@ -81,7 +92,6 @@ class Kernel:
         for text, function in self.step_functions.items():
             names.use(text, *(name for name in files.parameters(function) if name in self.known))
         self.takes = names.takes | ({"dtype", "init", "layout"} if is_bench else {"dtype"} if spec.dtypes else set())
-        self.inputs_asks = frozenset(files.parameters(self.functions["inputs"]) if spec.inputs else ())
         self._used = names.used
 
     @property

@@ -64,8 +64,13 @@ class Scaled:
     factor: float = 0.75
 
 
+@dataclass(frozen=True)
+class Spread:
+    """Values of `inputs` that lie in [0, 1), spread over [-8, 8). Zeros stay zeros, and equal values equal."""
+
+
 # Where a buffer's values come from.
-Init = Generator | Constant | Function | Path | FromInputs | Scaled
+Init = Generator | Constant | Function | Path | FromInputs | Scaled | Spread
 Names = Mapping[str, bool | int | float | str | Shape]
 # Arrays by name, without their values.
 Outline = Mapping[str, tuple[DType, Shape]]
@@ -84,6 +89,8 @@ class InputsCall:
     # For `runner.bench`, it gives a function's arguments.
     gives_arguments: bool = False
     layout: str | None = None
+    # Of a task that is to be shrunk: the params that stay as they are.
+    held: tuple[str, ...] | None = None
 
     def gives_the_same_as(self, other: "InputsCall", asked: Iterable[str]) -> bool:
         same_values = all(repr(self.names.get(name)) == repr(other.names.get(name)) for name in asked)
@@ -103,6 +110,10 @@ class InputShapes:
     # Of those arguments: how many are arrays, and the type and the shape of the largest.
     array_count: int = 0
     largest: tuple[DType, Shape] | None = None
+    # Of a task: the params that shrinking changed, those that are sizes, and the tolerance that it states.
+    shrunk: Mapping[str, int] = field(default_factory=dict)
+    sizes: tuple[str, ...] = ()
+    tolerance: "Tolerance | None" = None
     # Once that function has been called: what it returns, the gradients that it takes, and the buffers it may change.
     outputs: Outline | None = field(default=None, repr=False)
     gradients: Outline = field(default_factory=dict, repr=False)
@@ -131,6 +142,11 @@ class Tolerance:
     atol: float = 0.0
     rms_share: float = 0.0
     peak_share: float = 0.0
+    # A task may let a share of the values miss. Unless it says so itself, such a result is not verified.
+    outlier_share: float = 0.0
+    trusts_outliers: bool = False
+    # No value may be off by more.
+    cap: float = math.inf
 
     @property
     def exact(self) -> bool:
@@ -297,6 +313,7 @@ class Plan:
     # Of a kernel that has `inputs`.
     inputs_call: InputsCall | None = None
     input_shapes: InputShapes | None = None
+    is_a_tasks_candidate: bool = False
 
     @property
     def _all_steps(self) -> tuple[Step, ...]:

@@ -94,6 +94,9 @@ class Settings:
     )
     # Of the kernel's fields, in Hydra's syntax and in the order in which they apply.
     overrides: tuple[str, ...] = ()
+    task: str | None = _key(
+        None, parse_path, "[a task's file](tasks.md), or a folder of them. `kernel` then names its candidates"
+    )
     experiment: str | None = _key(None, parse_file_stem, "a file of `experiments/`")
     size: Shape | None = _kernels_own(
         parse_shape,
@@ -194,8 +197,8 @@ class Settings:
 
     @property
     def variant(self) -> str:
-        """Names the kernel as it is after the overrides."""
-        return " ".join([self.kernel, *self.overrides])
+        """Names the kernel as it is after the overrides, or for its task."""
+        return " ".join([self.kernel, *self.overrides, *([f"for {self.task}"] if self.task else [])])
 
     @classmethod
     def from_keys(cls, keys: Mapping[str, Any]) -> "Settings":

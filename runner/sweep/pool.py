@@ -18,7 +18,7 @@ from runner.measure.job import Job, Outcome
 from runner.results.warnings import RowWarning, WarningKind
 from runner.spec.errors import FAILED, PASSED, Invalid, PointFailure, Status
 from runner.spec.hardware.device import Device
-from runner.spec.plan import Plan, ShapeQuery
+from runner.spec.plan import InputShapes, Plan, ShapeQuery
 from runner.spec.planning.planner import plan_inputs
 from runner.spec.points import Request
 from runner.spec.settings import Settings
@@ -235,13 +235,13 @@ class DevicePool:
     def compile_ahead(self, plan: Plan) -> Future[Binary]:
         return self._queue.binary_of(plan, self.devices[0].standing_for(plan.settings.arch))
 
-    def count_arrays(self, point: Settings) -> int:
-        """Among the arguments of a function of `runner.bench`. 0 if its `inputs` fails there."""
+    def arguments_at(self, point: Settings) -> InputShapes | None:
+        """Those of a function of `runner.bench`, or of a task once it is shrunk. None if its `inputs` fails there."""
         kernel, device = self._request.kernels[point.variant], self.devices[0].standing_for(point.arch)
         with suppress(PointFailure):
-            shapes = self._first.run(ShapeQuery(plan_inputs(kernel, point, device), point)).shapes
-            return shapes.array_count if shapes else 0
-        return 0
+            inputs = plan_inputs(kernel, point, replace(device, backend="emulator"))
+            return self._first.run(ShapeQuery(inputs, point)).shapes
+        return None
 
     def evaluate(
         self, points: Sequence[Settings], adjust: Adjust | None = None, watched: Which = Which.FIRST_OF_EACH_KERNEL

@@ -44,7 +44,15 @@ def sharing_order(points: Iterable[Settings], kernels: Mapping[str, Kernel]) -> 
     groups: dict[object, dict[object, list[Settings]]] = {}
     for point in points:
         kernel = kernels[point.variant]
-        inputs = point.size, point.dtype, point.init, point.layout, point.seed, kernel.data_params(point.params)
+        inputs = (
+            point.task,
+            point.size,
+            point.dtype,
+            point.init,
+            point.layout,
+            point.seed,
+            kernel.data_params(point.params),
+        )
         groups.setdefault(inputs, {}).setdefault((kernel.functions.get("reference"), point.stream), []).append(point)
     return [point for problems in groups.values() for alike in problems.values() for point in alike]
 

@@ -52,6 +52,7 @@ def point_columns(kernel: Kernel, settings: Settings, device: Device, plan: Plan
     return {
         "kernel": kernel.name,
         "family": kernel.spec.family or kernel.name,
+        "task": settings.task,
         "dtype": settings.dtype and settings.dtype.value,
         **_count_and_text("size", "shape", settings.size),
         **_count_and_text("block", "block_shape", settings.block),

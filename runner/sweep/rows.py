@@ -43,7 +43,9 @@ class RowMaker:
     def _with_commands(self, findings: Iterable[Finding], settings: Settings) -> Iterator[Finding]:
         for finding in findings:
             if isinstance(finding, OnlyOnSignedValues) and self._request.kernels[settings.variant].file:
-                finding = OnlyOnSignedValues(provenance.command(replace(settings, init=SIGNED), self._request))
+                finding = OnlyOnSignedValues(
+                    provenance.command(replace(settings, init=SIGNED), self._request), bool(settings.task)
+                )
             yield finding
 
     def row(self, prepared: Prepared, device: Device, index: int, binary: Binary | None, outcome: Outcome) -> Row:
@@ -90,8 +92,8 @@ class RowMaker:
             mean = deviation.sum_rel / max(deviation.count, 1)
             row |= {"max_abs_err": deviation.max_abs, "max_rel_err": deviation.max_rel, "mean_rel_err": mean}
             row["tolerance_used"] = deviation.used if outcome.status is Status.OK else None
+        timing = outcome.timing if outcome.status in PASSED else None
         if plan:
-            timing = outcome.timing if outcome.status in PASSED else None
             row |= {"steps": _steps(plan, outcome, timing), "cpu_ms": outcome.cpu_ms}
             row |= _resources(row["steps"]) | outcome.counters
             row |= {
@@ -101,9 +103,9 @@ class RowMaker:
             if timing:
                 row |= _times(timing, device)
                 row |= _rates(row, plan, device)
-            if timing or outcome.warnings:
-                found = (*(_timing_warnings(row, device, timing.unheld) if timing else ()), *outcome.warnings)
-                row["warnings"] = [with_relative_paths(str(warning)) for warning in found]
+        if timing or outcome.warnings:
+            found = (*(_timing_warnings(row, device, timing.unheld) if timing else ()), *outcome.warnings)
+            row["warnings"] = [with_relative_paths(str(warning)) for warning in found]
         return row
 
 

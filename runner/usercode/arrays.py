@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from runner.backends.host import CHUNK, in_chunks
 from runner.backends.protocol import Array
 from runner.spec.dtypes import DTYPE_NAMES, NOT_IN_NUMPY, DType
 from runner.spec.errors import Invalid
@@ -35,11 +36,24 @@ def host_array(value: Any) -> Any:
         return value.get()
     if library != "torch":
         return value
-    tensor = value.detach().cpu()
+    tensor = value.detach()
+    if tensor.is_cuda and tensor.numel() > CHUNK:
+        # Most of a large copy's time would go to touching new pages, in one thread.
+        room = np.empty(tensor.numel() * tensor.element_size(), np.uint8)
+        in_chunks(tensor.numel(), lambda chunk: room.reshape(tensor.numel(), -1)[chunk][::512].fill(0))
+        tensor = tensor_of(room).view(tensor.dtype).view(tensor.shape).copy_(tensor)
+    tensor = tensor.cpu()
     if (name := dtype_name(tensor)) in NOT_IN_NUMPY:
         same_width = getattr(sys.modules["torch"], f"int{8 * tensor.element_size()}")
         return tensor.view(same_width).numpy().view(DTYPE_NAMES[name].numpy)
     return tensor.numpy(force=True)
+
+
+def copy_of(array: Array) -> Array:
+    copy = np.empty(array.shape, array.dtype)
+    source, target = array.reshape(-1), copy.reshape(-1)
+    in_chunks(array.size, lambda chunk: np.copyto(target[chunk], source[chunk]))
+    return copy
 
 
 def converted(array: Array, dtype: DType, origin: object, name: str) -> Array:
@@ -47,10 +61,10 @@ def converted(array: Array, dtype: DType, origin: object, name: str) -> Array:
     refusal = f"{origin} has {array.dtype} values that {name}, which is {dtype}, cannot hold"
     if array.dtype.kind == "c" and dtype.kind != "c":
         raise Invalid(refusal)
+    if array.dtype == dtype.numpy:
+        return copy_of(array)
     with np.errstate(all="ignore"):
         cast = np.array(array, dtype.numpy, order="C")
-        if cast.dtype == array.dtype:
-            return cast
         lost = cast != array if dtype.is_integer else np.isfinite(array) & ~np.isfinite(cast)
     if lost.any():
         raise Invalid(f"{refusal}, such as {array[lost].flat[0]}" + ", which overflows" * (not dtype.is_integer))

@@ -9,6 +9,7 @@ import sys
 import time
 import traceback
 import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from runner.backends.protocol import Array
 from runner.spec.dtypes import NOT_IN_NUMPY, DType
 from runner.spec.errors import Invalid, PointFailure, Reason, suggestion
 from runner.spec.plan import Function, Plan
+from runner.spec.settings import Settings
 from runner.usercode.arrays import host_array
 from runner.usercode.extensions import is_an_extensions_message
 from runner.usercode.imports import FromSource, Imports
@@ -46,6 +48,13 @@ def numeric_array(value: object, origin: str) -> Array:
     return array
 
 
+class Maker(ABC):
+    """Stands for a function that depends on the point, as a task's model does on its sizes."""
+
+    @abstractmethod
+    def made(self, params: Mapping[str, Any], seed: int) -> Callable[..., Any]: ...
+
+
 class UserCode:
     """The Python of one kernel, with its modules. `reads` are the files that it has depended on so far."""
 
@@ -54,6 +63,7 @@ class UserCode:
         self._imports = {folder: Imports(folder, folders) for folder in folders}
         self._modules: dict[Path, ModuleType] = {}
         self._callables: dict[tuple[Function, str, DType | None], Callable[..., Any]] = {}
+        self._made_for: dict[tuple[Function, str, DType | None], object] = {}
         self._signatures: dict[Function, inspect.Signature] = {}
         self._torch, self.reads = TorchState(), reads or Reads()
         # Limits the time of an import or a call, where its caller does not.
@@ -73,6 +83,7 @@ class UserCode:
         for module in self._modules.values():
             vars(module).clear()
         self._callables.clear()
+        self._made_for.clear()
 
     def _module(self, function: Function) -> ModuleType:
         path = function.path
@@ -94,12 +105,20 @@ class UserCode:
             raise Invalid(f"{function.path.name} has no function '{function.name}'; {hint}")
         return defined[function.name]
 
-    def loaded(self, function: Function, device: str = "cpu", cast: DType | None = None) -> Callable[..., Any]:
+    def loaded(
+        self, function: Function, device: str = "cpu", cast: DType | None = None, settings: Settings | None = None
+    ) -> Callable[..., Any]:
         """A torch.nn.Module is moved to `device`, and so is each tensor of a pickled function. A module is `cast`."""
-        if (key := (function, device, cast)) not in self._callables:
-            target = None if function.pickled else self._defined(function)
+        key, point = (function, device, cast), settings and (settings.params, settings.seed)
+        if self._made_for.get(key, point) != point:
+            del self._callables[key], self._made_for[key]
+        if key not in self._callables:
+            target: Any = None if function.pickled else self._defined(function)
             with self.watch(function), self.active(function), blamed_on(function):
                 target = unpickled(function.pickled, device) if target is None else target
+                if isinstance(target, Maker) and settings:
+                    target = target.made(dict(settings.params), settings.seed)
+                    self._made_for[key] = point
                 if is_torch_module(target) and cast and not cast.is_integer:
                     # One in a file may be cast to another type next.
                     own = target if function.pickled else copy.deepcopy(target)
@@ -154,6 +173,9 @@ def code_of(plan: Plan) -> UserCode:
         *(source for source in named if isinstance(source, Path)),
     )
     if key not in _loaded or _loaded[key].reads.are_stale:
+        # Functions that came as objects may hold a model each, and a run of tasks has hundreds.
+        for other in [other for other in _loaded if any(isinstance(part, bytes) for part in other)]:
+            _loaded.pop(other).forget()
         importlib.invalidate_caches()
         _loaded[key] = UserCode(functions)
     return _loaded[key]

@@ -8,7 +8,7 @@ import linecache
 import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cache, wraps
 from pathlib import Path
@@ -82,8 +82,15 @@ def has_loaded_operators() -> bool:
 def is_an_extensions_message(text: str) -> bool:
     """Of a TORCH_CHECK or a dispatch in a user's library. Nothing but its words tells it from one of PyTorch's own."""
     words = "not implemented for" if "not implemented for" in text else re.split(r"[\d\n]", text)[0][:20]
-    own = (Path(path) for path in mapped_libraries() if Path(path).is_file() and not is_installed(path))
-    return bool(words) and any(b"libc10.so" in (held := path.read_bytes()) and words.encode() in held for path in own)
+    return bool(words) and is_in_an_extension([words])
+
+
+def is_in_an_extension(texts: Collection[str]) -> bool:
+    """Whether any is in a library that a user has built against PyTorch, and that is loaded."""
+    # The system's libraries have versions after their suffix.
+    paths = (Path(path) for path in mapped_libraries() if path.endswith(".so") and not is_installed(path))
+    own = (held for path in paths if b"libc10.so" in (held := path.read_bytes()))
+    return any(text.encode() in held for held in own for text in texts)
 
 
 @cache

@@ -154,6 +154,11 @@ def versions() -> tuple[str, ...]:
     return tuple(f"{name} {sys.modules[name].__version__}" for name in _VERSIONED if sys.modules.get(name))
 
 
+def uses_other_compilers() -> bool:
+    """Of kernels, besides Triton and nvcc."""
+    return any(sys.modules.get(name) for name in ("cupy", "numba", "tilelang", "cutlass", "warp", "cuda.tile"))
+
+
 def release_libraries() -> None:
     """Frees what they keep for later: compiled code and memory."""
     torch_state.forget_compiled()

@@ -27,6 +27,7 @@ from runner.measure.python_steps import PythonSteps
 from runner.measure.verify.findings import WroteOutside
 from runner.measure.verify.reference import refusal_of_the_reference
 from runner.measure.workspace import Workspace
+from runner.results.warnings import RowWarning
 from runner.spec.errors import ConfigError, Crashed, Invalid, PointFailure, Reported, Skipped, Status
 from runner.spec.plan import Plan, ShapeQuery
 from runner.usercode.calls import code_of, forget_code
@@ -87,9 +88,11 @@ class _Worker:
 
     def _shapes(self, query: ShapeQuery) -> Outcome:
         timeouts, reads = WorkerTimeouts(self._deadline, query.settings.timeout), Reads()
+        noted: list[RowWarning] = []
 
         def work() -> Outcome:
             dataset = dataset_of(query.inputs, timeouts.watch_inputs)
+            noted.extend(dataset.warnings)
             if not query.function:
                 return Outcome(Status.OK, shapes=dataset.shapes)
             # The candidates of one sweep share their inputs and their reference's answer.
@@ -108,6 +111,7 @@ class _Worker:
         libraries = versions() if query.function else ()
         return replace(
             outcome,
+            warnings=tuple(noted),
             files=reads.digests,
             libraries=libraries,
             is_watched=outcome.status is Status.WRONG and isinstance(outcome.findings[0], Reported),
@@ -141,6 +145,7 @@ class _Worker:
         self._start_afresh()
         return replace(
             outcome,
+            warnings=(*outcome.warnings, *(session.dataset.warnings if session.dataset else ())),
             files=(session.dataset.reads.digests if session.dataset else {}) | code.reads.digests | step_reads.digests,
             libraries=versions() if plan.python_functions else (),
             needs_new_worker=self._backend.needs_new_process or _may_have_damaged(plan, outcome),

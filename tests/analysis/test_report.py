@@ -272,7 +272,7 @@ def products():
     rows = []
     for shape, ms in shapes.items():
         size = math.prod(map(int, shape.split("x")))
-        common = {"shape": shape, "size": size, "flops": 2.0 * size, "dtype": "float16"}
+        common = {"shape": shape, "size": size, "flops": 2.0 * size, "dtype": "float16", "end_to_end_ms": 9.0}
         rows.append(stored_row(kernel="vendor", baseline=True, gflops=size / 5e5, **common))
         rows.append(
             stored_row(
@@ -293,7 +293,7 @@ def test_the_report_says_which_kernel_is_faster_and_where(project):
 def test_plots_name_shapes_and_roofs():
     frame = frame_of(products())
     [ratios] = choice.ratio_charts(frame)
-    assert ratios.series[0].y[:3] == [2.0, 0.5, 1.0] and math.isnan(ratios.series[0].y[3])
+    assert ratios.parts["mine"][:3] == [2.0, 0.5, 1.0] and math.isnan(ratios.parts["mine"][3])
     timed = frame[frame.time_ms > 0]
     against_size = next(choice.family_charts(timed))
     assert against_size.x_label == "shape" and len(against_size.x_names) == 4

@@ -13,7 +13,7 @@ from runner.analysis.selection import rows_of
 from runner.analysis.tables.ratios import ratio_of, ratios_of
 
 _MOST_SERIES = 8
-_MOST_BARS = 12
+_MOST_BARS, _MOST_RATIO_BARS = 12, 64
 _MOST_PARTS = 6
 _MOST_STEPS = 8
 _MOST_TUNABLES = 4
@@ -36,17 +36,20 @@ def family_charts(rows: pd.DataFrame) -> Iterator[Chart]:
 
 def ratio_charts(rows: pd.DataFrame) -> Iterator[Chart]:
     """This frame has a family's failed rows too. They leave gaps."""
-    if not (ratios := ratios_of(rows_of(rows))) or len(ratios.problems) < 2:
-        return
-    places = list(range(len(ratios.problems)))
-    series = [
-        Series(kernel, places, [ratio_of(row) or math.nan for row in own])
-        for kernel, own in list(ratios.best.items())[:_MOST_SERIES]
-    ]
-    series.append(Series(ratios.baseline, [0, places[-1]], [1, 1], "limit"))
-    names = list(map(ratios.label, ratios.problems))
-    title = f"{rows.family.iloc[0]}: speed against {ratios.baseline}, by shape"
-    yield Lines(title, "shape", "times as fast as the baseline", series, x_names=names)
+    for dtype, typed in rows.groupby("dtype", dropna=False):
+        if not (ratios := ratios_of(rows_of(typed))) or len(ratios.problems) < 2:
+            continue
+        title = f"{axes.label(['kernel', 'dtype'], (rows.family.iloc[0], dtype))}: speed against {ratios.baseline}"
+        names, kernels = list(map(ratios.label, ratios.problems)), list(ratios.best)[:_MOST_SERIES]
+        parts: dict[str, Any] = {
+            kernel: [ratio_of(row) or math.nan for row in ratios.best[kernel]] for kernel in kernels
+        }
+        if len(names) * len(parts) <= _MOST_RATIO_BARS:
+            yield Bars(title, "x", names, parts, marks={ratios.baseline: 1})
+            continue
+        series = [Series(kernel, range(len(names)), own) for kernel, own in parts.items()]
+        series.append(Series(ratios.baseline, [0, len(names) - 1], [1, 1], "limit"))
+        yield Lines(title, "shape", "speed against the baseline (x)", series, x_names=names)
 
 
 def device_charts(rows: pd.DataFrame) -> Iterator[Chart]:

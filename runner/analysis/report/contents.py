@@ -11,6 +11,7 @@ from runner.analysis.tables import ranking
 from runner.analysis.tables.dips import dips_table
 from runner.analysis.tables.ratios import ratio_tables
 from runner.analysis.tables.table import Table
+from runner.analysis.tables.tasks import tasks_table
 from runner.results.row import Row
 
 _MOST_ROWS = 600
@@ -22,6 +23,8 @@ _EMULATED = "Rows of the CPU emulator have verdicts but no times: it checks a ke
 @dataclass(frozen=True)
 class Report:
     summary: str
+    # With no cells, if no row is of a task.
+    tasks: Table
     # By device and family.
     results: dict[tuple[str, str], Table]
     ratios: dict[tuple[str, str], list[Table]]
@@ -31,7 +34,11 @@ class Report:
 
     @property
     def tables(self) -> list[Table]:
-        return [*(table for key, own in self.results.items() for table in (own, *self.ratios[key])), *self.findings]
+        return [
+            *[self.tasks] * bool(self.tasks.cells),
+            *(table for key, own in self.results.items() for table in (own, *self.ratios[key])),
+            *self.findings,
+        ]
 
 
 def build_report(frame: pd.DataFrame) -> Report:
@@ -53,6 +60,7 @@ def build_report(frame: pd.DataFrame) -> Report:
     notes = [_EMULATED] if (frame.backend == "emulator").any() else []
     return Report(
         _summary(frame),
+        tasks_table(rows),
         results,
         {key: ratio_tables(own) for key, own in families.items()},
         [table for table in findings if table.cells],

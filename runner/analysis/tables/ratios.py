@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from runner.analysis import wording
+from runner.analysis import axes, wording
 from runner.analysis.tables.table import Table
 from runner.results.row import CONDITIONS, Row, problem_of
 from runner.spec.errors import Status
@@ -24,7 +24,8 @@ class Ratios:
     best: dict[str, list[Row | None]]
 
     def label(self, problem: Row) -> str:
-        return " ".join(wording.value(column, problem.get(column)) for column in self.varied)
+        *conditions, shape = (problem.get(column) for column in self.varied)
+        return ", ".join(filter(None, [wording.value("shape", shape), axes.label(self.varied[:-1], (*conditions,))]))
 
 
 def ratio_of(row: Row | None) -> float | None:

@@ -170,8 +170,11 @@ class OnlyOnSignedValues(Finding):
     """`command` runs the point on those values, if its kernel is in a file."""
 
     command: str | None = None
+    is_of_a_task: bool = False
 
     def __str__(self) -> str:
+        if self.is_of_a_task:
+            return f"it matches on the task's inputs in [0, 1), but not on signed values in [-8, 8)\n{self.command}"
         return (
             "inputs in [0, 1) passed, and these are signed values in [-8, 8). If the kernel is not meant for such "
             "values, give its input a range: init: {uniform: [0, 1]}\n"
@@ -221,6 +224,10 @@ class WeakCheck(StrEnum):
     ONLY_NOISE = (
         "the reference is only rounding noise around zero for {names}: return a result that does not cancel, "
         "or compare it with zero in a check function"
+    )
+    OUTLIERS = (
+        "some values of {names} miss the tolerance, but no more than the format lets pass by default. "
+        "If that is meant, state required_matched_ratio in the workload"
     )
     RANDOM = (
         "the reference is random: a second run gives other values for {names}. Make its random values an input, "

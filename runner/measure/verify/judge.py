@@ -76,6 +76,10 @@ def judge(got: Array, name: str, bound: ErrorBound, reference: Reference) -> Jud
 def _against(got: Array, bound: ErrorBound, sensitivity: Sensitivity) -> Judgement:
     deviation, mismatch = compare(got, bound.wide)
     if bound.rule.is_stated:
+        tolerance = bound.rule.tolerance
+        is_few = mismatch and mismatch.count <= tolerance.outlier_share * len(got) * (1 + 1e-9)
+        if is_few and all(np.isfinite(chunk.distances).all() for chunk in gaps(got, bound.wide)):
+            return Judgement(deviation, doubt=None if tolerance.trusts_outliers else WeakCheck.OUTLIERS)
         is_open = not mismatch and _is_no_better_than_zeros(got, bound, sensitivity)
         return Judgement(deviation, mismatch, WeakCheck.ZEROS_PASS_FOR_SMALL if is_open else None)
     if not bound.scale or bound.dtype.is_integer:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from runner.backends.host import in_chunks
 from runner.backends.protocol import Array, Memory, Region
 from runner.measure.datasets import Dataset
 from runner.measure.inputs import Inputs
@@ -34,6 +35,7 @@ T = TypeVar("T")
 # A function this quick is run again, as its first run mostly measures cold caches.
 _REPEAT_WITHIN_S = 0.02
 _MOST_RUNS = 5
+_QUICK_ELEMENTS = 2**22
 
 
 class NotWrittenYet(Invalid):
@@ -73,7 +75,11 @@ def _fits(values: Array, dtype: DType) -> Array:
     if dtype.is_integer:
         low, high = dtype.bounds
         return np.asarray((values.real >= low) & (values.real <= high) if values.dtype.kind != "b" else values | True)
-    return np.asarray(np.abs(widened(values)) <= float(dtype.floats.max))
+    fits, flat = np.empty(values.size, bool), values.reshape(-1)
+    in_chunks(
+        len(flat), lambda chunk: np.less_equal(np.abs(widened(flat[chunk])), float(dtype.floats.max), fits[chunk])
+    )
+    return fits.reshape(values.shape)
 
 
 class Reference:
@@ -203,7 +209,7 @@ class ReferenceCall:
         is_for_cupy = bool(self._tree and "cupy" in self._tree.libraries)
         self.is_for_the_gpu = function == plan.reference and (plan.reference_on_gpu or is_for_cupy)
         device = "cuda" if self.is_for_the_gpu else "cpu"
-        self._target = self._code.loaded(function, device, self._tree.cast if self._tree else None)
+        self._target = self._code.loaded(function, device, self._tree.cast if self._tree else None, plan.settings)
         if self._tree:
             self.asked = [*inputs.keys, *self._tree.params_for(self._target, plan.settings)]
         else:
@@ -264,11 +270,12 @@ class ReferenceCall:
 
 def refusal_of_the_reference(query: ShapeQuery, dataset: Dataset) -> list[Finding]:
     """For a function of `runner.bench` that has raised. If its reference does too, the inputs are at fault."""
-    if not (query.reference and (tree := ArgumentTree.of(dataset.shapes)) and tree.libraries == {"torch"}):
+    is_small = sum(math.prod(shape) for _, shape in dataset.shapes.arrays.values()) <= _QUICK_ELEMENTS
+    if not (query.reference and (tree := ArgumentTree.of(dataset.shapes)) and tree.libraries == {"torch"} and is_small):
         return []
     code = UserCode([query.reference])
     try:
-        target = code.loaded(query.reference, "cpu", tree.cast)
+        target = code.loaded(query.reference, "cpu", tree.cast, query.settings)
         held = {name: tensor_of(dataset.array(name, query.settings.seed).copy()) for name in dataset.shapes.arrays}
         call = FunctionCall(target, tree, held, tree.params_for(target, query.settings), (), False)
         with quietly():

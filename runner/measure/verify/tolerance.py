@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
+from runner.backends.host import in_chunks
 from runner.backends.protocol import Allowance, Array
 from runner.measure.verify.compare import Expected, chunks, widened
 from runner.spec.dtypes import DTYPE_NAMES, DType
@@ -43,23 +45,28 @@ class Scale:
         return bool(limit and under >= max(self.count / 4, 8) and near <= _FEW * under)
 
 
+def _summary(values: Array) -> tuple[float, float, int, int, Array]:
+    """Of the finite values: the largest, the sum of their squares over its, their count, the zeros, and by exponent.
+
+    The squares of large doubles would overflow, and those of small ones vanish.
+    """
+    sizes = np.abs(widened(values))
+    if not math.isfinite(peak := sizes.max()):
+        sizes = sizes[np.isfinite(sizes)]
+        peak = sizes.max(initial=0)
+    zeros = len(sizes) - int(np.count_nonzero(sizes))
+    by_exponent = np.bincount(sizes.view(np.int64) >> _FRACTION_BITS, minlength=_EXPONENTS)
+    sizes /= peak or 1
+    return float(peak), float(np.einsum("i,i", sizes, sizes)), len(sizes), zeros, by_exponent
+
+
 def scale_of(values: Array) -> Scale:
-    """Each chunk is scaled, as the squares of large doubles overflow and of small ones vanish."""
-    peaks, norms, count, zeros, by_exponent = [0.0], [], 0, 0, np.zeros(_EXPONENTS, np.int64)
-    for chunk in chunks(len(values)):
-        sizes = np.abs(widened(values[chunk]))
-        if not math.isfinite(peak := sizes.max()):
-            sizes = sizes[np.isfinite(sizes)]
-            peak = sizes.max(initial=0)
-        count += len(sizes)
-        zeros += len(sizes) - int(np.count_nonzero(sizes))
-        by_exponent += np.bincount(sizes.view(np.int64) >> _FRACTION_BITS, minlength=_EXPONENTS)
-        if peak:
-            sizes /= peak
-            peaks.append(float(peak))
-            norms.append(float(np.einsum("i,i", sizes, sizes)))
+    by_thread = in_chunks(len(values), lambda own: [_summary(values[own][part]) for part in chunks(len(values[own]))])
+    nothing = 0.0, 0.0, 0, 0, np.zeros(_EXPONENTS, np.int64)
+    peaks, norms, counts, all_zeros, exponents = zip(nothing, *chain.from_iterable(by_thread), strict=True)
+    count, zeros, by_exponent = sum(counts), sum(all_zeros), np.sum(exponents, axis=0)
     top = max(peaks)
-    mean_square = sum(norm * (peak / top) ** 2 for peak, norm in zip(peaks[1:], norms, strict=True)) / max(count, 1)
+    mean_square = sum(norm * (peak / top) ** 2 for peak, norm in zip(peaks, norms, strict=True) if peak) / max(count, 1)
     rms = top * math.sqrt(mean_square)
     by_exponent[0] -= zeros
     below = np.cumsum(by_exponent)

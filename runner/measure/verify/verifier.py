@@ -1,5 +1,6 @@
 """Judges a pass's outputs. A device that can compares first; any mismatch is then judged on the host."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,7 +25,7 @@ from runner.measure.verify.judge import ALIKE, Judgement, is_rounding_on_other_v
 from runner.measure.verify.reference import Reference
 from runner.measure.verify.tolerance import ErrorBound, dtype_of, rule_of_output, rule_of_result
 from runner.spec.dtypes import DTYPE_NAMES
-from runner.spec.errors import Finding
+from runner.spec.errors import Finding, Reason
 from runner.spec.plan import Buffer, Plan
 
 
@@ -74,6 +75,12 @@ class Verifier:
         """
         on_device = self._compare_on_device(outputs, is_a_sample)
 
+        def capped() -> Verdict:
+            found, cap = verdict(), self.plan.tolerance.cap if self.plan.tolerance else math.inf
+            if found.findings or not found.deviation or found.deviation.max_abs <= cap:
+                return found
+            return replace(found, findings=(Reason(f"off by {found.deviation.max_abs:.3g}, over the cap of {cap:g}"),))
+
         def verdict() -> Verdict:
             if deviations := on_device():
                 return Verdict() if self._passed else Verdict(deviation=combined(deviations))
@@ -81,7 +88,7 @@ class Verifier:
                 return Verdict(() if self._passes(outputs.read_outputs()) else (FailedCheck(self.plan.check),))
             return self._compare_on_host(outputs.read_outputs(), poison) if self.reference else Verdict()
 
-        return verdict
+        return capped
 
     def accepts(self, outputs: Outputs) -> bool:
         arrays = outputs.read_outputs()

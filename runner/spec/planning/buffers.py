@@ -8,7 +8,7 @@ from runner.spec.errors import Skipped
 from runner.spec.kernel import Kernel
 from runner.spec.language.expressions import ExpressionError
 from runner.spec.language.scope import Scope
-from runner.spec.plan import Buffer, Constant, FromInputs, Generator, Init, Scaled, Tolerance
+from runner.spec.plan import Buffer, Constant, FromInputs, Generator, Init, Scaled, Spread, Tolerance
 from runner.spec.schema import BufferSpec, ToleranceSpec
 from runner.spec.settings import BEYOND_A_RANGE, SIGNED, VALUE_KINDS, Settings
 
@@ -28,7 +28,10 @@ def plan_buffer(name: str, kernel: Kernel, settings: Settings, scope: Scope) -> 
     if kernel.shapes and name in kernel.shapes.arrays:
         init = redraw = FromInputs()
     is_open = spec.redraw and "init" not in spec.model_fields_set and not dtype.is_integer
-    if kernel.is_bench and spec.is_input and is_open and settings.init:
+    hides_signs = bool(kernel.task and kernel.task.lacks_negative_values and spec.is_input and is_open)
+    if hides_signs and settings.init == SIGNED:
+        init = redraw = Spread()
+    elif kernel.is_bench and spec.is_input and is_open and settings.init:
         init = Generator("uniform")
     if spec.is_input and isinstance(own := init, Generator):
         init = replaced(own, settings.init, dtype, is_open) if settings.init else own
@@ -47,7 +50,7 @@ def plan_buffer(name: str, kernel: Kernel, settings: Settings, scope: Scope) -> 
         redraw,
         spec.symbol,
         tolerance,
-        is_open and init == Generator("uniform") and not kernel.is_bench,
+        hides_signs and not settings.init if kernel.is_bench else is_open and init == Generator("uniform"),
     )
 
 
@@ -104,4 +107,5 @@ def plan_tolerance(spec: ToleranceSpec | None, scope: Scope) -> Tolerance | None
     parts = [float(scope.number(part)) for part in spec.terms]
     if not all(part >= 0 for part in parts):
         raise ExpressionError("tolerance", "cannot be negative")
-    return Tolerance(*parts)
+    rtol, atol, rms_share, peak_share = parts
+    return Tolerance(rtol, atol, rms_share, peak_share)

@@ -13,7 +13,7 @@ from runner.spec.kernel import Kernel
 from runner.spec.language import snippets
 from runner.spec.language.expressions import Expression, ExpressionError, Value
 from runner.spec.language.scope import Scope
-from runner.spec.plan import Buffer, Build, Generator, InputsCall, InputShapes, Plan, Step
+from runner.spec.plan import Buffer, Build, Generator, InputsCall, InputShapes, Plan, Spread, Step
 from runner.spec.planning.buffers import plan_buffer, plan_tolerance
 from runner.spec.planning.scopes import scope_of, size_names
 from runner.spec.points import fallback_size, fitted
@@ -29,7 +29,13 @@ def plan(kernel: Kernel, settings: Settings, device: Device, shapes: InputShapes
         if shapes is None:
             return _plan(kernel, settings, device)
         planned = _plan(*with_data(kernel, settings, shapes), device)
-        return replace(planned, inputs_call=_inputs_call(kernel, settings, device), input_shapes=shapes)
+        return replace(
+            planned,
+            tolerance=planned.tolerance or shapes.tolerance,
+            inputs_call=_inputs_call(kernel, settings, device),
+            input_shapes=shapes,
+            is_a_tasks_candidate=bool(kernel.task and kernel.task.is_a_candidate),
+        )
 
 
 def plan_inputs(kernel: Kernel, settings: Settings, device: Device) -> InputsCall:
@@ -91,7 +97,7 @@ def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
 
     buffers = {name: plan_buffer(name, kernel, settings, scope) for name in spec.buffers}
     generators = (buffer.init for buffer in buffers.values() if buffer.is_input)
-    if not any(isinstance(init, Generator) and init.name == settings.init for init in generators):
+    if not any(init == Spread() or (isinstance(init, Generator) and init.name == settings.init) for init in generators):
         settings = replace(settings, init=None)
     limits.check_memory(buffers.values(), settings, device)
     context = Context(settings, buffers, kernel.known, kernel.step_functions, kernel.of_tensors)
@@ -172,8 +178,9 @@ def _inputs_call(kernel: Kernel, settings: Settings, device: Device) -> InputsCa
     sized = replace(settings, size=settings.size or fallback_size(kernel.spec.dims))
     redraws = settings.verify and bool(kernel.spec.reference or kernel.spec.check)
     names = scope_of(kernel, sized, device).computable()
+    held = tuple(sorted(kernel.task.held)) if kernel.task and not device.is_gpu else None
     return InputsCall(
-        kernel.functions["inputs"], kernel.folder, names, settings.seed, redraws, kernel.is_bench, settings.layout
+        kernel.functions["inputs"], kernel.folder, names, settings.seed, redraws, kernel.is_bench, settings.layout, held
     )
 
 
@@ -197,9 +204,13 @@ def _of_arguments(kernel: Kernel, settings: Settings, shapes: InputShapes) -> Se
     size = settings.size or fallback_size(kernel.spec.dims)
     if not {*size_names(kernel, size), *kernel.spec.computed_names} & set(shapes.asked):
         if settings.size:
-            raise Invalid("size= would change nothing, as inputs asks for none of size, shape, n or the dims")
+            why = (
+                "a task's sizes are its params" if kernel.task else "inputs asks for none of size, shape, n or the dims"
+            )
+            raise Invalid(f"size= would change nothing, as {why}")
         size = shape if len(kernel.spec.dims or shape) == len(shape) else size
-    return replace(settings, size=size, dtype=settings.dtype or dtype)
+    params = tuple(sorted({**dict(settings.params), **shapes.shrunk}.items()))
+    return replace(settings, size=size, dtype=settings.dtype or dtype, params=params)
 
 
 def _size(kernel: Kernel, settings: Settings, shapes: InputShapes) -> Shape:

@@ -54,7 +54,12 @@ class SearchOrder:
         if "size" not in space.free:
             others = [launch for kind in kinds for launch in space.launches_of(kind)]
             return self._distinct(
-                _in_turn(*(self._with_each_input([kind]) for kind in kinds), others, space.layouts_of(own))
+                _in_turn(
+                    *(self._with_each_input([kind]) for kind in kinds),
+                    others,
+                    space.resized(own),
+                    space.layouts_of(own),
+                )
             )
         sizes = self.sizes_of(own)
         ranks = self._at(own, _OTHER_RANKS) if space.kernel.spec.dims is None and not space.kernel.is_bench else []

@@ -1,7 +1,7 @@
 """What may be varied about a kernel's points, and which of them it admits."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -10,7 +10,7 @@ from runner.spec.errors import PointFailure
 from runner.spec.hardware.device import Device
 from runner.spec.kernel import Kernel
 from runner.spec.language.expressions import Value
-from runner.spec.plan import Buffer, Generator, Plan
+from runner.spec.plan import Buffer, Generator, InputShapes, Plan
 from runner.spec.planning.buffers import replaced
 from runner.spec.planning.planner import is_ruled_out, plan
 from runner.spec.planning.scopes import scope_of
@@ -33,15 +33,12 @@ _BLOCKS: dict[int, list[Shape]] = {
 _GRIDS = (1, 3)
 # Up to this work, a point's seconds are mostly the runner's own.
 _CHEAP = 2**16
-_MOST_ARRAYS = 8
+_MOST_ARRAYS, _MOST_WORKLOADS = 8, 16
 _VARIED = ("dtype", "block", "grid", "init", "layout")
 
 
 class Space:
-    """`bases` are the points that were asked for, and `own` the first. Only the keys in `free` may differ from them.
-
-    `array_count` is how many arrays a function takes, once that is known.
-    """
+    """`bases` are the points that were asked for, and `own` the first. Only the keys in `free` may differ from them."""
 
     def __init__(self, request: Request, asked: Sequence[Settings], device: Device) -> None:
         self.kernel: Kernel = request.kernels[asked[0].variant]
@@ -56,7 +53,7 @@ class Space:
         }
         # A function's own values and layouts are kept by init=None and layout=None.
         self.free -= request.given & {"init", "layout"} if self.kernel.is_bench else set()
-        self.array_count = 0
+        self._array_count, self._size_params = 0, list[str]()
         self.free |= {"size", "seed", "sanitize", "timeout"} - request.given
         if resolved[0].size is None:
             self.free.discard("size")
@@ -69,6 +66,23 @@ class Space:
         self.bases = list(dict.fromkeys(plain))
         self.own = next(filter(self.admits, self.bases), self.bases[0])
         self.plan_of = cache(self._plan_of)
+
+    def learn(self, arguments_at: Callable[[Settings], InputShapes | None]) -> None:
+        """What only a worker knows of a function's arguments. A task is checked at its shrunk sizes, even on a GPU."""
+        task = self.kernel.task
+        found = {base: arguments_at(base) for base in (self.bases[:_MOST_WORKLOADS] if task else [self.own])}
+        if shapes := found.get(self.own):
+            self._array_count = shapes.array_count
+            self._size_params = [name for name in shapes.sizes if task and name not in task.held]
+        if task:
+            self.bases = [_with_params(base, shapes.shrunk if shapes else {}) for base, shapes in found.items()]
+            self.own = self.bases[0]
+
+    def resized(self, point: Settings) -> list[Settings]:
+        """With other values for one of a task's sizes, the smallest first."""
+        own = {name: int(value) for name, value in point.params if name in self._size_params and int(value) > 1}
+        pairs = {(other, name) for name, size in own.items() for other in (1, 2, 3, size // 2 + 1, size - 1, size + 1)}
+        return [_with_params(point, {name: size}) for size, name in sorted(pairs) if size != own[name]]
 
     def admits(self, point: Settings) -> bool:
         return not is_ruled_out(self.kernel, point, self._device.standing_for(point.arch))
@@ -113,7 +127,7 @@ class Space:
 
     def layouts_of(self, point: Settings) -> list[Settings]:
         """One array at a time, as a function may refuse a layout for one and ignore it for another."""
-        positions = range(min(self.array_count, _MOST_ARRAYS) if "layout" in self.free else 0)
+        positions = range(min(self._array_count, _MOST_ARRAYS) if "layout" in self.free else 0)
         return [replace(point, layout=f"{layout}:{position}") for position in positions for layout in LAYOUTS]
 
     def launches_of(self, point: Settings) -> list[Settings]:
@@ -146,6 +160,10 @@ class Space:
             for init in inits
             if any(_changes(init, *pair) for pair in drawn) and all(_respects(init, own) for _, own in drawn)
         ]
+
+
+def _with_params(point: Settings, params: Mapping[str, int]) -> Settings:
+    return replace(point, params=tuple(sorted({**dict(point.params), **params}.items())))
 
 
 def _changes(init: str, buffer: Buffer, own: Generator) -> bool:

@@ -77,7 +77,10 @@ def check(request: Request, budget: float, tell: Tell) -> Iterator[CheckReport]:
     for text in request.notices:
         tell_once(Notice(text))
     groups: dict[object, list[Settings]] = {}
+    has_candidates = any(kernel.task and kernel.task.is_a_candidate for kernel in request.kernels.values())
     for point in request.points:
+        if has_candidates and (task := request.kernels[point.variant].task) and not task.is_a_candidate:
+            continue
         groups.setdefault((point.variant, point.backend, point.device), []).append(point)
     sweep_id = new_sweep_id()
     for done, asked in enumerate(groups.values()):
@@ -112,8 +115,8 @@ class _Study:
         for text in space.notices:
             self._tell(Notice(text))
         trials.deadline = deadline
-        if "layout" in space.free:
-            space.array_count = self._pool.count_arrays(space.own)
+        if space.kernel.is_bench:
+            space.learn(self._pool.arguments_at)
         planned = self._order.planned() or [space.own]
         with suppress(OutOfTime):
             for latest in self._search(planned):
