@@ -97,7 +97,7 @@ class ScriptedBackend(EmulatorBackend):
     @contextmanager
     def load(self, *arguments):
         with super().load(*arguments) as program:
-            self.meters.timer.modules = [module for module in program._modules if "extra_ms" in module._ptx.variables]
+            self.meters.timer.modules = [module for module in program._modules if "extra_ms" in module.ptx.variables]
             yield program
 
 

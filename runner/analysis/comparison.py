@@ -102,7 +102,9 @@ def compare(before: pa.Table, after: pa.Table, threshold: Threshold) -> PairedRu
     rows = wording.labelled([*store.rows_of(before), *store.rows_of(after)])
     points = list(zip(identities(identity_columns(before, after)), rows, strict=True))
     first, second = dict[Hashable, Row](points[: len(before)]), dict[Hashable, Row](points[len(before) :])
-    if not first.keys() & second.keys() and (rivals := _by_problem(list(first.values()), list(second.values()))):
+    # Namesakes from different files would be taken for one kernel that has changed.
+    has_namesakes = set(before["kernel"].to_pylist()) & set(after["kernel"].to_pylist())
+    if not has_namesakes and (rivals := _by_problem(list(first.values()), list(second.values()))):
         first, second = rivals
     both = [(row, second[point]) for point, row in first.items() if point in second]
     # Bonferroni's rule: many pairs are many chances to be unlucky.
@@ -117,7 +119,7 @@ def compare(before: pa.Table, after: pa.Table, threshold: Threshold) -> PairedRu
 def _by_problem(*sides: list[Row]) -> list[dict[Hashable, Row]]:
     """For two kernels of a family, one on each side: each one's fastest row at each problem. Otherwise empty."""
     kernels = [{(row["family"], row["kernel"]) for row in rows} for rows in sides]
-    if kernels[0] & kernels[1] or any(len(dict(own)) < len(own) for own in kernels):
+    if any(len(dict(own)) < len(own) for own in kernels):
         return []
     slowest_first = (sorted(rows, key=lambda row: (row["status"] == "ok", -(row["time_ms"] or 0))) for rows in sides)
     return [{problem_of(row): row for row in rows} for rows in slowest_first]

@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeVar
 from numpy.typing import NDArray
 
 from runner.backends.descriptors import TensorMap, Texture
+from runner.results.lines import Access
 from runner.spec.dtypes import DType
 from runner.spec.errors import Finding
 from runner.spec.hardware.device import Device
@@ -314,5 +315,5 @@ class Backend(Protocol):
     def look_at_memory(self) -> None:
         """Puts into `device` what is free now."""
 
-    def profiled(self) -> AbstractContextManager[None]:
-        """Marks the work that a profiler, if one is watching, is to count."""
+    def profiled(self) -> AbstractContextManager[list[Access]]:
+        """Marks the work that a profiler, if one is watching, is to count. The emulator counts it into the list."""

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
-from runner.analysis import wording
+from runner.analysis import advice, wording
 from runner.analysis.tables import ranking
 from runner.analysis.tables.tasks import tasks_table
 from runner.cli import terminal
@@ -32,6 +32,7 @@ def show_in_full(row: Row) -> None:
         _labelled("uses", wording.resources(row))
         _labelled("tuned", wording.autotuned(row))
         _labelled("ncu", wording.counters(row))
+        _labelled("lines", "\n".join(advice.in_words(row)))
     for warning in row.get("warnings") or ():
         _labelled("note", warning if warning != unwatched else "", "yellow")
 

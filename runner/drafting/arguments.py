@@ -3,10 +3,14 @@
 import itertools
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from runner.drafting.declarations import Declaration, end_of
+from simpleeval import InvalidExpression, simple_eval
+
+from runner.drafting.declarations import Declaration, Declared
 from runner.drafting.draft import Draft, Line
+from runner.drafting.uses import IN_A_TABLE, Origin, Use, Uses, role_of
 from runner.spec.dtypes import DType
 from runner.toolchain.signatures import Parameter
 
@@ -17,7 +21,7 @@ _NO_EXTENT = re.compile(
 # Code takes the width first, where NumPy has it last.
 _FASTEST_FIRST = re.compile(r"w(idth)?,h(eight)?(,d(epth)?)?|n_?x,n_?y(,n_?z)?|cols,rows", re.IGNORECASE)
 _LANES = re.compile(r"(?:char|short|int|long|float|double|half|bfloat16|fp8x)([2-4])(?:_\w+)?$")
-_TABLE_LENGTH = 2
+_TABLE_LENGTH, _POINTER_BYTES = 2, 8
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,9 @@ class _Buffer:
 class Arguments:
     """`type_names` has the expression for each of the template's types."""
 
-    def __init__(self, draft: Draft, kernel: Declaration, type_names: Mapping[str, str]) -> None:
-        self._draft, self._kernel, self._type_names = draft, kernel, type_names
-        self._enums = {parameter.name for parameter in kernel.parameters if parameter.enum}
+    def __init__(self, draft: Draft, kernel: Declaration, type_names: Mapping[str, str], uses: Uses) -> None:
+        self._draft, self._kernel, self._type_names, self._uses = draft, kernel, type_names, uses
+        self._no_dims = {parameter.name for parameter in kernel.parameters if parameter.enum or parameter.default}
         self._buffers: list[_Buffer] = []
         self._extents: list[str] = []
         self.dims: list[str] = []
@@ -51,8 +55,9 @@ class Arguments:
             own.name for own, compiled in pairs if compiled.is_struct or self._is_a_dim(own.name, compiled.scalar)
         ]
         args = [
-            self._argument(own.name or f"arg{at}", own.type_text, compiled)
-            for at, (own, compiled) in enumerate(pairs, 1)
+            self._by_default(own, compiled)
+            or self._argument(own.name or f"arg{at + 1}", own.type_text, compiled, (at, 0))
+            for at, (own, compiled) in enumerate(pairs)
         ]
         self.dims = self.dims or [self._draft.claim("n")]
         if _FASTEST_FIRST.fullmatch(",".join(self.dims)):
@@ -61,11 +66,29 @@ class Arguments:
             self._declare(buffer)
         return f"[{', '.join(args)}]"
 
+    def _by_default(self, own: Declared, compiled: Parameter) -> str:
+        """Nothing, unless the source says what to pass."""
+        if compiled.is_stream:
+            return "stream"
+        if compiled.is_pointer:
+            return "null" * (own.default in ("nullptr", "__null", "0"))
+        if (value := literal(own.default)) is None:
+            return ""
+        self._draft.given.append(name := self._draft.param(own.name, str(value).lower(), "its default"))
+        return name
+
+    def symbol(self, name: str, element: Parameter, shape: list[int]) -> None:
+        """Declares a variable of the device's that the host has to fill."""
+        own, dtype = self._draft.claim(name), element.element or DType.UINT8
+        fields = f"role: in, symbol: {name}, shape: {shape}, dtype: {dtype}"
+        self._draft.sections["buffers"].append(Line(f"{own}: {{{fields}}}", "it is read, and nothing sets it"))
+        self._draft.given.append(own)
+
     def _is_a_dim(self, name: str, dtype: DType | None) -> bool:
         may_count = dtype is not None and dtype.kind in "iu" and dtype.itemsize > 1
-        return may_count and name not in self._enums and not _NO_EXTENT.fullmatch(name)
+        return may_count and name not in self._no_dims and not _NO_EXTENT.fullmatch(name)
 
-    def _argument(self, path: str, type_text: str, parameter: Parameter) -> str:
+    def _argument(self, path: str, type_text: str, parameter: Parameter, origin: Origin) -> str:
         """`path` is how the body would write it."""
         name, target = path.rpartition(".")[2], parameter.target
         if parameter.is_tensor_map or (parameter.is_pointer and target.is_tensor_map):
@@ -75,22 +98,30 @@ class Arguments:
             source = self._added(_Buffer(name, "in", "a texture, with the default filter", "float32"))
             return f"{{texture: {source}}}"
         if parameter.is_pointer and target.is_pointer:
-            tabled = (self._pointer(path, f"{name}{at}", type_text, parameter, target) for at in range(_TABLE_LENGTH))
+            use = self._uses[*origin, IN_A_TABLE]
+            tabled = (
+                self._pointer(path, f"{name}{at}", type_text, parameter, target, use) for at in range(_TABLE_LENGTH)
+            )
             return f"[{', '.join(tabled)}]"
         if parameter.is_pointer:
-            return self._pointer(path, name, type_text, parameter, parameter)
+            return self._pointer(path, name, type_text, parameter, parameter, self._uses[origin])
         if parameter.layout and not parameter.scalar:
-            return self._struct(path, parameter)
+            return self._struct(path, parameter, origin)
         return self._number(name, parameter.scalar or DType.FLOAT32)
 
-    def _struct(self, path: str, parameter: Parameter) -> str:
+    def _struct(self, path: str, parameter: Parameter, origin: Origin) -> str:
         assert parameter.layout
         members, count = parameter.layout.members, parameter.layout.count
         if count:
-            return f"[{', '.join(self._argument(f'{path}_{at}', '', members[0].parameter) for at in range(count))}]"
+            origins = ((origin[0], origin[1] + _POINTER_BYTES * at) for at in range(count))
+            items = (self._argument(f"{path}_{at}", "", members[0].parameter, own) for at, own in enumerate(origins))
+            return f"[{', '.join(items)}]"
         # Of a union, only the first.
         fields = {member.offset: member.parameter for member in reversed(members)}
-        values = ((part.name, self._argument(f"{path}.{part.name}", "", part)) for _, part in sorted(fields.items()))
+        values = (
+            (part.name, self._argument(f"{path}.{part.name}", "", part, (origin[0], origin[1] + offset)))
+            for offset, part in sorted(fields.items())
+        )
         return "{" + ", ".join(f"{name}: {value}" for name, value in values) + "}"
 
     def _number(self, wanted: str, dtype: DType) -> str:
@@ -103,19 +134,17 @@ class Arguments:
         self._draft.given.append(name)
         return name
 
-    def _pointer(self, path: str, wanted: str, type_text: str, whole: Parameter, pointer: Parameter) -> str:
-        uses = uses_of(path, self._kernel.body)
-        role, guess = ("in", "it is const") if whole.points_at_const else role_of(uses)
+    def _pointer(self, path: str, wanted: str, type_text: str, whole: Parameter, pointer: Parameter, use: Use) -> str:
+        role, guess = role_of(use, whole.points_at_const)
         element = pointer.element
         words = re.findall(r"\w+", type_text)
         dtype = next((self._type_names[word] for word in words if word in self._type_names), element or "uint8")
         if element is None:
             guess += f"; bytes, as no dtype is {pointer.target.c_type}"
-        lanes = _LANES.search(pointer.target.c_type)
         may_be_indices = bool(element and element.is_integer and element.itemsize >= 4)
-        width, extent = int(lanes[1]) if lanes and element else 1, extent_of(path, self._kernel.body)
+        width, extent = lanes_of(pointer), extent_of(path, self._kernel.body)
         name = self._added(_Buffer(wanted, role, guess, dtype, width, may_be_indices, extent))
-        if "accumulates" in uses:
+        if Use.ACCUMULATES in use and role == "out":
             self._draft.zeroed.append(name)
         return name
 
@@ -138,29 +167,9 @@ class Arguments:
         self._draft.sections["buffers"].append(Line(f"{buffer.name}: {{{fields}}}", guess))
 
 
-_FIELD = r"\s*(?:\.\s*\w+\s*)?"
-_ASSIGNED, _UPDATED = re.compile(rf"{_FIELD}=(?!=)"), re.compile(rf"{_FIELD}(?:(?:[-+*/%&|^]|<<|>>)=|\+\+|--)")
-_FROM_ZERO = ("Add", "Sub", "Inc", "Or", "Xor", "Max")
-_ATOMIC = re.compile(r"\batomic([A-Z][A-Za-z]+)\w*\s*\(\s*&?\s*\(?\s*$")
-_ADDRESSED = re.compile(r"(?<!&)&\s*\(?\s*$")
-
-
-def uses_of(pointer: str, body: str) -> set[str]:
-    """Of reads, writes, accumulates, and escapes: it is handed on, so anything may become of it."""
-    uses = set()
-    for mention in re.finditer(rf"(?<![\w.]){re.escape(pointer)}\b\s*", body):
-        before, end = body[max(mention.start() - 40, 0) : mention.start()].rstrip(), mention.end()
-        while body[end : end + 1] == "[":
-            end = end_of(body, end)
-        if atomic := _ATOMIC.search(before):
-            uses |= {"accumulates"} if atomic[1].startswith(_FROM_ZERO) else {"reads", "writes"}
-        elif (end == mention.end() and not before.endswith("*")) or _ADDRESSED.search(before):
-            uses.add("escapes")
-        elif _ASSIGNED.match(body, end):
-            uses.add("writes")
-        else:
-            uses |= {"reads", "writes"} if _UPDATED.match(body, end) or before.endswith(("++", "--")) else {"reads"}
-    return uses
+def lanes_of(pointer: Parameter) -> int:
+    """The values in each element that it points at."""
+    return int(lanes[1]) if pointer.element and (lanes := _LANES.search(pointer.target.c_type)) else 1
 
 
 def extent_of(pointer: str, body: str) -> str | None:
@@ -175,10 +184,9 @@ def extent_of(pointer: str, body: str) -> str | None:
     return None
 
 
-def role_of(uses: set[str]) -> tuple[str, str]:
-    """And the reason."""
-    if uses == {"reads"}:
-        return "in", "it is not const, but is only read"
-    if "reads" in uses and "accumulates" not in uses:
-        return "inout", "it is read and written"
-    return "out", "it is not const"
+def literal(text: str) -> object:
+    """The value of a C++ expression that is made of numbers alone, or None."""
+    in_python = re.sub(r"(?<=[\d.])(?:[fF]|[uUlL]+)\b", "", text.title() if text in ("true", "false") else text)
+    with suppress(InvalidExpression, SyntaxError, ArithmeticError):
+        return simple_eval(in_python if re.search(r"\.|\de", text) else in_python.replace("/", "//"))
+    return None

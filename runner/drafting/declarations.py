@@ -1,16 +1,18 @@
-"""Finds the kernels of a preprocessed source. A template that nothing instantiates is in no binary."""
+"""Finds the functions of a preprocessed source. A template that nothing instantiates is in no binary."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from runner.spec.language.snippets import split_outside_brackets
 from runner.toolchain.sources import declared_name
 
 _GLOBAL = "__attribute__((global))"
-_ATTRIBUTE = re.compile(r"__attribute__\s*(?=\()|__align__\s*(?=\()")
+_ATTRIBUTE = re.compile(r"\b__(attribute|align|launch_bounds|cluster_dims|maxnreg)__\s*(?=\()")
 _NAMESPACE = re.compile(r"\bnamespace\s*([\w:]*)\s*$|\bextern\s*\"\"\s*$")
 _ENUM = re.compile(r"\benum\s+(?:class\s+|struct\s+)?(\w+)\s*(?::[^(]*)?$")
+_CALL = re.compile(r"\b(\w+)\s*(?:<(?!<)[^;]*?>\s*)?(?:<<<[^;]*?>>>\s*)?(?=\()")
+_NO_FUNCTIONS = re.compile(r"if|for|while|switch|return|sizeof|\w+_cast|assert|__assert_fail")
 _CLOSING = {"(": ")", "{": "}", "<": ">", "[": "]"}
 
 
@@ -34,7 +36,7 @@ class Declaration:
     template: tuple[Declared, ...]
     parameters: tuple[Declared, ...]
     body: str
-    has_launch_bounds: bool
+    is_kernel: bool
 
 
 def end_of(text: str, start: int) -> int:
@@ -48,22 +50,46 @@ def end_of(text: str, start: int) -> int:
     return len(text)
 
 
-def kernels_in(text: str) -> Iterator[Declaration]:
-    return _kernels_in(text, "", {})
+def calls_in(body: str) -> Iterator[tuple[str, list[str]]]:
+    """Launches too: each one's bare name, and its arguments."""
+    for call in _CALL.finditer(body):
+        arguments = body[call.end() + 1 : end_of(body, call.end()) - 1]
+        if not _NO_FUNCTIONS.fullmatch(call[1]):
+            # A call within an argument is listed by itself, and is given what stands in its own brackets.
+            own = split_outside_brackets(arguments, "([{", ")]}")
+            yield call[1], [re.sub(r"\b(?!\w+_cast)\w+\s*\(.*\)", "", argument) for argument in own]
 
 
-def _kernels_in(text: str, namespace: str, enums: dict[str, str]) -> Iterator[Declaration]:
+def functions_in(text: str) -> list[Declaration]:
+    """The kernels and the host's functions that it defines, with the defaults that their prototypes give."""
+    found = list(_functions_in(text, "", {}))
+    defaults = {
+        (own.name, at): parameter.default
+        for own in found
+        for at, parameter in enumerate(own.parameters)
+        if parameter.default and not own.body
+    }
+    return [
+        replace(own, parameters=tuple(
+            replace(parameter, default=parameter.default or defaults.get((own.name, at), ""))
+            for at, parameter in enumerate(own.parameters)
+        ))
+        for own in found
+        if own.body
+    ]  # fmt: skip
+
+
+def _functions_in(text: str, namespace: str, enums: dict[str, str]) -> Iterator[Declaration]:
+    """A prototype has an empty body, and a definition has at least its braces."""
     start = 0
     while delimiter := re.compile("[;{]").search(text, start):
-        head, start = text[start : delimiter.start()], delimiter.end()
-        if delimiter[0] == ";":
-            continue
-        body, start = text[start : (end := end_of(text, delimiter.start())) - 1], end
-        if inner := _NAMESPACE.search(head):
-            yield from _kernels_in(body, f"{namespace}{inner[1]}::" if inner[1] else namespace, enums)
+        end = delimiter.end() if delimiter[0] == ";" else end_of(text, delimiter.start())
+        head, body, start = text[start : delimiter.start()], text[delimiter.start() : end].removeprefix(";"), end
+        if body and (inner := _NAMESPACE.search(head)):
+            yield from _functions_in(body[1:-1], f"{namespace}{inner[1]}::" if inner[1] else namespace, enums)
         elif enum := _ENUM.search(head):
             enums[enum[1]] = namespace + enum[1]
-        elif _GLOBAL in head and (declaration := _declaration(head, namespace, body, enums)):
+        elif "((device))" not in head and (declaration := _declaration(head, namespace, body, enums)):
             yield declaration
 
 
@@ -83,7 +109,7 @@ def _declaration(written: str, namespace: str, body: str, enums: dict[str, str])
     if not (name := re.search(r"([\w:]+)\s*(?=\()", head)) or (header and not template):
         return None
     parameters = _listed(head[name.end() + 1 : end_of(head, name.end()) - 1], enums)
-    return Declaration(namespace + name[1], template, parameters, body, "launch_bounds" in written)
+    return Declaration(namespace + name[1], template, parameters, body, _GLOBAL in written)
 
 
 def _listed(text: str, enums: dict[str, str]) -> tuple[Declared, ...]:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Protocol
 
 from runner.backends.protocol import Conditions, Deviation, Launched, Resources
 from runner.measure.output import Transcript
+from runner.results.lines import Access
+from runner.results.row import Row
 from runner.results.warnings import RowWarning
 from runner.spec.errors import Finding, PointFailure, Status
 from runner.spec.hardware.device import Device
@@ -24,7 +26,7 @@ class Mode(Enum):
     MEASURE = auto()
     # Verifies, and takes no time.
     VERIFY = auto()
-    # One pass, unchecked and with no guard bands, for a sanitizer or a profiler that watches the worker.
+    # One pass, unchecked and with no guard bands, for a sanitizer or a profiler, or for the emulator to count.
     UNDER_TOOL = auto()
     # On the emulator, for a point that a GPU verifies: looks only for races and stray accesses.
     WATCH = auto()
@@ -95,7 +97,9 @@ class Outcome:
     # Whether the emulator watched its kernels.
     is_watched: bool = False
     # By column, from the profiler.
-    counters: dict[str, float] = field(default_factory=dict)
+    counters: Row = field(default_factory=dict)
+    # What the emulator counted, under Mode.UNDER_TOOL.
+    accesses: list[Access] = field(default_factory=list)
     warnings: tuple[RowWarning, ...] = ()
     # What the user's Python read, with the digests.
     files: dict[Path, str] = field(default_factory=dict)

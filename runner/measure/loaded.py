@@ -225,8 +225,10 @@ def load(job: Job, session: Session, cases: Cases, case: Case, poison: Poison, s
 
 
 def _thoroughness(job: Job) -> Thoroughness:
-    if job.mode is Mode.WATCH:
+    if job.gpu:
         return Thoroughness.SOME_BLOCKS
+    if job.mode is Mode.UNDER_TOOL:
+        return Thoroughness.BOUNDS_ONLY
     if job.plan.settings.sanitize:
         return Thoroughness.AT_ANY_SIZE
     return Thoroughness.WHILE_QUICK if job.plan.settings.verify else Thoroughness.BOUNDS_ONLY

@@ -12,6 +12,7 @@ from runner.measure.loaded import Session, load
 from runner.measure.output import printf_muted
 from runner.measure.timing.timer import PointTimer
 from runner.measure.verify.reference import NotWrittenYet
+from runner.results.lines import Access
 from runner.results.warnings import RowWarning, WarningKind
 from runner.spec.errors import Crashed, Invalid, Skipped, Status, Wrong
 
@@ -88,13 +89,16 @@ def _watch(job: Job, session: Session, cases: Cases, checker: Checker) -> Outcom
 
 
 def _run_under_tool(job: Job, session: Session, cases: Cases) -> Outcome:
+    accesses: list[Access] = []
+
     def queue_one_by_one() -> None:
         for bound in loaded.steps:
-            with session.backend.profiled() if bound.step.timed else nullcontext():
+            with session.backend.profiled() if bound.step.timed else nullcontext([]) as own:
                 loaded.queue_and_wait([replace(bound, collect=None)])
+            accesses.extend(own)
             if bound.collect:
                 loaded.queue_and_wait([bound.collect])
 
     with printf_muted(job.transcript), load(job, session, cases, cases.first, Poison.ONES) as loaded:
         loaded.run(cases.first, Poison.ONES, queue_one_by_one, passes=len(loaded.steps))
-    return Outcome(Status.UNVERIFIED)
+    return Outcome(Status.UNVERIFIED, accesses=accesses)

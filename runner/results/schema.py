@@ -23,6 +23,13 @@ _STEP = pa.struct(
         *_fields(_TEXT, "occupancy_limit"),
     ]
 )
+_PLACE = [*_fields(_TEXT, "step file"), *_fields(_INTEGER, "line"), *_fields(_TEXT, "text")]
+_FIGURES = _fields(_INTEGER, "requests transactions ideal_transactions")
+_ACCESS = pa.struct(
+    [*_fields(_TEXT, "kind"), *_FIGURES, *_fields(_INTEGER, "lane_bytes stride_bytes"), *_fields(_TEXT, "array doubt")]
+)
+_STALL = pa.field("stall_share", _REAL)
+_LINE = pa.struct([*_PLACE, *_fields(_TEXT, "space"), *_FIGURES, _STALL, *_fields(pa.list_(_ACCESS), "accesses")])
 _IDENTITY_AND_POINT = [
     *_fields(_INTEGER, "schema_version"),
     *_fields(_TEXT, "run_id sweep_id point_id"),
@@ -58,7 +65,10 @@ _FINDINGS = [
     *_fields(_REAL, "occupancy"),
     *_fields(_TEXT, "occupancy_limit"),
     *_fields(_REAL, "dram_throughput sm_throughput l2_hit_rate achieved_occupancy"),
-    *_fields(_INTEGER, "bank_conflicts"),
+    *_fields(_INTEGER, "bank_conflicts global_sectors global_sectors_ideal shared_wavefronts shared_wavefronts_ideal"),
+    *_fields(pa.list_(_LINE), "lines"),
+    *_fields(pa.list_(pa.struct([*_PLACE, _STALL])), "stalls"),
+    *_fields(_TEXT, "profiled_by"),
     *_fields(_FLAG, "baseline"),
     *_fields(_TEXT, "backend device arch host driver compiler"),
     *_fields(_INTEGER, "device_index other_processes"),

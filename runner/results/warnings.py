@@ -26,6 +26,7 @@ class WarningKind(StrEnum):
     NO_ENERGY = "no energy reading"
     ENERGY_OF_WAITING = "energy includes waiting"
     NO_COUNTERS = "no hardware counters"
+    NOT_COUNTED = "lines not counted"
 
 
 @dataclass(frozen=True)

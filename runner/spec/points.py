@@ -38,7 +38,6 @@ def resolve_points(request: Request, points: Iterable[Settings], emulated: bool)
     resolved: dict[Settings, None] = {}
     ignored: dict[str, dict[str, None]] = {}
     shrunk: dict[str, Shape] = {}
-    ignored_profile = False
     for asked in points:
         kernel = request.kernels[asked.variant]
         for key in _keys_without_effect(kernel, asked):
@@ -46,9 +45,6 @@ def resolve_points(request: Request, points: Iterable[Settings], emulated: bool)
         if emulated and (emulator_size := emulator_size_of(request, asked)):
             shrunk[kernel.name] = emulator_size
             asked = replace(asked, size=emulator_size)
-        if emulated and asked.profile:
-            ignored_profile = True
-            asked = replace(asked, profile=False)
         resolved[with_defaults(kernel, asked)] = None
     notices = [
         f"{key} has no effect on {', '.join(kernels)}: run once along that axis, with null in its column"
@@ -60,8 +56,6 @@ def resolve_points(request: Request, points: Iterable[Settings], emulated: bool)
             f"running at each kernel's emulator size ({sizes}) in place of its default, or of an experiment's size "
             f"of over {format_size((_MOST_EMULATED,))} elements; size= on the command line holds"
         )
-    if ignored_profile:
-        notices.append("profile=true has no effect on the emulator, which has no hardware counters")
     return list(resolved), notices
 
 

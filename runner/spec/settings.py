@@ -140,7 +140,7 @@ class Settings:
         _parse_layout,
         f"`{'`, `'.join(LAYOUTS)}`: gives the arguments of [a function](python.md#layouts) that layout. "
         "`stepped:1` changes only the second array",
-        if_null="as `inputs` made them",
+        if_null="as they were made",
     )
     seed: int = _key(0, parse_index, "the same seed gives the same inputs on either backend")
     verify: bool = _key(True, parse_switch, "`false` makes rows `unverified`")
@@ -183,7 +183,7 @@ class Settings:
     resume: bool = _key(False, parse_switch, "[skips what is already `ok`](running.md#nothing-is-lost)", Reach.COMMAND)
     fail_fast: bool = _key(False, parse_switch, "stops at the first failure", Reach.COMMAND)
     sanitize: bool = _key(False, parse_switch, "also runs [the slow checks](timing.md#the-verdict)", Reach.RUN)
-    profile: bool = _key(False, parse_switch, "adds [hardware counters](timing.md#why-a-kernel-is-slow)", Reach.RUN)
+    profile: bool = _key(False, parse_switch, "shows [which lines are slow](profiling.md)", Reach.RUN)
     energy: bool = _key(False, parse_switch, "adds [the joules of one pass](timing.md#energy)", Reach.RUN)
     keep: bool = _key(
         False,

@@ -15,7 +15,6 @@ from typing import Self
 from runner.files.gpu_lock import locked_gpu
 from runner.files.paths import with_relative_paths
 from runner.measure.job import Job, Outcome
-from runner.results.warnings import RowWarning, WarningKind
 from runner.spec.errors import FAILED, PASSED, Invalid, PointFailure, Status
 from runner.spec.hardware.device import Device
 from runner.spec.plan import InputShapes, Plan, ShapeQuery
@@ -25,12 +24,12 @@ from runner.spec.settings import Settings
 from runner.sweep.events import Evaluated, Notice
 from runner.sweep.history import History
 from runner.sweep.preparation import PointQueue, Prepared
+from runner.sweep.profiles import with_profile
 from runner.sweep.rows import RowMaker
 from runner.sweep.watches import Watched, Watches, Which
 from runner.toolchain.binary import Binary
 from runner.toolchain.toolkits import choose_toolkit
 from runner.worker.handle import Meanwhile, WorkerHandle
-from runner.worker.profiler import METRICS, NoCounters, profile, require_profiler
 from runner.worker.sanitizer import require_sanitizer, sanitize
 
 KEEP_FOLDER = "_keep"
@@ -127,17 +126,7 @@ class Evaluator:
         # A GPU's tools have passed it by now. The emulator watches as it verifies.
         if settings.sanitize and (self.device.is_gpu or outcome.is_watched):
             outcome = replace(outcome, is_sanitized=True)
-        if not (settings.profile and outcome.status in PASSED):
-            return outcome
-        self._worker.make_way()
-        try:
-            counters = profile(job, index)
-            lacking = ", ".join(column for column in METRICS if column not in counters)
-            reason = lacking and f"this GPU has none for {lacking}"
-        except NoCounters as error:
-            counters, reason = {}, str(error)
-        warnings = [RowWarning(WarningKind.NO_COUNTERS, reason)] if reason else []
-        return replace(outcome, counters=counters, warnings=(*outcome.warnings, *warnings))
+        return with_profile(outcome, job, self._worker) if settings.profile and outcome.status in PASSED else outcome
 
 
 def _keep(prepared: Prepared, binary: Binary) -> Path:
@@ -214,8 +203,6 @@ class DevicePool:
         rows, first, workers = RowMaker(self._request, self._sweep_id), self._first.device, [self._first]
         if first.is_gpu and any(point.sanitize for point in self._asked):
             require_sanitizer()
-        if first.is_gpu and any(point.profile for point in self._asked):
-            require_profiler()
         for index in range(1, first.count if self._asked[0].device == "all" else 1):
             workers.append(self._worker(first.backend, index))
         archs = {point.arch for point in self._asked}

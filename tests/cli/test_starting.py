@@ -3,9 +3,10 @@
 import shutil
 
 import pytest
+import yaml
 
-from runner.drafting.arguments import extent_of, role_of, uses_of
-from runner.drafting.declarations import kernels_in
+from runner.drafting.arguments import extent_of
+from runner.drafting.declarations import functions_in
 from runner.drafting.kernel import block_of
 from tests.support import INDEX, request
 
@@ -126,27 +127,101 @@ def test_a_draft_that_cannot_be_made_writes_nothing(project, source, choice, com
 
 
 @pytest.mark.parametrize(
-    ("body", "role", "extent"),
-    [
-        ("y[i] = x[i];", "out", None),
-        ("if (y[i] == 0) z[i] = 1;", "in", None),
-        ("y[i] = a * x[i] + y[i];", "inout", None),
-        ("y[at[i]].x *= 2;", "inout", None),
-        ("float* row = y + i; row[0] = 1;", "out", None),
-        ("atomicAdd(&y[x[i]], 1);", "out", None),
-        ("atomicMin(y, x[i]);", "inout", "1"),
-        ("*y = total;", "out", "1"),
-        ("if (!threadIdx.x) y[blockIdx.x] = s.y;", "out", "grid"),
-    ],
+    ("body", "extent"),
+    [("y[i] = x[i];", None), ("atomicMin(y, x[i]);", "1"), ("*y = total;", "1"), ("y[blockIdx.x] = s.y;", "grid")],
 )
-def test_what_a_body_does_with_a_pointer(body, role, extent):
-    assert (role_of(uses_of("y", body))[0], extent_of("y", body)) == (role, extent)
+def test_a_result_that_is_not_one_for_each_element(body, extent):
+    assert extent_of("y", body) == extent
+
+
+def drafted(project, source, *words):
+    project.write("my.cu", source)
+    printed = project.cli("new", "k", "--from", "my.cu", *words)
+    assert printed.code == 0, printed.err
+    return yaml.safe_load((project.root / "conf/kernel/k.yaml").read_text())
+
+
+def test_roles_follow_from_what_the_compiled_code_does(project):
+    described = drafted(
+        project,
+        f"""struct Pair {{ int n; float *from, *to; }};
+        __noinline__ __device__ void move(float* to, float* from) {{ *to = *from; }}
+        __global__ void k(float* cached, float* aliased, const float* cast, float* both, float* total, int* least,
+                          float* source, float* target, Pair pair, float** table) {{
+            {INDEX} float* row = aliased + i;
+            const_cast<float*>(cast)[i] = __ldg(cached + i) + *row;
+            both[i] *= 2; atomicAdd(total + i / 2, 1); atomicMin(least, i);
+            move(target + i, &source[i]); pair.to[i] = pair.from[i]; table[i % 2][i] = 1;
+        }}""",
+    )
+    roles = {}
+    for name, buffer in described["buffers"].items():
+        roles.setdefault(buffer["role"], []).append(name)
+    assert roles == {
+        "in": ["cached", "aliased", "source", "from_"],
+        "out": ["cast", "total", "target", "to", "table0", "table1"],
+        "inout": ["both", "least"],
+    }
+    assert described["steps"][0] == {"zero": "total"}
+
+
+def test_a_draft_has_the_constants_the_macros_and_the_defaults(project):
+    described = drafted(
+        project,
+        f"""#ifndef FAST
+        #error say how
+        #endif
+        typedef float Weight;
+        namespace taps {{ __constant__ Weight mask[2][RADIUS + 1]; }}
+        __constant__ int shift, unread[4], fixed[2] = {{1, 2}};
+        template <int WARPS = 2, int THREADS_IN_ALL = 32 * WARPS>
+        __global__ void __launch_bounds__(WARPS > 1 ? THREADS_IN_ALL : 32, 1)
+        k(T* x, T* y, int n, int times = 3, float bias = 1.f / 4, const T* extra = nullptr) {{
+            {INDEX} if (i < n) y[i] = times * x[i] * taps::mask[1][i % 3] + bias + fixed[i % 2] + (shift & 1);
+            if (extra) y[i] = extra[i];
+        }}""",
+        *("-D", "RADIUS=2", "-DT=double", "-DFAST"),
+    )
+    assert [*described["buffers"]] == ["x", "y", "shift", "taps_mask"]
+    answer = "3 * x * taps_mask[1, i % 3] + 0.25 + 1 + i % 2 + (shift & 1)"
+    project.write(
+        "kernels/k/reference.py",
+        f"import numpy\ni = numpy.arange(100)\ndef reference(x, taps_mask, shift): return {answer}",
+    )
+    row = project.run(size=100)
+    assert (row.status, row.block, row.param_times, row.param_RADIUS) == ("ok", 64, 3, 2), row.message
+
+
+def test_a_launcher_is_drafted_as_a_call(anywhere):
+    described = drafted(
+        anywhere,
+        f"""__constant__ float weight[1];
+        template <int B> __global__ void square(float* x, float* y, int n) {{ {INDEX} if (i < n) y[i] = x[i] * x[i]; }}
+        __global__ void add(float* y, float* to, int n) {{ {INDEX} if (i < n) atomicAdd(to + i / 2, *weight * y[i]); }}
+        void check(cudaError_t) {{}}
+        void first(float* a, float* b, int n, cudaStream_t s) {{ square<96><<<n / 96 + 1, 96, 0, s>>>(a, b, n); }}
+        void run(float* x, float* y, float* pairs, int n, cudaStream_t stream = 0);
+        void run(float* x, float* y, float* pairs, int n, cudaStream_t stream) {{
+            check(cudaMemsetAsync(pairs, 0, n * sizeof(float), stream));
+            float* squares = y;
+            first(x, squares, n, stream);
+            add<<<(n + 63) / 64, 64, 0, stream>>>(y, pairs, n);
+        }}
+        int main(int, char**) {{ run(nullptr, nullptr, nullptr, 0); }}""",
+    )
+    assert described["steps"] == [{"call": "run", "args": ["x", "y", "pairs", "n", "stream"]}]
+    assert [buffer["role"] for buffer in described["buffers"].values()] == ["in", "out", "out", "in"]
+    answer = "{'y': x * x, 'pairs': np.bincount(np.arange(n) // 2, weight * x * x, n)}"
+    anywhere.write("kernels/k/reference.py", f"import numpy as np\ndef reference(x, weight, n): return {answer}")
+    row = anywhere.run(size=1001)
+    assert row.status == "ok", row.message
+    assert [(step["name"], step["block"]) for step in row.steps[1:]] == [("square", "96"), ("add", "64")]
 
 
 def test_only_definitions_and_primary_templates_are_kernels():
     text = """G void declared(int); namespace a::b { template <int N = (1 > 0) + 1> G void k(int n[N], float) { {} }
     template <> G void k<2>(int n[2], float) {} } struct S { void f() {} }; static G void last(void) {}"""
-    found = list(kernels_in(text.replace("G", "__attribute__((global))")))
+    found = functions_in(text.replace("G", "__attribute__((global))"))
     assert [(kernel.name, len(kernel.parameters)) for kernel in found] == [("a::b::k", 2), ("last", 0)]
 
 

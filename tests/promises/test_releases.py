@@ -40,6 +40,8 @@ def test_its_script_runs_and_its_store_opens_whole_beside_new_rows(project, rele
     if release == FIRST:
         # A break in the changelog: its experiment's two sizes now hold on the emulator, where they became one of 64K.
         printed, resized = printed.replace("['5', 'unchanged']", "['7', 'unchanged']"), {1024, 2048, 2**16}
+        # And another: the kernel that a call launches is now listed after it.
+        printed = printed.replace("'count', ", "'count', 'count_positive', ")
     assert out == printed, err
     for frame in (runner.load("store"), pd.read_parquet("store")):
         rows = plain(frame)

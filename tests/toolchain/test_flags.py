@@ -8,6 +8,7 @@ from runner.spec.errors import Invalid, Skipped
 from runner.toolchain.flags import flags_for
 from tests.support import INDEX, SIGNATURE
 
+STANDARD = "-std=c++17"
 KNOWN = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_103"]
 
 
@@ -30,21 +31,21 @@ KNOWN = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_103"]
     ],
 )
 def test_each_spelling_of_an_architecture(written, virtual, real):
-    words = flags_for(["-O3", *shlex.split(written), "-Xptxas", "-arch=x"], 90, KNOWN).words
+    words = flags_for(["-O3", *shlex.split(written), "-Xptxas", "-arch=x"], 90, KNOWN, STANDARD).words
     gencode = f"-gencode=arch=compute_{virtual},code=sm_{real}"
     assert words == (gencode, "-std=c++17", "-lineinfo", "-O3", "-Xptxas", "-arch=x")
 
 
 def test_an_architecture_that_cannot_run_or_is_none():
     with pytest.raises(Skipped, match="ask for sm_90a, which sm_100 cannot run"):
-        flags_for(["-arch=sm_90a"], 100, KNOWN)
+        flags_for(["-arch=sm_90a"], 100, KNOWN, STANDARD)
     with pytest.raises(Invalid, match="'hopper' names no architecture"):
-        flags_for(["-arch=hopper"], 90, KNOWN)
+        flags_for(["-arch=hopper"], 90, KNOWN, STANDARD)
 
 
 @pytest.mark.parametrize("written", ["-std=c++20", "-std c++20", "--std=c++20", "--std c++20"])
 def test_a_standard_replaces_the_default(written):
-    assert flags_for(written.split(), 90, KNOWN).words[2:] == tuple(written.split())
+    assert flags_for(written.split(), 90, KNOWN, STANDARD).words[2:] == tuple(written.split())
 
 
 def test_the_source_is_compiled_as_the_flags_say(anywhere):

@@ -108,7 +108,7 @@ def test_the_tools_run_in_the_c_locale(project, play, monkeypatch):
     monkeypatch.setenv("LC_ALL", "de_DE.UTF-8")
     play()
     assert sanitized() is None and profiled_row()["status"] == "ok"
-    assert [line.split()[1] for line in (project.root / "played/started").read_text().splitlines()] == ["C"] * 4
+    assert [line.split()[1] for line in (project.root / "played/started").read_text().splitlines()] == ["C"] * 5
 
 
 @pytest.mark.parametrize("key", ["sanitize", "profile"])

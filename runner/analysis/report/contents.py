@@ -9,6 +9,7 @@ from runner.analysis import wording
 from runner.analysis.selection import rows_of
 from runner.analysis.tables import ranking
 from runner.analysis.tables.dips import dips_table
+from runner.analysis.tables.lines import lines_table
 from runner.analysis.tables.ratios import ratio_tables
 from runner.analysis.tables.table import Table
 from runner.analysis.tables.tasks import tasks_table
@@ -16,6 +17,7 @@ from runner.results.row import Row
 
 _MOST_ROWS = 600
 _MOST_LISTED = 100
+_MOST_PROFILES = 20
 _MOST_ROWS_IN_ALL = 3000
 _EMULATED = "Rows of the CPU emulator have verdicts but no times: it checks a kernel, and only a GPU can time one."
 
@@ -28,6 +30,7 @@ class Report:
     # By device and family.
     results: dict[tuple[str, str], Table]
     ratios: dict[tuple[str, str], list[Table]]
+    profiles: dict[tuple[str, str], list[Table]]
     # Those with any rows, of: failed points, skipped points, dips.
     findings: list[Table]
     notes: list[str]
@@ -36,7 +39,7 @@ class Report:
     def tables(self) -> list[Table]:
         return [
             *[self.tasks] * bool(self.tasks.cells),
-            *(table for key, own in self.results.items() for table in (own, *self.ratios[key])),
+            *(table for key, own in self.results.items() for table in (own, *self.ratios[key], *self.profiles[key])),
             *self.findings,
         ]
 
@@ -63,6 +66,7 @@ def build_report(frame: pd.DataFrame) -> Report:
         tasks_table(rows),
         results,
         {key: ratio_tables(own) for key, own in families.items()},
+        {key: [lines_table(row) for row in own if row.get("lines")][-_MOST_PROFILES:] for key, own in families.items()},
         [table for table in findings if table.cells],
         notes + ranking.warnings_of(rows),
     )

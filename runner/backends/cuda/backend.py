@@ -21,6 +21,7 @@ from runner.backends.cuda.streams import CurrentStream, open_fence
 from runner.backends.host import free_host_bytes
 from runner.backends.protocol import Launched, Meters, Program
 from runner.files.gpu_lock import count_this_worker
+from runner.results.lines import Access
 from runner.spec.errors import ConfigError, Crashed, Invalid, PointFailure, Skipped
 from runner.spec.plan import LaunchConfig
 from runner.toolchain.binary import GRID_SYNC_HINT, Binary
@@ -112,9 +113,9 @@ class CudaBackend:
         return recording_launches(self.device, self._index)
 
     @contextmanager
-    def profiled(self) -> Iterator[None]:
+    def profiled(self) -> Iterator[list[Access]]:
         library().cuProfilerStart()
         try:
-            yield
+            yield []
         finally:
             library().cuProfilerStop()

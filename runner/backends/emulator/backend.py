@@ -1,13 +1,14 @@
 """The emulator as a backend. Everything is synchronous."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from dataclasses import replace
 
 from runner.backends.emulator.gpu import emulated_gpu
 from runner.backends.emulator.program import EmulatedProgram
 from runner.backends.host import free_host_bytes
 from runner.backends.protocol import Launched, Program
+from runner.results.lines import Access
 from runner.spec.hardware.architectures import arch_of
 from runner.spec.hardware.device import Device
 from runner.spec.plan import LaunchConfig
@@ -66,5 +67,10 @@ class EmulatorBackend:
         finally:
             self._gpu.launches = None
 
-    def profiled(self) -> AbstractContextManager[None]:
-        return nullcontext()
+    @contextmanager
+    def profiled(self) -> Iterator[list[Access]]:
+        self._gpu.accesses = []
+        try:
+            yield self._gpu.accesses
+        finally:
+            self._gpu.accesses = None

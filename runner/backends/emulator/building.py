@@ -56,16 +56,16 @@ def runtime_part(part: str, *flags: str) -> Path:
 
 
 @lru_cache(maxsize=1024)
-def translated(ptx: Path, kernel: str, toolkit_headers: Path) -> Translation:
+def translated(ptx: Path, kernel: str, toolkit_headers: Path, counts: bool) -> Translation:
     """Its library finds the runtime as it loads."""
 
     def translate_into(folder: Path) -> list[Path]:
-        text, tables = translate(read_module(ptx), kernel, toolkit_headers)
+        text, tables = translate(read_module(ptx), kernel, toolkit_headers, counts)
         flags = [*_flags(), "-O1", "-w", *_SHARED, "-nostdlib", "-Wl,--no-as-needed", "-lm", "-x", "c"]
         shutil.copyfile(_built("kernel.so", text, flags), folder / "kernel.so")
         (folder / _DESCRIPTION).write_text(json.dumps([asdict(tables), "arithmetic_" in text]))
         return []
 
-    folder, _ = cached([str(ptx), kernel, source_digest(RUNTIME.parent), *_flags()], translate_into)
+    folder, _ = cached([str(ptx), kernel, str(counts), source_digest(RUNTIME.parent), *_flags()], translate_into)
     tables, uses_arithmetic = json.loads((folder / _DESCRIPTION).read_text())
     return Translation(folder / "kernel.so", Tables(**tables), uses_arithmetic)

@@ -57,6 +57,6 @@ def compile_for_emulator(build: Build, target: Target) -> Binary:
     started = time.perf_counter()
     for entry in binary.cubin.entries.values() if binary.cubin else ():
         assert binary.cubin
-        if translated(binary.cubin.ptx, entry.symbol, binary.toolkit_headers).uses_arithmetic:
+        if translated(binary.cubin.ptx, entry.symbol, binary.toolkit_headers, False).uses_arithmetic:
             runtime_part("arithmetic")
     return replace(binary, compile_s=binary.compile_s and binary.compile_s + time.perf_counter() - started)

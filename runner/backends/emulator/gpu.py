@@ -15,6 +15,7 @@ from runner.backends.emulator.memory import EmulatedMemory
 from runner.backends.emulator.watcher import EmulatedWatcher
 from runner.backends.host import free_host_bytes
 from runner.backends.protocol import Launched
+from runner.results.lines import Access
 from runner.spec.errors import ConfigError
 from runner.spec.hardware.architectures import DEFAULT_CC, limits_of
 from runner.spec.hardware.device import Device
@@ -29,7 +30,9 @@ def _device_count() -> int:
 
 
 class EmulatedGpu:
-    """`device` is what it stands for now. While `launches` is a list, each launch is added to it."""
+    """`device` is what it stands for now. While `launches` is a list, each launch is added to it, and likewise
+    what it does in memory to `accesses`.
+    """
 
     def __init__(self) -> None:
         self.memory = EmulatedMemory()
@@ -47,6 +50,7 @@ class EmulatedGpu:
             **limits,
         )
         self.launches: list[Launched] | None = None
+        self.accesses: list[Access] | None = None
         self.fault: Exception | None = None
 
     @cached_property

@@ -31,6 +31,15 @@ class SharedVariable(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("address", c_uint64), ("bytes", c_uint64))
 
 
+class Count(ctypes.Structure):
+    _fields_ = (
+        *((name, ctypes.c_double) for name in ("requests", "transactions", "ideal")),
+        ("most_wasted", c_uint64),
+        ("stride", c_int64),
+        ("array", c_char_p),
+    )
+
+
 class LaunchRecord(ctypes.Structure):
     _fields_ = (
         ("kernel", c_void_p),
@@ -60,6 +69,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "emu_show_to_host": (None, c_bool),
     "emu_restart_watch": (None,),
     "emu_begin_pass": (None, c_int64, c_bool, c_bool),
+    "emu_count_into": (None, POINTER(Count)),
+    "emu_was_given_up": (c_bool,),
     "emu_checks_spent": (c_int64,),
     "emu_take_suspicions": (c_char_p, c_int),
     "emu_corrupt_suspected_reads": (None, c_bool),

@@ -3,17 +3,19 @@
 import ctypes
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from runner.backends.emulator import interface
 from runner.backends.emulator.building import translated
+from runner.backends.emulator.counts import counting
 from runner.backends.emulator.gpu import EmulatedGpu
 from runner.backends.emulator.memory import expose, view
 from runner.backends.emulator.ptx.declarations import readable
 from runner.backends.emulator.ptx.module import PtxFunction, read_module
 from runner.backends.emulator.ptx.translate import ENTRY
-from runner.backends.host import unload
+from runner.backends.host import plain_name, unload
 from runner.backends.occupancy import most_threads, resources_of
 from runner.backends.protocol import Launched, Region
 from runner.spec.hardware.device import Device
@@ -48,7 +50,7 @@ class LoadedModule:
         # Lines of the files in this folder are charged to their callers.
         self.not_the_users, self.watches_shared = headers, True
         self.variables: dict[str, Region] = {}
-        self._libraries: dict[str, ctypes.CDLL] = {}
+        self._libraries: dict[Path, ctypes.CDLL] = {}
 
     @property
     def device(self) -> Device:
@@ -107,19 +109,21 @@ class LoadedModule:
                 view(region).data[relocation.offset : relocation.offset + len(value)] = value
         return self.variables[name]
 
-    def run(self, step: str, kernel: str, geometry: Geometry, arguments: Sequence[bytes]) -> None:
-        translation, offsets = translated(self._path, kernel, self.not_the_users), self.function(kernel).offsets
-        if kernel not in self._libraries:
+    def run(self, step: str, kernel: str, geometry: Geometry, arguments: Sequence[bytes], name: str = "") -> None:
+        """`name` is the launch's own among a row's steps, if that is not the kernel's."""
+        accesses, offsets = self.gpu.accesses, self.function(kernel).offsets
+        translation = translated(self._path, kernel, self.not_the_users, accesses is not None)
+        if translation.library not in self._libraries:
             if translation.uses_arithmetic:
                 interface.load_arithmetic()
-            self._libraries[kernel] = ctypes.CDLL(str(translation.library))
+            self._libraries[translation.library] = ctypes.CDLL(str(translation.library))
         tables = translation.tables
         parameters = b"".join(
             value.ljust(end - start, b"\0") for value, start, end in zip(arguments, offsets, offsets[1:], strict=False)
         )
         shared = [(name.encode(), address, size or geometry.shared) for name, address, size in tables.shared]
         launch = interface.LaunchRecord(
-            ctypes.cast(self._libraries[kernel][ENTRY], ctypes.c_void_p),
+            ctypes.cast(self._libraries[translation.library][ENTRY], ctypes.c_void_p),
             parameters,
             (ctypes.c_uint64 * len(tables.variables))(*(self.variable(name).address for name in tables.variables)),
             (interface.SharedVariable * len(shared))(*(interface.SharedVariable(*fields) for fields in shared)),
@@ -138,7 +142,8 @@ class LoadedModule:
         if self.gpu.launches is not None:
             resources = resources_of(self.device, self.headers, self.usage[kernel], geometry.block, geometry.shared)
             self.gpu.launches.append(Launched(kernel, geometry.grid, geometry.block, resources))
-        failure = interface.core().emu_launch(launch)
+        with nullcontext() if accesses is None else counting(name or plain_name(kernel), tables, accesses):
+            failure = interface.core().emu_launch(launch)
         self.gpu.watcher.note_launch(step, tables.places)
         if failure:
             raise self.gpu.watcher.failure_of(failure, step, interface.core().emu_message())

@@ -45,7 +45,7 @@ class EmulatedProgram:
             on_one_sm, _ = resident_blocks(self._device, module.headers, usage, threads, launch.shared, launch.cache)
             check_resident(launch, on_one_sm * self._device.sm_count // together * together, self._device)
         geometry = Geometry(launch.grid, launch.block, launch.shared, launch.cluster, launch.cooperative)
-        return partial(module.run, launch.name, kernel, geometry, arguments)
+        return partial(module.run, launch.name, kernel, geometry, arguments, launch.name)
 
     def caller(self, entry: str, arguments: Sequence[bytes], returns_status: bool) -> Operation:
         assert self._host_code

@@ -31,7 +31,7 @@ class Event:
     elapsed_time = _always(math.nan)
 
 
-class Stream:
+class TorchStream:
     __init__ = __exit__ = wait_stream = wait_event = synchronize = _nothing
     query = _always(True)
     cuda_stream = device_index = priority = 0
@@ -78,7 +78,7 @@ def _stand_ins() -> dict[str, Callable[..., Any]]:
         "device_count": _always(1),
         "current_device memory_allocated memory_reserved max_memory_allocated max_memory_reserved": _always(0),
         "init synchronize set_device set_stream empty_cache reset_peak_memory_stats": _nothing,
-        "current_stream default_stream": _always(Stream()),
+        "current_stream default_stream": _always(TorchStream()),
         "stream": _always(nullcontext()),
         "get_device_properties": _properties,
         "get_device_name": lambda device=None: emulated_gpu().device.name,
@@ -161,7 +161,7 @@ def emulate_torch() -> None:
     pass_for_cuda()
     for name, stand_in in _stand_ins().items():
         setattr(torch.cuda, name, _for_users(getattr(torch.cuda, name), stand_in))
-    classes = {"Stream": Stream, "ExternalStream": Stream, "Event": Event, "CUDAGraph": _no_graphs}
+    classes = {"Stream": TorchStream, "ExternalStream": TorchStream, "Event": Event, "CUDAGraph": _no_graphs}
     for name, make in (classes | dict.fromkeys(["device", "device_of"], _always(nullcontext()))).items():
         setattr(torch.cuda, name, _class_for_users(getattr(torch.cuda, name), make))
     for name in ("range_push", "range_pop", "mark"):

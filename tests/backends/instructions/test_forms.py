@@ -29,7 +29,7 @@ APPROXIMATIONS = {
 }
 # They give no value of their own to compare. tests/backends/ runs them in whole kernels.
 WITHOUT_RESULTS = """
-bra brx call ret exit trap brkpt nanosleep griddepcontrol setmaxnreg pmevent membar mbarrier ldu
+bra brx call ret exit trap brkpt nanosleep griddepcontrol setmaxnreg pmevent tensormap membar mbarrier ldu
 cvta isspacep mapa getctarank prefetch prefetchu applypriority discard createpolicy
 """
 

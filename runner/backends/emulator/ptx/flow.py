@@ -94,9 +94,8 @@ def _registers(instruction: Instruction, operands: Iterable[str]) -> list[str]:
     return [local.c_name for local in found if local]
 
 
-def stores_after_barriers(instructions: Sequence[Instruction]) -> Iterator[tuple[Line, Line]]:
-    """The line of a barrier and that of a store which can follow it, and which cannot come before it."""
-    barriers, stores = defaultdict(list), defaultdict(list)
+def _edges(instructions: Sequence[Instruction]) -> tuple[dict[int, list[int]], dict[int, list[int]]]:
+    """For each instruction, those that may run just after it, and just before it."""
     following: dict[int, list[int]] = {}
     preceding: dict[int, list[int]] = defaultdict(list)
     for index, op in enumerate(instructions):
@@ -104,6 +103,33 @@ def stores_after_barriers(instructions: Sequence[Instruction]) -> Iterator[tuple
         following[index] = [*op.targets, *([index + 1] if goes_on else [])]
         for target in following[index]:
             preceding[target].append(index)
+    return following, preceding
+
+
+def loops_of(instructions: Sequence[Instruction]) -> dict[int, set[int]]:
+    """Each loop's instructions, by the one at which it is entered. A loop comes before those within it."""
+    following, preceding = _edges(instructions)
+    loops, regions = dict[int, set[int]](), [set(following)]
+    for region in regions:
+        forward, backward = (
+            {at: region.intersection(own.get(at, ())) for at in region} for own in (following, preceding)
+        )
+        left = {target for at in region for target in forward[at] if target <= at}
+        while left:
+            start = left.pop()
+            if members := _closure(forward[start], forward) & _closure(backward[start], backward):
+                head = min((at for at in members if not members.issuperset(preceding[at])), default=min(members))
+                loops[head] = members
+                left -= members
+                regions.append(members - {head})
+    return loops
+
+
+def stores_after_barriers(instructions: Sequence[Instruction]) -> Iterator[tuple[Line, Line]]:
+    """The line of a barrier and that of a store which can follow it, and which cannot come before it."""
+    barriers, stores = defaultdict(list), defaultdict(list)
+    following, preceding = _edges(instructions)
+    for index, op in enumerate(instructions):
         if op.line and op.opcode == "bar" and ".warp" not in op.spelling:
             barriers[op.line].append(index)
         elif op.line and op.opcode == "st":

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from runner.backends.emulator.ptx.body import Body, Instruction, Line, Local, PtxScope
@@ -10,6 +10,7 @@ from runner.backends.emulator.ptx.declarations import Untranslated, Variable, re
 from runner.backends.emulator.ptx.flow import Flow, stores_after_barriers
 from runner.backends.emulator.ptx.module import PtxFunction, PtxModule
 from runner.backends.emulator.ptx.operands import Op, register_type
+from runner.backends.emulator.ptx.probes import Probe, Probes
 from runner.backends.emulator.ptx.table import translator_of
 from runner.toolchain.binary import may_sync_grid
 
@@ -31,19 +32,21 @@ class Tables:
     shared: list[tuple[str, int, int]]
     # Sites, in pairs.
     stores_after_barriers: list[int]
+    # Of a translation that counts transactions: the fields of each Probe.
+    probes: list[tuple[int, str, int, str]]
 
 
-def translate(module: PtxModule, kernel: str, toolkit: Path) -> tuple[str, Tables]:
+def translate(module: PtxModule, kernel: str, toolkit: Path, counts: bool) -> tuple[str, Tables]:
     """The lines of files under `toolkit` are charged to their callers."""
-    return _Kernel(module, toolkit).translate(module.functions[kernel])
+    return _Kernel(module, toolkit, counts).translate(module.functions[kernel])
 
 
 _MOST_SITES = 2**14 - 1
 
 
 class _Kernel:
-    def __init__(self, module: PtxModule, toolkit: Path) -> None:
-        self.module = module
+    def __init__(self, module: PtxModule, toolkit: Path, counts: bool) -> None:
+        self.module, self.counts, self.probes = module, counts, list[Probe]()
         self.users_files = {key for key, name in module.files.items() if toolkit not in Path(name).resolve().parents}
         self.sites: dict[Line | None, int] = {}
         self.pairs: list[int] = []
@@ -71,7 +74,9 @@ class _Kernel:
             *definitions,
         ]
         places = [f"{self.module.files[line[0]]}:{line[1]}" if line else "an unknown line" for line in self.sites]
-        return "\n".join(lines) + "\n", Tables(places, list(self._variables), shared, self.pairs)
+        return "\n".join(lines) + "\n", Tables(
+            places, list(self._variables), shared, self.pairs, [*map(astuple, self.probes)]
+        )
 
     def site(self, line: Line | None) -> int:
         # Lines past the most that an access can name are all unknown.
@@ -133,6 +138,9 @@ class _Function:
         self.epilogue = "" if function.is_kernel else "emu_leave(locals);"
         self.may_sync_grid = may_sync_grid(function.body)
         self.callee = kernel.callee
+        self._probes = (
+            Probes(self._body.instructions, lambda op: Op(op, self), kernel.probes) if kernel.counts else None
+        )
 
     def _parameter_addresses(self) -> dict[str, str]:
         function = self._function
@@ -166,13 +174,13 @@ class _Function:
     def definition(self) -> str:
         instructions = self._body.instructions
         labels = {target for op in instructions for target in op.targets}
-        statements = [f"L{at}: " * (at in labels) + self._statement(op) for at, op in enumerate(instructions)]
+        statements = [f"L{at}: " * (at in labels) + self._statement(at, op) for at, op in enumerate(instructions)]
         self._kernel.pairs += [self._kernel.site(line) for pair in stores_after_barriers(instructions) for line in pair]
         is_kernel = self._function.is_kernel
         head = f"void {ENTRY}(const u8* parameters, const u64* addresses)" if is_kernel else ""
         lines = [
             f"{head} {{ variables = addresses;" if head else f"static void f{self._index}(Site site, void** slots) {{",
-            "u32 carry = 0;",
+            "u32 carry = 0;" + (self._probes.declarations(is_kernel) if self._probes else ""),
             *(
                 f"{register_type(local.variable.kind)} {local.c_name};"
                 for local in self._declared("reg")
@@ -187,21 +195,18 @@ class _Function:
             )
         return "\n".join([*lines, *statements, f"L{len(instructions)}: {self.epilogue}; }}"])
 
-    def _statement(self, instruction: Instruction) -> str:
+    def _statement(self, at: int, instruction: Instruction) -> str:
         op = Op(instruction, self)
         try:
             if not (translator := translator_of(op)):
                 raise Untranslated
-            statement = translator(op)
+            statement = (self._probes.before(at) if self._probes else "") + translator(op)
             if op.untaken:
                 raise Untranslated
         except Untranslated as lack:
             statement = f"emu_lacks({op.site}, {json.dumps(str(lack) or _described(op))});"
-        return (
-            f"if ({op.read(instruction.guard, 'pred')}) {{ {statement} }}"
-            if instruction.guard
-            else f"{{ {statement} }}"
-        )
+        guard = f"if ({op.read(instruction.guard, 'pred')}) " if instruction.guard else ""
+        return f"{self._probes.at_label(at) if self._probes else ''}{guard}{{ {statement} }}"
 
 
 def _described(op: Op) -> str:

@@ -83,6 +83,10 @@ u64 emu_parameter_at(u64 address);
 u64 emu_enter(Site site, u32 bytes, u32 alignment);
 void emu_leave(u64 locals);
 
+// Only in a translation that counts transactions. A function starts from the turn that its caller has left here.
+void emu_count(u32 probe, u64 turn, u64 address, u32 access);
+extern u64 emu_callers_turn;
+
 u64 emu_special(u32 which);
 void emu_sleep(u32 nanoseconds);
 __attribute__((noreturn)) void emu_exit(void);
@@ -136,6 +140,8 @@ void emu_assertfail(Site site, void** slots);
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+
+INLINE u64 next_turn(u64 outer, u64 own) { return ((outer ^ outer >> 31) + own + 1) * 0xbf58476d1ce4e5b9; }
 
 INLINE Window* window_of(u64 address, int is_shared) {
   return &emu_windows[!is_shared][(address >> (is_shared ? (int)SLOT_SHIFT : GLOBAL_WINDOW_SHIFT)) % WINDOWS];

@@ -68,7 +68,7 @@ struct List {
   }
 };
 
-// Mirrored in interface.py, as is Launch.
+// Mirrored in interface.py, as are Launch and Count.
 enum class Failure : int { none, wrong, crashed, unsupported };
 
 struct SharedVariable {
@@ -290,6 +290,20 @@ void end_covering();
 void charge(u32 checks);
 void charge_for(Region& region, u64 offset, u64 bytes, u32 shift);
 void note_read_of_stale(const Region* region, u32 access);
+
+// transactions.cpp
+constexpr s64 NO_STRIDE = s64(1) << 62;
+// Of one probe in one space. The stride and the array are those of its most wasteful request.
+struct Count {
+  double requests, transactions, ideal;
+  u64 most_wasted;
+  s64 stride;
+  const char* array;
+};
+extern bool counting;
+void begin_counting(u64 clusters);
+// As choose_cluster, which it stands in for.
+u64 choose_counted(u64 next);
 
 // knowledge.cpp
 extern bool has_knowledge;

@@ -16,6 +16,8 @@ namespace {
 
 // Each end of a large launch gets this part of what is left, and a launch has some checks however many came before it.
 constexpr s64 PARTS = 8, LEAST_FOR_A_LAUNCH = 1 << 18, UNLIMITED = s64(1) << 60;
+// For a launch that is counted beside a GPU: a few seconds.
+constexpr s64 MOST_WHILE_COUNTING = 1 << 28;
 
 constexpr u32 STRETCH = 256, CHECKS_FOR_A_CELL = 4;
 
@@ -37,10 +39,12 @@ void begin_covering(u64 count) {
   limit = allowance = larger(left_for_pass, LEAST_FOR_A_LAUNCH);
   stage = left_for_pass ? Stage::start : Stage::off;
   watching = stage == Stage::start;
+  if (counting) begin_counting(count), stage = Stage::off, watching = false, limit = MOST_WHILE_COUNTING;
   if (is_stale && (host_sees_memory || !left_for_pass)) stop_watching(Stage::over);
 }
 
 u64 choose_cluster(u64 next) {
+  if (counting && stage == Stage::off) return choose_counted(next);
   // Blocks run in swapped pairs when threads are reversed.
   if (stage == Stage::start && next && next % 2 == 0 && allowance < UNLIMITED && spent > allowance / PARTS &&
       spent / next * clusters > u64(allowance) && 2 * next < clusters) {
@@ -102,6 +106,8 @@ EMU_EXPORT void emu_begin_pass(s64 checks, bool skips, bool allows_races) {
   ++pass, has_gap = is_stale = false;
   forget_queued_work();
 }
+
+EMU_EXPORT bool emu_was_given_up() { return stage == Stage::over; }
 
 // -1 if anything went unwatched.
 EMU_EXPORT s64 emu_checks_spent() { return has_gap || !left_for_pass ? -1 : spent_in_pass; }
