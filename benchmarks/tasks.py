@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 
-import pandas as pd
+import numpy as np
 
 import runner
 from benchmarks.harness import Bars
@@ -20,15 +20,15 @@ def main() -> int:
     keys = dict(word.split("=", 1) for word in sys.argv[1:] if "=" in word)
     if not paths:
         sys.exit(__doc__)
-    bars, started = Bars(), pd.Timestamp(time.time(), unit="s", tz="UTC")
+    bars, started = Bars(), time.time()
     with tempfile.TemporaryDirectory() as output:
         rows = runner.sweep(**dict(zip(["task", "kernel"], paths, strict=False)), **{"output": output, **keys})
-    rows["seconds"] = rows.timestamp.diff().fillna(rows.timestamp.iloc[0] - started).dt.total_seconds()
+    rows["seconds"] = np.diff([started, *(ended.timestamp() for ended in rows.timestamp)])
     judged = rows[~rows.baseline] if paths[1:] else rows
-    print(rows.device.iloc[0], dict(judged.status.value_counts()), f"of {rows.task.nunique()} tasks")
+    print(rows.device.iloc[0], judged.status.value_counts().to_dict(), f"of {rows.task.nunique()} tasks")
     for row in judged[judged.status != "ok"].to_dict("records"):
         print(f"  {row['status']:10} {row['family']} {row['kernel']}: {row['message'][:300]}")
-    seconds = rows.groupby("task").seconds.sum()
+    seconds = rows.groupby("family").seconds.sum()
     print("slowest:", ", ".join(f"{task} {own:.1f} s" for task, own in seconds.nlargest(3).items()))
     if not paths[1:]:
         bars.at_most("references that are wrong", (judged.status == "wrong").sum(), 0, "")

@@ -22,14 +22,14 @@ def _in_global_memory(access: Row) -> tuple[str, str]:
         return "a warp's run starts or ends within a sector", "Start each run on a multiple of 32 bytes"
     if stride < access["lane_bytes"]:
         return "the lanes' addresses are scattered", "Let neighbouring lanes touch neighbouring elements"
-    cause = f"neighbouring lanes are {stride:,} bytes apart"
+    cause = f"neighbouring lanes are {stride:,.0f} bytes apart"
     if stride <= _LARGEST_STRUCT:
         return cause, "Let them take neighbouring elements, or move each lane's values as one vector"
     return cause, "Let threadIdx.x run along the array's rows, through a tile in shared memory if need be"
 
 
 def _in_shared_memory(access: Row) -> tuple[str, str]:
-    stride, width = abs(access["stride_bytes"] or 0), max(access["lane_bytes"], _WORD)
+    stride, width = int(abs(access["stride_bytes"] or 0)), max(access["lane_bytes"], _WORD)
     array = (access["array"] or "").removeprefix("shared ") or "the array"
     if access["kind"] == "atomic" and stride <= width:
         return "lanes update the same word or bank", "Give each lane its own copy, or combine their values first"

@@ -47,6 +47,7 @@ def _show_times(row: Row) -> None:
 
 def show_in_a_line(row: Row, position: str) -> None:
     first, *rest = (row["message"] or "").splitlines() or [""]
+    rest.extend(advice.in_words(row) if row["status"] in PASSED else ())
     result = wording.time(row) if row.get("time_ms") is not None else first or wording.unwatched(row)
     status = text(f"{row['status']:<7}", status_style(row["status"]))
     line = text(f"{position} ") + status + text(f" {wording.point(row)}" + (f":  {result}" if result else ""))

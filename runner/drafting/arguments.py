@@ -119,7 +119,7 @@ class Arguments:
         # Of a union, only the first.
         fields = {member.offset: member.parameter for member in reversed(members)}
         values = (
-            (part.name, self._argument(f"{path}.{part.name}", "", part, (origin[0], origin[1] + offset)))
+            (part.name, self._argument(f"{path}.{part.name}", "", part, (origin[0], origin[1] + offset // 8)))
             for offset, part in sorted(fields.items())
         )
         return "{" + ", ".join(f"{name}: {value}" for name, value in values) + "}"

@@ -25,7 +25,7 @@ class Line:
 
 
 def quoted(text: str) -> str:
-    is_plain = re.fullmatch(r"[\w./][\w./<>, :-]*|-D\w+=\w+", text, re.ASCII) and ": " not in text
+    is_plain = re.fullmatch(r"[\w./][\w./<>, :-]*", text, re.ASCII) and ": " not in text
     return text if is_plain else json.dumps(text, ensure_ascii=False).replace("${", r"\\${")
 
 

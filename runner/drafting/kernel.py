@@ -1,5 +1,6 @@
 """Drafts the description of a kernel, or of a host function that launches some, from its source and its PTX."""
 
+import json
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -41,12 +42,9 @@ def draft_from(source: Path, wanted: str, written: str, include: dict[str, Path]
         draft = Draft([Line(f"source: {quoted(written)}")])
         if include:
             draft.top.append(Line(f"include: [{', '.join(map(quoted, include))}]"))
-        numbers = {name: value for name, value in macros.items() if re.fullmatch(r"-?(0|[1-9]\d*)", value)}
-        draft.sections["defines"] += [
-            Line(f"{name}: {draft.param(name, value, '')}") for name, value in numbers.items()
-        ]
-        if flags := [quoted(f"-D{name}={value}") for name, value in macros.items() if name not in numbers]:
-            draft.top.append(Line(f"flags: [{', '.join(flags)}]"))
+        for name, value in macros.items():
+            own = value if re.fullmatch(r"-?(0|[1-9]\d*)", value) else json.dumps(value)
+            draft.sections["defines"].append(Line(f"{name}: {draft.param(name, own, '')}"))
         _Drafter(draft, function, functions, build, text).fill(bool(overloads))
     except PointFailure as failure:
         hint = "\n--include DIR adds a folder of headers" * ("No such file" in str(failure))

@@ -57,8 +57,11 @@ def read_source_page(page: str, step_of: Callable[[str, int], str]) -> tuple[lis
     for own in sorted(_listed(page), key=lambda own: bool(_LIBRARIES.search(own.file))):
         instructions.setdefault((own.function, own.launch, own.cells["Address"]), own)
     accesses, stalls = [], defaultdict[Place, int](int)
-    for own in instructions.values():
-        place = Place(step_of(own.function, own.launch), own.file, own.line)
+    latest = None
+    for _, own in sorted(instructions.items()):
+        # ptxas may forget where a library's function was inlined. The instruction before it tells.
+        latest = latest if _LIBRARIES.search(own.file) and latest and latest.function == own.function else own
+        place = Place(step_of(own.function, own.launch), latest.file, latest.line)
         stalls[place] += own.number("Warp Stall Sampling (All Samples)")
         for space, column in _COLUMNS.items():
             if own.number(column):

@@ -55,7 +55,9 @@ def races(x, y): return added(x, torch.zeros_like(x), False)
 def unwritten(x, y): return added(x, torch.empty_like(x), True)
 """
     )
-    rows = anywhere.ways("right", "atomic", "reads", "writes", "races", "unwritten")
+    # On a GPU, a sweep watches only its first point.
+    ways = "right", "atomic", "reads", "writes", "races", "unwritten"
+    rows = {way: anywhere.run(params={"way": way}) for way in ways}
     assert_ok(rows.pop("right"), twin := rows.pop("atomic"))
     assert twin.watched and set(statuses(rows).values()) == {"wrong"}
     for way, words, line in [
@@ -107,7 +109,7 @@ def test_every_config_of_an_autotuner_is_verified(anywhere):
 @triton.jit
 def limited(x, out, n, TILE: tl.constexpr):
     tl.static_assert(TILE != 512)
-    double(x, out, n, TILE)
+    double(x, out, n, TILE, 0)
 
 tuned = triton.autotune([triton.Config({"TILE": tile}) for tile in (512, 256, 128)], key=["n"])(limited)
 

@@ -59,12 +59,6 @@ def test_missing_counters_are_explained(log, reason):
         counters(log)
 
 
-def test_the_emulator_has_no_counters_and_says_so(project):
-    project.kernel()
-    printed = project.cli("kernel=k", "profile=true", "backend=emulator")
-    assert printed.code == 0 and "no hardware counters" in printed.err
-
-
 @pytest.mark.gpu
 def test_profile_sees_bank_conflicts(on_gpu):
     body = "__shared__ volatile float s[256 * 32]; s[threadIdx.x * BUG] = x[i]; y[i] = 2 * s[threadIdx.x * BUG];"

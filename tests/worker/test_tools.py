@@ -21,6 +21,7 @@ RECORDED = Path(__file__).with_name("recorded")
 PLAYER = """\
 #!/bin/sh
 tool=ncu
+if [ "$1" = --import ]; then echo "ncu $LC_ALL" >> played/started; exec cat played/source; fi
 while [ "${1#--}" != "$1" ]; do
     case $1 in --tool) tool=$2 ;; --log-file) log=$2 ;; --metrics) metrics=$2 ;; --csv) shift; continue ;; esac
     shift 2
@@ -39,6 +40,7 @@ def play(project, script, monkeypatch):
         project.write(f"toolkit/bin/{name}", PLAYER).chmod(0o755)
     monkeypatch.setenv("CUDA_HOME", str(project.root / "toolkit"))
     project.kernel()
+    project.write("played/source", (RECORDED / "ncu-source.csv").read_bytes())
 
     def play(**logs):
         for tool in ("memcheck", "racecheck", "synccheck", "ncu"):
@@ -90,6 +92,10 @@ def test_the_profilers_counters_reach_the_row(play):
     play()
     row = profiled_row()
     assert row["status"] == "ok" and row["warnings"] == []
+    worst = row["lines"][0]
+    assert (row["profiled_by"], row["global_sectors"], row["shared_wavefronts"]) == ("nsight", 66560, 120311)
+    assert (worst["step"], worst["line"], worst["transactions"]) == ("histogram_shmem", 13, 103415)
+    assert worst["stall_share"] == pytest.approx(0.687, abs=1e-3) and worst["accesses"][0]["kind"] == "atomic"
     assert row["l2_hit_rate"] == pytest.approx(0.992, abs=1e-3) and row["bank_conflicts"] == 0
 
 
@@ -128,3 +134,4 @@ def test_a_profiler_that_fails_costs_only_the_counters(play):
     play(ncu="==ERROR== ERR_NVGPUCTRPERM - no permission")
     row = profiled_row()
     assert row["time_ms"] == 1 and "l2_hit_rate" not in row and row["warnings"][0].startswith("no hardware counters")
+    assert (row["profiled_by"], row["global_sectors"]) == ("emulator", 250)

@@ -14,7 +14,7 @@ def lines_table(row: Row) -> Table:
     for line in row["lines"]:
         wasteful = [] if limit else advice.wasteful(line, row)
         for access in line["accesses"]:
-            requests = "" if access["requests"] is None else f"{access['requests']:,}"
+            requests = "" if access["requests"] is None else f"{access['requests']:,.0f}"
             hint = advice.advice_on(access, line["space"]) if access in wasteful else ""
             listed.append(
                 (line, [f"{line['space']} {access['kind']}", requests, advice.cost_of(access, line["space"]), hint])

@@ -16,6 +16,7 @@ def counts(backend, output):
     assert row.profiled_by == {"cuda": "nsight", "emulator": "emulator"}[backend], (row.message, row.warnings)
     found = {pattern: {} for pattern in PATTERNS}
     for line in row.lines:
+        assert line["file"].endswith(".cu"), line
         if 0 <= (at := line["line"] - FIRST_LINE) < len(PATTERNS):
             found[PATTERNS[at]][line["space"]] = [line["transactions"], line["ideal_transactions"]]
     return found

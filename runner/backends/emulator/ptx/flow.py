@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import TypeVar
 
 from runner.backends.emulator.ptx.body import Instruction, Line
@@ -13,6 +14,7 @@ T = TypeVar("T")
 _Effect = tuple[list[str], list[str]]
 
 _NAMES = re.compile(NAME)
+_OF_A_LANE = re.compile("%tid|%lane")
 _NO_RESULT = {"st", "red", "bra", "brx", "call", "cp", "nanosleep", "stmatrix", "prefetch"}
 _DECIDING = {"setp", "set", "slct", "brx", "vote", "match"}
 _FROM_MEMORY = {"ld", "ldu", "atom"}
@@ -61,6 +63,17 @@ class Flow:
         # Those that some threads drop whatever the data, as they do a value from a clamped index.
         by_position, by_data = _droppable(instructions, effects)
         self.dropped_by_position = _closure(by_position, sources) - _closure(by_data, sources)
+        self._effects = list(zip(instructions, effects, strict=True))
+
+    @cached_property
+    def varying(self) -> set[str]:
+        """Those that may differ between a warp's lanes."""
+        uses, first = defaultdict[str, list[str]](list), list[str]()
+        for op, (results, inputs) in self._effects:
+            first += results if op.opcode == "atom" or _OF_A_LANE.search(" ".join(op.operands)) else []
+            for register in inputs:
+                uses[register] += results
+        return _closure(first, uses)
 
 
 def _droppable(instructions: Sequence[Instruction], effects: Sequence[_Effect]) -> tuple[set[str], set[str]]:

@@ -11,6 +11,7 @@ from runner.backends.emulator.ptx.declarations import NAME, Variable, variables_
 from runner.files.text import decoded
 
 _COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_INLINE = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
 _FILE = re.compile(r'^\s*\.file\s+(\d+)\s+"((?:\\.|[^"\\])*)".*', re.MULTILINE)
 _LINE_DIRECTIVE = re.compile(r"^\.(version|target|address_size)\b.*", re.MULTILINE)
 _FILE_NUMBER = re.compile(r"((?:\.file|\.loc|inlined_at)\s+)(\d+)")
@@ -65,6 +66,8 @@ class PtxModule:
 
     def _add_unit(self, text: str) -> None:
         self.files |= {int(number): _unescaped(name) for number, name in _FILE.findall(text)}
+        # A recent LLVM gives the second line of a piece of inline PTX to the source's next line, and so on.
+        text = _INLINE.sub(lambda piece: re.sub(r"\.loc\b.*", "", piece[0]), text)
         text = _LINE_DIRECTIVE.sub("", _COMMENT.sub(r"\1", _FILE.sub("", text)))
         start = 0
         while delimiter := _DELIMITER.search(text, start):

@@ -4,19 +4,20 @@ The lanes of a warp part at a branch, and join again where its paths do. So thos
 those that come to it in the same turn of every loop around it, from the same calls. A probe is told a hash of those.
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from runner.backends.emulator.ptx.body import Instruction
 from runner.backends.emulator.ptx.declarations import WIDTHS
 from runner.backends.emulator.ptx.flow import loops_of
+from runner.backends.emulator.ptx.instructions.copies import source_bytes
 from runner.backends.emulator.ptx.instructions.memory import vector_length
 from runner.backends.emulator.ptx.merging import merged_accesses
 from runner.backends.emulator.ptx.operands import Op
 
 _KINDS = {"ld": "load", "ldu": "load", "st": "store", "atom": "atomic", "red": "atomic"}
-# As transactions.cpp tells the hardware's rules apart.
-_MANNERS = {"load": "READ", "store": "WRITE", "atomic": "ACCUMULATE"}
+_LANE = "emu_special(THREAD_RANK) % 32"
 _MATRIX_ROWS, _ROW_BYTES = 8, 16
 
 
@@ -28,6 +29,18 @@ class Probe:
     kind: str
     lane_bytes: int
     doubt: str = ""
+
+
+@dataclass(frozen=True)
+class _Probed:
+    """In C, as emu_count takes them. `condition` is whether the lane takes part."""
+
+    probe: Probe
+    address: str
+    space: str
+    manner: str
+    condition: str = "1"
+    other: str = "0"
 
 
 class Probes:
@@ -53,35 +66,43 @@ class Probes:
         if op.name == "call":
             return f"emu_callers_turn = next_turn({turn}, {at});"
         statements = []
-        for probe, condition, address, access in self._accesses(op):
-            count = f"emu_count({len(self._probes)}, {turn}, {address}, {access} | {probe.lane_bytes});"
-            statements.append(f"if ({condition}) {count}")
-            self._probes.append(probe)
+        for own in self._accesses(op):
+            access = f"{own.space} | {own.probe.lane_bytes}, AS_{own.manner}, {own.other}"
+            statements.append(f"if ({own.condition}) emu_count({len(self._probes)}, {turn}, {own.address}, {access});")
+            self._probes.append(own.probe)
         return "".join(statements)
 
-    def _accesses(self, op: Op) -> Iterator[tuple[Probe, str, str, str]]:
-        """With each, whether the lane takes part, its address, and how it goes there."""
-        words = op.untaken.copy()
-        space = op.take_space()
+    def _accesses(self, op: Op) -> Iterator[_Probed]:
+        words, space = op.untaken.copy(), op.take_space()
         if space in ("PARAM", "LOCAL") or "const" in words:
             return
         if kind := _KINDS.get(op.name):
-            address = op.address(int(op.name not in ("st", "red")), space)
+            at = int(op.name not in ("st", "red"))
             offset, nbytes = self._merged.get(op.instruction, (0, vector_length(op) * WIDTHS[op.need(WIDTHS)] // 8))
+            manner = "STORE" if kind == "atomic" and _is_combined(op, at, words) else kind.upper()
             if nbytes:
                 probe = Probe(op.site, kind, nbytes, _doubt(op, space, words))
-                yield probe, "1", f"{address} + {offset}", f"{space} | {_MANNERS[kind]}"
+                yield _Probed(probe, f"{op.address(at, space)} + {offset}", space, manner)
         elif op.name in ("ldmatrix", "stmatrix"):
             loads, rows = op.name == "ldmatrix", _MATRIX_ROWS * int(op.need("x1 x2 x4")[1])
-            probe = Probe(op.site, "load" if loads else "store", _ROW_BYTES)
-            yield probe, f"emu_special(THREAD_RANK) % 32 < {rows}", op.address(int(loads), space), f"{space} | WRITE"
-        elif op.name == "cp" and op.take("ca cg"):
-            nbytes = op.constant(2)
-            yield Probe(op.site, "store", nbytes), "1", op.address(0, space), "SHARED | IN_FLIGHT"
-            yield Probe(op.site, "load", nbytes), "1", op.address(1, "GLOBAL"), "GLOBAL | IN_FLIGHT"
+            probe, gives_a_row = Probe(op.site, "load" if loads else "store", _ROW_BYTES), f"{_LANE} < {rows}"
+            yield _Probed(probe, op.address(int(loads), space), space, "STORE", gives_a_row)
+        elif op.name == "cp" and (level := op.take("ca cg")):
+            nbytes, manner = op.constant(2), "COPY" if level == "ca" else "COPY_PAST_L1"
+            target, source = op.address(0, space), op.address(1, "GLOBAL")
+            yield _Probed(Probe(op.site, "store", nbytes), target, "SHARED", manner, other=source)
+            yield _Probed(Probe(op.site, "load", nbytes), source, "GLOBAL", manner, source_bytes(op), target)
         elif op.name == "wmma" and (direction := op.take("load store")):
             probe = Probe(op.site, direction, 4, "the compiler chooses how wmma moves a fragment")
-            yield probe, "1", op.address(int(direction == "load"), space), f"{space} | READ"
+            yield _Probed(probe, op.address(int(direction == "load"), space), space, "LOAD")
+
+
+def _is_combined(op: Op, at: int, words: list[str]) -> bool:
+    """Whether a warp's atomics on one word become one: those that count, and those on an address that all share."""
+    flow = op.around.flow
+    counts = "add" in words and op.operands[-1] == "1" and not (at and op.is_in(flow.read, 0))
+    address = re.split("[-+]", op.operands[at].strip("[]"))[0]
+    return counts or not ({"cas", "exch"} & {*words} or op.is_in(flow.varying, address))
 
 
 def _doubt(op: Op, space: str, words: list[str]) -> str:

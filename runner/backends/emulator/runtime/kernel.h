@@ -84,7 +84,9 @@ u64 emu_enter(Site site, u32 bytes, u32 alignment);
 void emu_leave(u64 locals);
 
 // Only in a translation that counts transactions. A function starts from the turn that its caller has left here.
-void emu_count(u32 probe, u64 turn, u64 address, u32 access);
+// `other` is the far end of a copy.
+enum { AS_LOAD, AS_STORE, AS_ATOMIC, AS_COPY, AS_COPY_PAST_L1 };
+void emu_count(u32 probe, u64 turn, u64 address, u32 access, u32 manner, u32 other);
 extern u64 emu_callers_turn;
 
 u64 emu_special(u32 which);

@@ -8,7 +8,6 @@ from runner.backends.emulator.ptx.operands import Op
 
 def _copy(op: Op) -> str:
     op.need("async")
-    has_policy = "L2::cache_hint" in op.untaken
     op.ignore(CACHE_HINTS)
     if op.take("bulk"):
         return _bulk_copy(op)
@@ -23,11 +22,15 @@ def _copy(op: Op) -> str:
         ]
     op.need("ca cg")
     target, source, nbytes = op.address(0, op.take_space()), op.address(1, op.take_space()), op.read(2, "u32")
-    taken = nbytes
-    if len(op.operands) - has_policy > 3:
-        is_predicate = (local := op.register(op.operands[3].lstrip("!"))) and local.variable.kind == "pred"
-        taken = f"{op.read(3, 'pred')} ? 0 : {nbytes}" if is_predicate else op.read(3, "u32")
-    return f"emu_copy_async({op.site}, {target}, {source}, {nbytes}, {taken});"
+    return f"emu_copy_async({op.site}, {target}, {source}, {nbytes}, {source_bytes(op)});"
+
+
+def source_bytes(op: Op) -> str:
+    """The rest of the copy is zeros."""
+    if len(op.operands) - ("L2::cache_hint" in op.instruction.spelling) <= 3:
+        return op.read(2, "u32")
+    is_predicate = (local := op.register(op.operands[3].lstrip("!"))) and local.variable.kind == "pred"
+    return f"{op.read(3, 'pred')} ? 0 : {op.read(2, 'u32')}" if is_predicate else op.read(3, "u32")
 
 
 def _bulk_copy(op: Op) -> str:

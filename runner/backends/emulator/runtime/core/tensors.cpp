@@ -12,9 +12,7 @@ int filler = 0xff;
 // Operators allocate in several threads, but never while a kernel runs.
 struct Lock {
   static inline bool is_held;
-  Lock() {
-    while (__atomic_test_and_set(&is_held, __ATOMIC_ACQUIRE));
-  }
+  Lock() { while (__atomic_test_and_set(&is_held, __ATOMIC_ACQUIRE)); }
   ~Lock() { __atomic_clear(&is_held, __ATOMIC_RELEASE); }
 };
 

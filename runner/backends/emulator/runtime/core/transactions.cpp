@@ -16,14 +16,15 @@ bool counting;
 namespace {
 
 constexpr u64 ACCESSES_FOR_A_LAUNCH = 1 << 23, LEAST_RUNS = 8;
-constexpr u32 BUCKETS = 1 << 16, MOST_REQUESTS = 1 << 19, SECTOR = 32, BANKS = 32, WORD = 4;
+constexpr u32 BUCKETS = 1 << 16, MOST_REQUESTS = 1 << 19, SECTOR = 32, BANKS = 32, WORD = 4, LINE = BANKS * WORD;
 
 struct Request {
   const Warp* warp;
   u64 turn;
-  u32 probe, access, lanes, next;
+  u32 probe, access, manner, lanes, next;
   double weight;
   u64 addresses[WARP];
+  u16 others[WARP];
 };
 
 // Chained by their indices. The first is not used, as 0 ends a chain.
@@ -34,7 +35,9 @@ u64 accesses, first_sampled, run_length, cluster_total;
 
 u64 mixed(u64 value) { return (value ^ value >> 29) * 0x9e3779b97f4a7c15 >> 20; }
 
-u32& bucket_of(const Warp* of, u32 probe, u64 turn) { return buckets[mixed(u64(of) * 31 + probe + turn * 8191) % BUCKETS]; }
+u32& bucket_of(const Warp* of, u32 probe, u64 turn) {
+  return buckets[mixed(u64(of) * 31 + probe + turn * 8191) % BUCKETS];
+}
 
 u64 length_of_run(u64 start) { return cluster_total - start < run_length ? cluster_total - start : run_length; }
 u64 start_of_run(u64 cluster) { return cluster - (cluster - first_sampled) % run_length; }
@@ -46,51 +49,82 @@ u64 weight_of(u64 cluster) {
   return cluster == chosen_in_run(start) ? length_of_run(start) : 0;
 }
 
-// The distinct pieces of so many bytes in which these lanes' accesses start.
-u32 distinct(const Request& request, u32 lanes, u32 bytes, u64* pieces) {
+template <class Key>
+u32 distinct(const Request& request, u32 lanes, Key key_of) {
+  u64 keys[WARP];
   u32 count = 0;
   for_each(request.lanes & lanes, [&](u32 lane) {
-    const u64 piece = request.addresses[lane] / bytes;
     u32 at = count;
-    while (at && pieces[at - 1] != piece) --at;
-    if (!at) pieces[count++] = piece;
+    for (keys[count] = key_of(lane); at && keys[at - 1] != keys[count];) --at;
+    count += !at;
   });
   return count;
 }
 
-bool pairs_agree(const Request& request, u32 distance) {
+u32 bytes_of(const Request& request) { return request.access & BYTES_MASK; }
+
+// The lanes that one wavefront of shared memory can serve.
+u32 group_of(const Request& request) { return LINE / larger(bytes_of(request), WORD); }
+
+u32 lanes_from(u32 first, u32 count) { return ~0u >> (WARP - count) << first; }
+
+// A copy past L1 moves at once what goes to one line of shared memory, with the same swizzle.
+u64 piece_of_copy(u64 source, u64 target) { return u16(target) / LINE * LINE + (source ^ target) % LINE; }
+
+u32 sectors(const Request& request) {
+  return distinct(request, ~0u, [&](u32 lane) {
+    const u64 address = request.addresses[lane];
+    if (request.manner != AS_COPY_PAST_L1) return address / SECTOR;
+    return address / SECTOR << 18 | lane / group_of(request) << 16 | piece_of_copy(address, request.others[lane]);
+  });
+}
+
+// The most that any bank is asked for. Without `broadcasts`, lanes take turns even for the same word.
+template <class Address>
+u32 busiest_bank(const Request& request, const Address* addresses, u32 lanes, bool broadcasts) {
+  u64 words[WARP];
+  u32 in_bank[BANKS] = {}, count = 0, most = 0;
+  for_each(request.lanes & lanes, [&](u32 lane) {
+    u32 at = broadcasts ? count : 0;
+    for (words[count] = addresses[lane] / WORD; at && words[at - 1] != words[count];) --at;
+    if (!at) most = larger(most, ++in_bank[words[count++] % BANKS]);
+  });
+  return most;
+}
+
+u32 wavefronts_of_group(const Request& request, u32 lanes) {
+  if (request.manner == AS_COPY_PAST_L1) {
+    return distinct(request, lanes, [&](u32 at) { return piece_of_copy(request.others[at], request.addresses[at]); });
+  }
+  const u32 own = busiest_bank(request, request.addresses, lanes, request.manner != AS_ATOMIC);
+  // A copy through L1 also reads that, in the same banks.
+  return request.manner == AS_COPY ? larger(own, busiest_bank(request, request.others, lanes, false)) : own;
+}
+
+bool pairs_agree(const Request& request, u32 lanes, u32 distance) {
   bool agree = true;
-  for_each(request.lanes, [&](u32 lane) {
+  for_each(request.lanes & lanes, [&](u32 lane) {
     const u32 other = lane ^ distance;
     agree &= !(request.lanes >> other & 1) || request.addresses[lane] == request.addresses[other];
   });
   return agree;
 }
 
-struct Cost {
-  u32 transactions, ideal;
-};
-
-Cost in_global_memory(const Request& request) {
-  u64 pieces[WARP];
-  const u32 bytes = request.access & BYTES_MASK;
-  return {distinct(request, ~0u, SECTOR, pieces), (distinct(request, ~0u, bytes, pieces) * bytes + SECTOR - 1) / SECTOR};
-}
-
-// A wavefront carries one word of each bank, so wide accesses go in groups of lanes.
-Cost in_shared_memory(const Request& request) {
-  const u32 bytes = larger(request.access & BYTES_MASK, WORD), kind = request.access & KIND_MASK;
-  u32 group = BANKS * WORD / bytes;
-  if (group < WARP && kind == READ && (pairs_agree(request, 1) || pairs_agree(request, 2))) group *= 2;
-  Cost cost{};
-  for (u32 first = 0; first < WARP; first += group) {
-    u64 pieces[WARP];
-    u32 in_bank[BANKS] = {}, most = 0;
-    const u32 count = distinct(request, ~0u >> (WARP - group) << first, bytes, pieces);
-    for (u32 at = 0; at < count; ++at) most = larger(most, ++in_bank[pieces[at] * bytes / WORD % BANKS]);
-    cost.transactions += most, cost.ideal += most > 0;
+// Wide accesses go in groups of lanes. Two groups of loads merge if lanes read in pairs, and no bank is asked twice.
+u32 wavefronts(const Request& request) {
+  const u32 group = group_of(request);
+  if (group == WARP) return wavefronts_of_group(request, ~0u);
+  u32 count = 0;
+  for (u32 first = 0; first < WARP; first += 2 * group) {
+    const u32 both = lanes_from(first, 2 * group), lower = lanes_from(first, group);
+    const bool may_merge =
+        request.manner == AS_LOAD && (pairs_agree(request, both, 1) || pairs_agree(request, both, 2));
+    if (may_merge && wavefronts_of_group(request, both) == 1)
+      ++count;
+    else
+      count += wavefronts_of_group(request, lower) + wavefronts_of_group(request, both - lower);
   }
-  return cost;
+  return count;
 }
 
 // The commonest distance between neighbouring lanes, if most have it.
@@ -113,16 +147,20 @@ void settle(u32& link) {
   const u32 index = link;
   Request& request = requests.items[index];
   const bool is_shared = (request.access & SPACE_MASK) == SHARED;
-  const Cost cost = is_shared ? in_shared_memory(request) : in_global_memory(request);
+  const u32 spent = is_shared ? wavefronts(request) : sectors(request), unit = is_shared ? LINE : SECTOR;
+  const u32 filled = (__builtin_popcount(request.lanes) * bytes_of(request) + unit - 1) / unit;
+  const u32 wasted = spent > filled ? spent - filled : 0;
   Count& count = counts[2 * request.probe + is_shared];
-  count.requests += request.weight, count.transactions += request.weight * cost.transactions;
-  count.ideal += request.weight * cost.ideal;
-  if (cost.transactions > cost.ideal + count.most_wasted) {
-    count.most_wasted = cost.transactions - cost.ideal, count.stride = stride_of(request);
+  count.requests += request.weight, count.transactions += request.weight * spent;
+  count.ideal += request.weight * (spent - wasted);
+  if (wasted > count.most_wasted) {
+    count.most_wasted = wasted, count.stride = stride_of(request);
     const u64 address = request.addresses[__builtin_ctz(request.lanes)];
     const u32 slot = address % (1 << RANK_SHIFT) >> SLOT_SHIFT;
     const Region* region = is_shared ? nullptr : region_at(address, 1);
-    count.array = region ? region->name : is_shared && slot < launch->shared_count ? launch->shared[slot].name : nullptr;
+    count.array = region                                     ? region->name
+                  : is_shared && slot < launch->shared_count ? launch->shared[slot].name
+                                                             : nullptr;
   }
   link = request.next, request.next = vacant, vacant = index, --waiting;
 }
@@ -154,7 +192,7 @@ EMU_EXPORT void emu_count_into(Count* two_for_each_probe) {
   memset(buckets, 0, sizeof buckets), requests.count = vacant = waiting = 0, requests.add({});
 }
 
-EMU_EXPORT void emu_count(u32 probe, u64 turn, u64 address, u32 access) {
+EMU_EXPORT void emu_count(u32 probe, u64 turn, u64 address, u32 access, u32 manner, u32 other) {
   const u64 weight = weight_of(block->rank / cluster_size);
   const u32 space = access & SPACE_MASK ?: emu_space_of(address);
   if (!weight || space == LOCAL) return;
@@ -167,13 +205,15 @@ EMU_EXPORT void emu_count(u32 probe, u64 turn, u64 address, u32 access) {
   if (!*link) {
     if (++waiting > MOST_REQUESTS) fail(Failure::unsupported, NO_SITE, "room to count so long a loop");
     u32 index = vacant;
-    if (index) vacant = requests.items[index].next;
-    else index = requests.count, requests.add({});
-    requests.items[index] = {&warp(), turn, probe, access | space, 0, first, double(weight)};
+    if (index)
+      vacant = requests.items[index].next;
+    else
+      index = requests.count, requests.add({});
+    requests.items[index] = {&warp(), turn, probe, access | space, manner, 0, first, double(weight)};
     *(link = &first) = index;
   }
   Request& request = requests.items[*link];
-  request.addresses[lane()] = space == SHARED ? u32(address) : address;
+  request.addresses[lane()] = space == SHARED ? u32(address) : address, request.others[lane()] = other;
   if (!(warp().alive & ~(request.lanes |= 1u << lane()))) settle(*link);
 }
 
