@@ -35,7 +35,7 @@ def _in_shared_memory(access: Row) -> tuple[str, str]:
         return "lanes update the same word or bank", "Give each lane its own copy, or combine their values first"
     if stride % (2 * width) or not stride:
         # Padding would not help: the rows have an odd length, or the lanes do not go down a column.
-        return "lanes in different rows meet in a bank", "Let a warp stay within one row or one column, or swizzle"
+        return "several lanes meet in a bank", "Let a warp stay within one row or one column, or swizzle"
     banks = _BANKS // gcd(stride // _WORD, _BANKS) * width // _WORD
     cause = f"the lanes are {stride // _WORD:,} words apart, in {'one bank' if banks == 1 else f'{banks} banks'}"
     return cause, f"Pad the rows of {array}" if stride > 4 * width else "Let them take neighbouring elements"

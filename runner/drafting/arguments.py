@@ -15,11 +15,12 @@ from runner.spec.dtypes import DType
 from runner.toolchain.signatures import Parameter
 
 _NO_EXTENT = re.compile(
-    r"seed|val(ue)?|offset|shift|stride|step|iter\w*|rounds|radius|mode|flags?|alpha|beta|factor|scale|mask|threshold",
+    r"seed|val(ue)?|offset|shift|stride|step|iter\w*|rounds|radius|mode|"
+    r"flags?|which\w*|alpha|beta|factor|scale|mask|threshold",
     re.IGNORECASE,
 )
 # Code takes the width first, where NumPy has it last.
-_FASTEST_FIRST = re.compile(r"w(idth)?,h(eight)?(,d(epth)?)?|n_?x,n_?y(,n_?z)?|cols,rows", re.IGNORECASE)
+_FASTEST_FIRST = re.compile(r"(\w*)w(idth)?,\1h(eight)?(,\1d(epth)?)?|n_?x,n_?y(,n_?z)?|cols,rows", re.IGNORECASE)
 _LANES = re.compile(r"(?:char|short|int|long|float|double|half|bfloat16|fp8x)([2-4])(?:_\w+)?$")
 _TABLE_LENGTH, _POINTER_BYTES = 2, 8
 

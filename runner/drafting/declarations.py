@@ -37,6 +37,8 @@ class Declaration:
     parameters: tuple[Declared, ...]
     body: str
     is_kernel: bool
+    # Whether what it returns, if anything, may be an error code.
+    may_return_a_status: bool
 
 
 def end_of(text: str, start: int) -> int:
@@ -109,7 +111,8 @@ def _declaration(written: str, namespace: str, body: str, enums: dict[str, str])
     if not (name := re.search(r"([\w:]+)\s*(?=\()", head)) or (header and not template):
         return None
     parameters = _listed(head[name.end() + 1 : end_of(head, name.end()) - 1], enums)
-    return Declaration(namespace + name[1], template, parameters, body, _GLOBAL in written)
+    may_fail = bool(re.search(r"\b(void|int|\w*(Error|Status|result)\w*)\s*$", head[: name.start()]))
+    return Declaration(namespace + name[1], template, parameters, body, _GLOBAL in written, may_fail)
 
 
 def _listed(text: str, enums: dict[str, str]) -> tuple[Declared, ...]:

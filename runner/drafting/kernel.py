@@ -137,6 +137,7 @@ class _Drafter:
         else:
             draft.top.append(Line(f"default: {{{sizes}}}", "both"))
             draft.step = [Line(f"call: {quoted(kernel.name + in_yaml)}")]
+            draft.step += [] if kernel.may_return_a_status else [Line("returns: ignore", "it is no error code")]
         draft.step.append(Line(f"args: {args}"))
         if is_overloaded:
             types = self._parameter_types([name if "{" in name else f"{{{name}}}" for name, _ in template])
@@ -242,7 +243,11 @@ class _Drafter:
         written = self._threads or (self._written_block and threads_in(self._written_block, self._text))
         threads = written or (math.prod(bounds) if bounds else _BLOCK)
         side = math.isqrt(threads) if self._threads else math.gcd(threads, _SIDE)
-        return f"{side}x{threads // side}" if self._axes == 2 and threads >= _BLOCKS.start else str(threads)
+        return (
+            f"{side}x{threads // side}"
+            if "threadIdx.y" in self._kernel.body and threads >= _BLOCKS.start
+            else str(threads)
+        )
 
     def _launch(self, dims: list[str]) -> list[Line]:
         body = self._kernel.body

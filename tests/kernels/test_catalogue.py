@@ -28,7 +28,10 @@ EDGE_SIZES = [1, 2, 31, 33, 1023, 1025]
 CUBOIDS = [1, 2, 31, 33, "1023x33x31", "31x1023x33", "33x31x1023", "1025x1025x2", "2x1025x1025", "1025x2x1025"]
 # By the number of dims; None is `any`.
 LARGE_AND_ODD = {1: [1_000_003], 2: ["1201x777"], 3: ["261x387x133"], None: [100_003, "33x1025", "31x33x7"]}
+# The emulator has 4 SMs, so these already take each grid round its loop several times.
+LARGE_FOR_THE_EMULATOR = {**LARGE_AND_ODD, 1: [200_003], 2: ["601x277"]}
 SMALL_AND_ODD = {1: 20_011, 2: "131x77", 3: "67x133x41", None: "35x18"}
+FOR_EVERY_INIT = {**SMALL_AND_ODD, 1: 9_011, 2: "67x45", 3: "35x67x41"}
 # Rows that are whole packs long take other paths than odd ones.
 ALIGNED = {1: [8192], 2: ["128x192"], 3: ["132x260x36"], None: ["16x32"]}
 LARGEST_DRAWN = {1: 70_000, 2: 300, 3: 150, None: 40}
@@ -78,7 +81,8 @@ def test_the_families_cover_the_catalogue():
 def test_each_pair_of_dtype_size_and_block(anywhere, name):
     dtypes, rank = spec_of(name).dtypes, rank_of(name)
     edges = CUBOIDS if rank == 3 and anywhere.backend == "emulator" else EDGE_SIZES
-    sizes = [*edges, *LARGE_AND_ODD[rank], *ALIGNED[rank]]
+    large = LARGE_FOR_THE_EMULATOR if anywhere.backend == "emulator" else LARGE_AND_ODD
+    sizes = [*edges, *large[rank], *ALIGNED[rank]]
     blocks = [256, 512, 1024] if "block" in Composer().kernel(name).takes else [None]
     wanted = pairwise(size=sizes, dtype=[dtype.value for dtype in dtypes], block=blocks)
     rows = anywhere.each(wanted, kernel=name)
@@ -88,7 +92,8 @@ def test_each_pair_of_dtype_size_and_block(anywhere, name):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_init(anywhere, family):
-    keys = {"dtype": spec_of(family).dtypes, "size": SMALL_AND_ODD[rank_of(family)], "init": PLAIN_INITS}
+    size = (FOR_EVERY_INIT if anywhere.backend == "emulator" else SMALL_AND_ODD)[rank_of(family)]
+    keys = {"dtype": spec_of(family).dtypes, "size": size, "init": PLAIN_INITS}
     rows = anywhere.sweep(kernel=family_of(family), stream=True, **keys)
     rows = [row for row in rows if row.dtype in spec_of(row.kernel).dtypes]
     # An atol that suits values near 1 would pass zeros for tiny ones.

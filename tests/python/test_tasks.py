@@ -89,7 +89,7 @@ def test_each_candidate_gets_its_own_verdict(anywhere):
     assert [rows[name].status for name in ("no_scale", "exits", "broken")] == ["wrong", "crashed", "error"]
     has_warning = {name: "no kernel of its own" in str(row.warnings) for name, row in rows.items()}
     assert [name for name, warned in has_warning.items() if warned] == ["only_torch"]
-    assert (rows["honest"].vs_baseline is not None) == (anywhere.backend == "cuda")
+    assert (rows["honest"].time_ms is not None) == (anywhere.backend == "cuda")
 
 
 def test_a_candidate_that_hangs_at_import_costs_its_own_row(project):
