@@ -136,4 +136,4 @@ class Buffers:
             if mismatch := compare(got, Expected(original))[1]:
                 at = mismatch.first
                 change = Differs(buffer.name, buffer.shape, mismatch, got[at], original[at])
-                raise Wrong(ChangedInput(change, self._plan.is_bench))
+                raise Wrong(ChangedInput(change, self._plan.is_bench, bool(self._plan.settings.task)))

@@ -80,7 +80,11 @@ class Inputs:
             array = generate(buffer, init, seed)
         elif isinstance(init, FromInputs):
             assert self._dataset
-            array = _fitted(self._dataset.array(buffer.name, seed), buffer, str(self._dataset.function))
+            array = self._dataset.array(buffer.name, seed)
+            # The dataset's arrays are its own copies, and may be gigabytes.
+            if (array.dtype, array.shape) != (buffer.dtype.numpy, buffer.shape):
+                array = _fitted(array, buffer, str(self._dataset.function))
+            array = array.view()
         elif isinstance(init, Spread):
             array = _spread(self._make(buffer, FromInputs(), seed))
         elif isinstance(init, Scaled):

@@ -30,7 +30,7 @@ from runner.measure.workspace import Workspace
 from runner.results.warnings import RowWarning
 from runner.spec.errors import ConfigError, Crashed, Invalid, PointFailure, Reported, Skipped, Status
 from runner.spec.plan import Plan, ShapeQuery
-from runner.usercode.calls import code_of, forget_code
+from runner.usercode.calls import Refusal, code_of, forget_code
 from runner.usercode.extensions import has_loaded_operators
 from runner.usercode.libraries import adapt_libraries, release_libraries, versions
 from runner.usercode.reads import Reads
@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 # Under a sanitizer or a profiler.
 WATCHED_SLOWDOWN = 20
 _MODULES_OF_A_LIBRARY = 50
+_ONLY_FULL_SIZE = "the candidate refuses the shrunk sizes: give those that it needs as params, or use a GPU"
 
 
 class _Worker:
@@ -104,6 +105,8 @@ class _Worker:
                 with timeouts.watch_warming(1):
                     return Outcome(Status.OK, shapes=self._python.learn_outputs(dataset, query))
             except Invalid as failure:
+                if dataset.shapes.shrunk and isinstance(failure.findings[0], Refusal):
+                    raise Skipped(_ONLY_FULL_SIZE, *failure.findings) from None
                 with timeouts.watch_function(query.reference):
                     raise Invalid(*failure.findings, *refusal_of_the_reference(query, dataset)) from None
 

@@ -1,6 +1,7 @@
 """Reads Nsight Compute's source page: each instruction's counters, under the line that it was compiled from."""
 
 import csv
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -61,7 +62,7 @@ def read_source_page(page: str, step_of: Callable[[str, int], str]) -> tuple[lis
     for _, own in sorted(instructions.items()):
         # ptxas may forget where a library's function was inlined. The instruction before it tells.
         latest = latest if _LIBRARIES.search(own.file) and latest and latest.function == own.function else own
-        place = Place(step_of(own.function, own.launch), latest.file, latest.line)
+        place = Place(step_of(own.function, own.launch), os.path.normpath(latest.file), latest.line)
         stalls[place] += own.number("Warp Stall Sampling (All Samples)")
         for space, column in _COLUMNS.items():
             if own.number(column):

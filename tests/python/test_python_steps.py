@@ -80,7 +80,9 @@ def test_it_mixes_with_other_steps(anywhere, keys):
     anywhere.kernel(DOUBLE, "def reference(x): return 2 * (x + 4)", buffers=buffers, steps=steps)
     row = anywhere.run(**keys)
     assert_ok(row)
-    assert [step["name"] for step in row.steps] == ["first", "add[0]", "add[1]", "add[2]", "k"]
+    # A GPU also lists the kernels that PyTorch launches.
+    own = [step["name"] for step in row.steps if not step["name"].startswith("at::")]
+    assert own == ["first", "add[0]", "add[1]", "add[2]", "k"]
 
 
 @needs("triton")

@@ -134,6 +134,8 @@ def test_a_large_task_is_shrunk_without_a_gpu_and_says_so(project):
         assert row.param_batch_size * row.param_features <= 2**18 and row.param_features % 16 == 7
         assert "shrunk" in str(row.warnings)
     assert judged(project, params={"batch_size": 5})["honest"].param_batch_size == 5
+    project.write("fixed.py", "class ModelNew(Model):\n def forward(s, x): assert len(x) == 16384")
+    assert judged(project, kernel="fixed.py")["fixed"].status == "skipped"
 
 
 @given(st.integers(16, 2**31))

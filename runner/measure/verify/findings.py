@@ -92,9 +92,12 @@ class SmallValuesDiffer(Finding):
 class ChangedInput(Finding):
     change: Differs
     is_an_argument: bool
+    is_a_tasks: bool
 
     def __str__(self) -> str:
         name = self.change.name
+        if self.is_a_tasks:
+            return f"{self.change}\nthe candidate changed {name}, which the task's caller may still need"
         if self.is_an_argument:
             return f"{self.change}\nthe function changed {name}: if it means to, name that argument in mutates="
         return f"{self.change}\nthe kernel changed {name}, whose role is in: if it means to, make it inout"

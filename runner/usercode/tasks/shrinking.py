@@ -22,6 +22,7 @@ _LEAST_SIZE, _LEAST_BATCH = 8, 2
 # The sizes that code may be written for count as so many times smaller, and so go last.
 _RELUCTANCE = 8
 _LEAST_GAIN = 0.99
+_LEAST_IN_A_GROUP = 4
 
 
 class _Costing(TorchFunctionMode):  # type: ignore[misc]
@@ -68,7 +69,14 @@ def _steps(params: Params, sizes: dict[str, bool]) -> Iterator[Params]:
         equal = [other for other in large if params[other] == params[name]]
         for together in ([other for other in equal if sizes[other] == sizes[name]], [name], equal):
             for size in dict.fromkeys([halved(params[name]), params[name] // 2]):
-                yield {**params, **dict.fromkeys(together, size)}
+                step = {**params, **dict.fromkeys(together, size)}
+                yield {**step, **_fewer_groups(step, sizes, size)} if sizes[name] else step
+
+
+def _fewer_groups(params: Params, names: Collection[str], size: int) -> Params:
+    """A norm over groups of one value gives only zeros."""
+    counts = {name: params[name] for name in names if "group" in name and params[name] % 2 == 0}
+    return {name: count // 2 for name, count in counts.items() if size < _LEAST_IN_A_GROUP * count}
 
 
 def shrunk(task: Task, params: Params, held: Collection[str]) -> dict[str, int]:
