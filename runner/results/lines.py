@@ -17,7 +17,7 @@ _LEAST_STALL_SHARE = 0.05
 
 
 @dataclass(frozen=True, order=True)
-class Place:
+class SourceLine:
     step: str
     file: str
     line: int
@@ -30,7 +30,7 @@ class Access:
     `array` and `stride_bytes`, from one lane to the next, are of the most wasteful request. The emulator sees them.
     """
 
-    place: Place
+    place: SourceLine
     space: str
     kind: str
     requests: float
@@ -47,7 +47,7 @@ class Access:
 
 
 def summed(accesses: Iterable[Access]) -> list[Access]:
-    groups = defaultdict[tuple[Place, str, str], list[Access]](list)
+    groups = defaultdict[tuple[SourceLine, str, str], list[Access]](list)
     for access in accesses:
         groups[access.place, access.space, access.kind].append(access)
     return [
@@ -61,7 +61,7 @@ def summed(accesses: Iterable[Access]) -> list[Access]:
     ]
 
 
-def _described(place: Place) -> Row:
+def _described(place: SourceLine) -> Row:
     linecache.checkcache(place.file)
     text = linecache.getline(place.file, place.line).strip()[:_LONGEST_TEXT]
     return asdict(place) | {"file": place.file and seen_from_here(Path(place.file)), "text": text}
@@ -72,9 +72,9 @@ def _figures(accesses: list[Access]) -> Row:
     return {name: round(sum(getattr(own, name) for own in accesses)) if is_trusted else None for name in _FIGURES}
 
 
-def columns(accesses: list[Access], stalls: Mapping[Place, float] | None) -> Row:
+def columns(accesses: list[Access], stalls: Mapping[SourceLine, float] | None) -> Row:
     """The line that wastes the most comes first. `stalls` are each line's share, which only Nsight Compute gives."""
-    by_line = defaultdict[tuple[Place, str], list[Access]](list)
+    by_line = defaultdict[tuple[SourceLine, str], list[Access]](list)
     for access in accesses:
         by_line[access.place, access.space].append(access)
     row: Row = {"profiled_by": "emulator" if stalls is None else "nsight", "lines": []}

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from runner.backends.host import plain_name
 from runner.measure.job import Job
-from runner.results.lines import Access, Place
+from runner.results.lines import Access, SourceLine
 from runner.results.row import Row
 from runner.spec.errors import PASSED, ConfigError, in_words
 from runner.spec.plan import LaunchConfig
@@ -42,7 +42,7 @@ class NoCounters(Exception):
     pass
 
 
-def profile(job: Job, device_index: int) -> tuple[Row, list[Access] | None, dict[Place, float]]:
+def profile(job: Job, device_index: int) -> tuple[Row, list[Access] | None, dict[SourceLine, float]]:
     """The columns that this GPU has a metric for, the accesses if any has a line, and each line's share of the stalls.
 
     Of a metric that the GPU lacks, ncu may say n/a, or refuse to run.

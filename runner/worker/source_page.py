@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from runner.results.lines import Access, Place, summed
+from runner.results.lines import Access, SourceLine, summed
 
 OPTIONS = "--page source --print-source cuda,sass --csv --print-units base --print-kernel-base mangled"
 _COLUMNS = {"global": "L2 Theoretical Sectors Global", "shared": "L1 Wavefronts Shared"}
@@ -52,17 +52,17 @@ def _listed(page: str) -> Iterator[_Instruction]:
                 yield _Instruction(function, launches[function, file] - 1, file, line, own)
 
 
-def read_source_page(page: str, step_of: Callable[[str, int], str]) -> tuple[list[Access], dict[Place, float]]:
+def read_source_page(page: str, step_of: Callable[[str, int], str]) -> tuple[list[Access], dict[SourceLine, float]]:
     """With each line's share of the stalls. `step_of` names a function's launch, given how many came before it."""
     instructions: dict[tuple[str, int, str], _Instruction] = {}
     for own in sorted(_listed(page), key=lambda own: bool(_LIBRARIES.search(own.file))):
         instructions.setdefault((own.function, own.launch, own.cells["Address"]), own)
-    accesses, stalls = [], defaultdict[Place, int](int)
+    accesses, stalls = [], defaultdict[SourceLine, int](int)
     latest = None
     for _, own in sorted(instructions.items()):
         # ptxas may forget where a library's function was inlined. The instruction before it tells.
         latest = latest if _LIBRARIES.search(own.file) and latest and latest.function == own.function else own
-        place = Place(step_of(own.function, own.launch), os.path.normpath(latest.file), latest.line)
+        place = SourceLine(step_of(own.function, own.launch), os.path.normpath(latest.file), latest.line)
         stalls[place] += own.number("Warp Stall Sampling (All Samples)")
         for space, column in _COLUMNS.items():
             if own.number(column):

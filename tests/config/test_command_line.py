@@ -46,7 +46,11 @@ def test_axes(axis, sizes):
 
 
 def test_glob_chooses_kernels():
-    assert set(request("-m", "kernel=glob(transpose*,exclude=*tile)").kernels) == {"transpose", "transpose_big_block"}
+    assert set(request("-m", "kernel=glob(transpose*,exclude=*tile)").kernels) == {
+        "transpose",
+        "transpose_naive",
+        "transpose_big_block",
+    }
 
 
 def test_a_key_that_a_kernel_cannot_take_is_null_and_runs_once():

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from runner.backends.emulator.interface import Count, core
 from runner.backends.emulator.ptx.translate import Tables
-from runner.results.lines import Access, Place
+from runner.results.lines import Access, SourceLine
 
 # As in core.h.
 _NO_STRIDE = 2**62
@@ -28,7 +28,7 @@ def counting(step: str, tables: Tables, accesses: list[Access]) -> Iterator[None
         for space, count in zip(("global", "shared"), counts[2 * index : 2 * index + 2], strict=True):
             # Of a launch that was given up, it is not known which lines would have run.
             if count.requests or (is_given_up and space == "global"):
-                place = Place(step, file and os.path.normpath(file), int(line) if file else 0)
+                place = SourceLine(step, file and os.path.normpath(file), int(line) if file else 0)
                 stride = count.stride if count.most_wasted and count.stride != _NO_STRIDE else None
                 figures = count.requests, count.transactions, count.ideal
                 array = count.array and count.array.decode(errors="replace")
