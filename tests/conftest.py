@@ -58,13 +58,6 @@ def quick_workers(request, monkeypatch):
     if request.path.parent.name != "worker" and not request.node.get_closest_marker("gpu"):
         monkeypatch.setattr("runner.worker.process.subprocess", forked_worker.STAND_IN)
     yield
-    if not getattr(request.module, "SHARES_A_WORKER", False):
-        process.dismiss_all()
-
-
-@pytest.fixture(scope="module", autouse=True)
-def no_worker_outlasts_its_file():
-    yield
     process.dismiss_all()
 
 

@@ -7,8 +7,6 @@ import runner
 torch = pytest.importorskip("torch")
 F = torch.nn.functional
 
-# Importing PyTorch would take longer than most of these tests.
-SHARES_A_WORKER = True
 DTYPES = ["float32", "float16", "bfloat16"]
 
 
