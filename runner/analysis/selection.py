@@ -166,6 +166,6 @@ def rows_of(frame: pd.DataFrame) -> list[Row]:
     """For tables: plain values, and None for null."""
     names = [name for name in frame.columns if name not in _NEVER_SHOWN and frame[name].notna().any()]
     columns = {name: frame[name].astype(object).where(frame[name].notna(), None).tolist() for name in names}
-    if "warnings" in columns:
-        columns["warnings"] = [None if texts is None else list(texts) for texts in columns["warnings"]]
+    for name in columns.keys() & {"warnings", "lines", "stalls"}:
+        columns[name] = [None if items is None else list(items) for items in columns[name]]
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]

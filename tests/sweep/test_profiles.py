@@ -55,7 +55,7 @@ def test_the_lines_are_in_the_terminal_the_json_and_the_page(project):
     assert "k.cu:4   y[(col + tx) * 64" in project.cli(*words).out
     assert "Pad the rows of tile" in project.cli("-m", *words, "params.bug=1,2").out
     assert json.loads(project.cli(*words, "--json").out)["lines"][0]["transactions"] == 4608
-    assert project.cli("report").code == 0
+    assert [project.cli("report", "--all", "--format", form).code for form in ("csv", "json", "text")] == [0] * 3
     [page] = project.root.rglob("*.html")
     assert "&lt;b&gt;naive&lt;/b&gt;" in page.read_text() and "32 sectors a request" in page.read_text()
     assert project.run().lines is None
