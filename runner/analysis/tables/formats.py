@@ -47,7 +47,7 @@ def markdown(summary: str, tables: Iterable[Table], notes: Iterable[str] = ()) -
 
 
 def _flat(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.drop(columns=["steps", "samples_ms", "config"], errors="ignore")
+    return frame.drop(columns=["steps", "lines", "stalls", "samples_ms", "config"], errors="ignore")
 
 
 def _inert(text: str) -> str:

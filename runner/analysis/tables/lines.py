@@ -36,4 +36,9 @@ def lines_table(row: Row) -> Table:
     ]
     title = f"{wording.point(row)}, by line, as {_PROFILERS[row['profiled_by']]} counts" + f": {limit}" * bool(limit)
     header = ["step", "line", "source", "stalls", "access", "requests", "cost", "reason"]
-    return Table(title, header, cells, (3, 5), len(listed) - len(cells))
+    # The page is only so wide.
+    is_needed = {"step": len({own[0] for own in cells}) > 1, "stalls": row["profiled_by"] == "nsight"}
+    kept = [at for at, name in enumerate(header) if is_needed.get(name, True)]
+    numeric = [place for place, at in enumerate(kept) if header[at] in ("stalls", "requests")]
+    shown = [[own[at] for at in kept] for own in (header, *cells)]
+    return Table(title, shown[0], shown[1:], numeric, len(listed) - len(cells))
