@@ -10,5 +10,5 @@ UNEXPLAINED = {"if (t % 2) sum += use(((uint4*)s)[t / 2]);", 'COPY("cg", (uint4*
 
 def test_patterns_give_the_recorded_counts(anywhere):
     recorded, counted = json.loads(RECORDED.read_text()), counts(anywhere.backend, "outputs")
-    differing = {pattern: (own, recorded[pattern]) for pattern, own in counted.items() if own != recorded[pattern]}
+    differing = {pattern: (counted[pattern], own) for pattern, own in recorded.items() if own != counted[pattern]}
     assert differing.keys() == (UNEXPLAINED if anywhere.backend == "emulator" else set()), differing
