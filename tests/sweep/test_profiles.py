@@ -1,6 +1,7 @@
 """profile=true, with Nsight Compute and without."""
 
 import json
+from importlib import import_module
 
 import pytest
 
@@ -125,6 +126,6 @@ def test_the_report_is_kept_and_the_emulator_stands_in_for_refused_counters(on_g
     def refuse(*_):
         raise NoCounters("refused")
 
-    monkeypatch.setattr("runner.sweep.profiles.profile", refuse)
+    monkeypatch.setattr(import_module("runner.sweep.profiles"), "profile", refuse)
     counted = on_gpu.run(size="64M", profile=True)
     assert counted.profiled_by == "emulator" and totals(counted) == totals(measured) and counted.time_ms
