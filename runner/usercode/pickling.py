@@ -17,7 +17,7 @@ from functools import lru_cache
 from importlib.machinery import ExtensionFileLoader
 from pathlib import Path
 from pkgutil import resolve_name
-from types import BuiltinFunctionType, CodeType, ModuleType
+from types import BuiltinFunctionType, CodeType, MethodType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -150,6 +150,10 @@ def _by_name(value: Any) -> tuple[Any, ...] | None:
         return resolve_name, (next((name for name, own in sys.modules.items() if own is value), value.__name__),)
     if _is_a(value, "torch.", "OpOverloadPacket", "OpOverload"):
         return resolve_name, (f"torch.ops.{value}",)
+    # As the `apply` that an autograd function inherits, which would otherwise be copied with all its globals.
+    if isinstance(value, MethodType) and isinstance(owner := value.__self__, type):
+        is_inherited = value.__name__ not in vars(owner) and getattr(owner, value.__name__, None) == value
+        return (getattr, (owner, value.__name__)) if is_inherited else None
     if isinstance(value, type) and type(value).__module__.startswith(("pybind11", "nanobind")):
         homes = [name for name in sys.modules if name.partition(".")[0] == value.__module__.partition(".")[0]]
         names = (f"{home}:{name}" for home in homes for name, own in vars(sys.modules[home]).items() if own is value)
