@@ -98,15 +98,18 @@ class Composer:
         about, sweep = tree.pop("about", None), tree.pop("sweep", None)
         return Composed(flattened(tree), str(about or ""), sweep, is_empty)
 
-    def kernel(self, name: str, overrides: Sequence[str] = ()) -> Kernel:
-        """`overrides` are of its own fields, in Hydra's syntax."""
+    def kernel(self, name: str, overrides: Sequence[str] = (), users: Sequence[Path] = ()) -> Kernel:
+        """`overrides` are of its own fields, in Hydra's syntax. `users` are the files of the kernels that use it."""
         composer, served_as = self.serving(name)
         path = composer.folders.locate(f"kernel/{served_as}")[1]
+        if path.resolve() in users:
+            raise ConfigError(f"{path.stem} uses itself")
         culprit = f"{path}, with {abbreviated(' '.join(overrides), 200)}" if overrides else path
         fields, folders = composer.kernel_fields(served_as, overrides, culprit)
         try:
             name = path.stem if served_as == BY_PATH else name
-            return Kernel(name, fields, path.parent, KernelFiles(folders), seen_from_here(path), path)
+            files = KernelFiles(folders, kernel_named=partial(composer.kernel, users=[*users, path.resolve()]))
+            return Kernel(name, fields, path.parent, files, seen_from_here(path), path)
         except ConfigError as error:
             raise ConfigError(f"{culprit}: {error}") from None
 

@@ -2,12 +2,14 @@
 
 import ast
 import inspect
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from runner.config.folders import is_yaml
 from runner.files.text import decoded
 from runner.spec.errors import ConfigError
+from runner.spec.kernel import Kernel
 from runner.spec.language.fields import is_placeholder
 from runner.spec.plan import Function
 from runner.toolchain.cache import cached
@@ -27,10 +29,14 @@ class Given:
 
 @dataclass(frozen=True)
 class KernelFiles:
-    """A path is in the first of the `folders` that has it. `given` are by their placeholders."""
+    """A path is in the first of the `folders` that has it. `given` are by their placeholders.
+
+    `kernel_named` loads another kernel, by its name or its file.
+    """
 
     folders: Sequence[Path]
     given: Mapping[str, Given] = field(default_factory=dict)
+    kernel_named: Callable[[str], Kernel] | None = None
 
     def path(self, where: str, written: str, is_folder: bool = False) -> Path:
         candidates = [folder / Path(written.replace("\\", "/")).expanduser() for folder in self.folders]
@@ -58,6 +64,14 @@ class KernelFiles:
             return ()
         found = (node.args for node in statements if isinstance(node, ast.FunctionDef) and node.name == function.name)
         return [argument.arg for arguments in found for argument in (*arguments.args, *arguments.kwonlyargs)]
+
+    def kernel(self, where: str, written: str) -> Kernel:
+        assert self.kernel_named
+        name = str(self.path(where, written)) if is_yaml(written) else written
+        try:
+            return self.kernel_named(name)
+        except ConfigError as error:
+            raise ConfigError(f"{where}: {error}") from None
 
     def holding(self, code: str) -> Path:
         def write_into(folder: Path) -> list[Path]:

@@ -74,7 +74,7 @@ class InlineKernel:
         fields, folders = (
             self._composed(name, overrides) if overrides or "defaults" in self._fields else (self._fields, [])
         )
-        files = KernelFiles([self._folder, *folders], self._given)
+        files = KernelFiles([self._folder, *folders], self._given, lambda other: Composer().kernel(other))
         try:
             return Kernel(name, fields, self._folder, files, self._defined_in, is_bench=self._is_bench)
         except ConfigError as error:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from runner.spec.dtypes import DTYPE_NAMES
-from runner.spec.errors import ConfigError
+from runner.spec.errors import ConfigError, suggestion
 from runner.spec.language import snippets
 from runner.spec.language.names import ANY_DIMS, BUILT_IN_NAMES, YIELDING_NAMES, NameCheck, check_no_cycle
 from runner.spec.language.values import ParamValue, is_path
@@ -29,6 +29,8 @@ class Files(Protocol):
         """As far as can be told without running anything."""
 
     def holding(self, code: str) -> Path: ...
+
+    def kernel(self, where: str, written: str) -> "Kernel": ...
 
     def functions_of_tensors(self, source: Path, include: Sequence[Path]) -> Collection[str]:
         """The C++ functions that take PyTorch's tensors."""
@@ -86,13 +88,30 @@ class Kernel:
         }
         self.shapes: InputShapes | None = None
         names = self._check_names()
-        if (names.needs_source or not names.python) and not (self.sources or self.code):
-            raise ConfigError("source: Field required, unless the work is done by python steps")
+        self.uses = {name: self._usable(files.kernel(where, name), where, given) for where, name, given in names.uses}
+        if (names.needs_source or not (names.python or self.uses)) and not (self.sources or self.code):
+            raise ConfigError("source: Field required, unless the work is done by python steps or other kernels")
         self.step_functions = {text: files.function(where, text) for text, where in names.python.items()}
         for text, function in self.step_functions.items():
             names.use(text, *(name for name in files.parameters(function) if name in self.known))
         self.takes = names.takes | ({"dtype", "init", "layout"} if is_bench else {"dtype"} if spec.dtypes else set())
+        self.takes |= {key for other in self.uses.values() for key in other.takes & {"dtype", "cache"}}
         self._used = names.used
+
+    def _usable(self, other: "Kernel", where: str, given: Iterable[str]) -> "Kernel":
+        if other.spec.inputs:
+            raise ConfigError(f"{where}: {other.name} loads its own data with inputs, so no other kernel can use it")
+        for name in set(given) - (settable := {*other.spec.params, *other.spec.let}):
+            raise ConfigError(f"{where}.params: {other.name} has no param '{name}'; {suggestion(name, settable)}")
+        for name, buffer in other.spec.buffers.items():
+            if buffer.role != "scratch" and name not in self.spec.buffers and not self.spec.inputs:
+                raise ConfigError(f"{where}: {other.name} works on the buffer '{name}', which this kernel lacks")
+        return other
+
+    @property
+    def with_used(self) -> list["Kernel"]:
+        """Itself, and each kernel that it may use at some point."""
+        return [self, *(kernel for other in self.uses.values() for kernel in other.with_used)]
 
     @property
     def awaits_inputs(self) -> bool:

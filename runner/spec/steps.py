@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Protocol
 
 from pydantic import PlainValidator, TypeAdapter
 
 from runner.spec import limits
+from runner.spec.errors import Skipped
 from runner.spec.hardware.device import Device
 from runner.spec.language import expressions, snippets
 from runner.spec.language.expressions import ExpressionError
@@ -20,6 +21,7 @@ from runner.spec.language.fields import (
     Expr,
     FunctionName,
     LaunchExtents,
+    NamedValues,
     Written,
     given_fields,
     with_quoted_words,
@@ -34,8 +36,17 @@ from runner.spec.units import Shape, format_shape, trimmed
 MAX_STEPS = 10_000
 
 
+class UsedKernels(Protocol):
+    """Plans the kernels that steps `use`."""
+
+    def refusal(self, use: "UseSpec", context: "Context", scope: Scope) -> Skipped | None:
+        """Why that kernel does not take this point, if it does not."""
+
+    def steps(self, use: "UseSpec", context: "Context", scope: Scope) -> Iterable[Step]: ...
+
+
 class Context:
-    """What the steps of one point share while they are planned. `of_tensors` is as in Kernel."""
+    """What the steps of one kernel share while they are planned. `of_tensors` is as in Kernel."""
 
     def __init__(
         self,
@@ -44,8 +55,9 @@ class Context:
         known: frozenset[str],
         functions: Mapping[str, Function],
         of_tensors: Mapping[str, Path],
+        used: UsedKernels,
     ) -> None:
-        self.of_tensors = of_tensors
+        self.of_tensors, self.used = of_tensors, used
         self.settings, self._known, self.functions = settings, known, functions
         self._steps_left = MAX_STEPS
         # The memory that each name stands for. A swap outlasts its repeat, as a swap of pointers would.
@@ -399,11 +411,51 @@ class RepeatSpec(StepSpec):
         return first_grid(self.steps, scope.within({"i": 0}), settings)
 
 
+@dataclass(frozen=True, kw_only=True)
+class UseSpec(StepSpec):
+    """Stands for another kernel's steps."""
+
+    use: str
+    params: NamedValues = ()
+
+    def check(self, names: NameCheck, where: str, local: Local) -> None:
+        names.use(f"{where}.params", *(value for _, value in self.params), local=local)
+        names.uses.append((where, self.use, [name for name, _ in self.params]))
+
+    def plan(self, context: Context, scope: Scope) -> Iterator[Step]:
+        for step in context.used.steps(self, context, scope):
+            name = f"{self.name}.{step.name}" if self.name else step.name
+            yield replace(step, name=name, timed=step.timed and self.timed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FirstOfSpec(StepSpec):
+    first_of: tuple[AnyStep, ...]
+
+    def __post_init__(self) -> None:
+        if not (self.first_of and all(isinstance(step, UseSpec) for step in self.first_of)):
+            raise ValueError("first_of needs a list of use steps")
+
+    def check(self, names: NameCheck, where: str, local: Local) -> None:
+        check_steps(self.first_of, names, f"{where}.first_of", local)
+
+    def plan(self, context: Context, scope: Scope) -> Iterator[Step]:
+        refusals = []
+        for use in (step for step in self.first_of if isinstance(step, UseSpec) and scope.value(step.when)):
+            if not (refusal := context.used.refusal(use, context, scope)):
+                return replace(use, name=use.name or self.name, timed=use.timed and self.timed).plan(context, scope)
+            refusals.append(refusal)
+        # The last is the most general, so its reason is the one to mend.
+        raise refusals[-1] if refusals else Skipped("no kernel of first_of has a condition that holds")
+
+
 KINDS: dict[str, type[StepSpec]] = {
     "call": CallSpec,
     "copy": CopySpec,
+    "first_of": FirstOfSpec,
     "launch": LaunchSpec,
     "python": PythonSpec,
     "repeat": RepeatSpec,
+    "use": UseSpec,
     "zero": ZeroSpec,
 }

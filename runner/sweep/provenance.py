@@ -93,20 +93,24 @@ def _package_versions() -> list[str]:
     return [f"{name} {package.version}" for name in _PACKAGES for package in distributions(name=name)]
 
 
+def _files_of(kernel: Kernel) -> list[Path]:
+    data = (source for source in kernel.input_files.values() if isinstance(source, Path))
+    python = (function.path for function in kernel.all_functions if not function.pickled)
+    return [*kernel.sources, *kernel.units, *data, *python]
+
+
 class Dependencies:
     """Files are named from the folder of the kernel's YAML, so a project may be moved or copied."""
 
     def __init__(self, kernel: Kernel) -> None:
         self._folder = kernel.folder.resolve()
         self._fields: list[str | bytes] = [
-            json.dumps(kernel.fields),
+            *(json.dumps(own.fields) for own in kernel.with_used),
             *(function.pickled for function in kernel.all_functions if function.pickled),
         ]
         self._name = cache(self._relative)
         self._current = cache(lambda name: file_digest(self._folder / name))
-        data = (source for source in kernel.input_files.values() if isinstance(source, Path))
-        python = (function.path for function in kernel.all_functions if not function.pickled)
-        self._named = [self._name(path) for path in (*kernel.sources, *kernel.units, *data, *python)]
+        self._named = [self._name(path) for own in kernel.with_used for path in _files_of(own)]
 
     def _relative(self, path: Path) -> str:
         # A row holds only UTF-8. A name that this changes is not found again, so its point is not resumed.

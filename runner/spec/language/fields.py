@@ -80,6 +80,12 @@ def _argument(value: object) -> Written:
     return None if value is None else expression(value)
 
 
+def _named_values(value: object) -> tuple[tuple[str, Expression], ...]:
+    """In a list, each name stands for its own value."""
+    named = value if isinstance(value, dict) else {str(name): name for name in listed(value)}
+    return tuple((str(name), expression(item)) for name, item in named.items())
+
+
 def _function(text: object) -> str:
     path, _, name = str(text).rpartition(":")
     if not (isinstance(text, str) and ((path.endswith(".py") and name.isidentifier()) or is_placeholder(text))):
@@ -116,5 +122,6 @@ Expr = Annotated[Expression, Parsed(expression)]
 Extents = Annotated[list[Expr], Parsed(_extents, then_typed=True)]
 LaunchExtents = Annotated[list[Expr], Parsed(_launch_extents, then_typed=True)]
 Arguments = Annotated[tuple[Any, ...], Parsed(lambda value: tuple(map(_argument, listed(value))))]
+NamedValues = Annotated[tuple[tuple[str, Expression], ...], Parsed(_named_values)]
 FunctionName = Annotated[str, Parsed(_function)]
 Cache = Annotated[str, Parsed(parse_cache)]

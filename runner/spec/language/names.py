@@ -41,6 +41,8 @@ class NameCheck:
         self.used: set[str] = set()
         # Each python step's function as it is written, and where.
         self.python: dict[str, str] = {}
+        # For each `use` step: where it is, its kernel, and the names that it sets.
+        self.uses: list[tuple[str, str, list[str]]] = []
         self.needs_source = False
 
     def use(self, where: str, *used: Expression | None, local: Local = frozenset()) -> None:

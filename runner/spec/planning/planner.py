@@ -10,21 +10,20 @@ from runner.spec.dtypes import DTYPE_NAMES
 from runner.spec.errors import ConfigError, Invalid, Skipped
 from runner.spec.hardware.device import Device
 from runner.spec.kernel import Kernel
-from runner.spec.language import snippets
-from runner.spec.language.expressions import Expression, ExpressionError, Value
-from runner.spec.language.scope import Scope
-from runner.spec.plan import Buffer, Build, Generator, InputsCall, InputShapes, Plan, Spread, Step
+from runner.spec.language.expressions import ExpressionError
+from runner.spec.plan import Buffer, Generator, InputsCall, InputShapes, Plan, Spread
 from runner.spec.planning.buffers import plan_buffer, plan_tolerance
+from runner.spec.planning.parts import Parts, check_admitted, check_required
 from runner.spec.planning.scopes import scope_of, size_names
 from runner.spec.points import fallback_size, fitted
 from runner.spec.settings import Settings
-from runner.spec.steps import Context, plan_steps
+from runner.spec.steps import plan_steps
 from runner.spec.units import Shape, format_shape
 
 
 def plan(kernel: Kernel, settings: Settings, device: Device, shapes: InputShapes | None = None) -> Plan:
     """`settings` is a resolved point, and `shapes` what the kernel's `inputs` gave there. Raises Skipped or Invalid."""
-    _check_admitted(kernel, settings, device)
+    check_admitted(kernel, settings, device)
     with _as_a_failure():
         if shapes is None:
             return _plan(kernel, settings, device)
@@ -66,44 +65,31 @@ def is_ruled_out(kernel: Kernel, settings: Settings, device: Device) -> bool:
 
 def _check_before_inputs(kernel: Kernel, settings: Settings, device: Device) -> None:
     """It passes over the conditions that have no value yet. With `inputs`, those on the size are among them."""
-    _check_admitted(kernel, settings, device)
+    check_admitted(kernel, settings, device)
     scope = scope_of(kernel, replace(settings, size=None) if kernel.awaits_inputs else settings, device)
     for condition, reason in kernel.spec.require.items():
         with suppress(ExpressionError):
-            _check_required({condition: reason}, scope)
-
-
-def _check_required(conditions: Mapping[str, str], scope: Scope) -> None:
-    for condition, reason in conditions.items():
-        if not scope.value(condition):
-            raise Skipped(f"{reason} (requires {condition})" if reason else f"requires {condition}")
-
-
-def _check_admitted(kernel: Kernel, settings: Settings, device: Device) -> None:
-    dtypes, dims, size = kernel.spec.dtypes, kernel.spec.dims, settings.size or ()
-    if dtypes and settings.dtype not in dtypes:
-        raise Skipped(f"{kernel.name} takes dtype {', '.join(dtypes)}, not {settings.dtype}")
-    if size and (len(size) > 3 if dims is None else len(size) != len(dims)):
-        wanted = "1 to 3 parts" if dims is None else " x ".join(dims)
-        raise Skipped(f"{kernel.name} takes a size of {wanted}, not {format_shape(size)}")
-    if settings.block:
-        limits.check_block(settings.block, device)
+            check_required({condition: reason}, scope)
 
 
 def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
     spec = kernel.spec
     scope = scope_of(kernel, settings, device)
-    _check_required(spec.require, scope)
+    check_required(spec.require, scope)
 
     buffers = {name: plan_buffer(name, kernel, settings, scope) for name in spec.buffers}
     generators = (buffer.init for buffer in buffers.values() if buffer.is_input)
     if not any(init == Spread() or (isinstance(init, Generator) and init.name == settings.init) for init in generators):
         settings = replace(settings, init=None)
     limits.check_memory(buffers.values(), settings, device)
-    context = Context(settings, buffers, kernel.known, kernel.step_functions, kernel.of_tensors)
+    parts = Parts(kernel, scope, buffers, device)
+    context = parts.context(kernel, settings, buffers)
     setup, steps = tuple(plan_steps(spec.setup, context, scope)), tuple(plan_steps(spec.steps, context, scope))
     result_in = _result_homes(buffers, context.memory_of)
     teardown = tuple(plan_steps(spec.teardown, context, scope))
+    setup, teardown = (*setup, *parts.setup), (*parts.teardown, *teardown)
+    if len(parts.buffers) > len(buffers):
+        limits.check_memory(parts.buffers.values(), settings, device)
     if not any(step.timed for step in steps):
         raise Invalid("no timed step is left to run at this point")
     every_step = (*setup, *steps, *teardown)
@@ -112,8 +98,8 @@ def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
 
     return Plan(
         settings=settings,
-        build=_build(kernel, every_step, scope),
-        buffers=buffers,
+        build=parts.build(every_step),
+        buffers=parts.buffers,
         setup=setup,
         steps=steps,
         teardown=teardown,
@@ -126,15 +112,17 @@ def _plan(kernel: Kernel, settings: Settings, device: Device) -> Plan:
         names=scope.computable(spec.computed_names),
         bytes=None if spec.bytes is None else scope.number(spec.bytes),
         flops=None if spec.flops is None else scope.number(spec.flops),
-        computes_in=_computes_in(spec.computes_in, list(buffers.values()), scope),
-        arrays=spec.arrays,
+        computes_in=_computes_in(parts, list(buffers.values())),
+        arrays=next((own.spec.arrays for own, _ in parts.kernels if own.step_functions), spec.arrays),
         reference_on_gpu=spec.reference_on == "gpu",
-        allows_races=spec.allow_races,
+        allows_races=any(own.spec.allow_races for own, _ in parts.kernels),
     )
 
 
-def _computes_in(stated: Expression | None, buffers: Sequence[Buffer], scope: Scope) -> str:
-    if stated is None:
+def _computes_in(parts: Parts, buffers: Sequence[Buffer]) -> str:
+    statements = ((kernel.spec.computes_in, scope) for kernel, scope in parts.kernels if kernel.spec.computes_in)
+    stated, scope = next(statements, (None, None))
+    if not (stated and scope):
         return peaks.main_format([buffer for buffer in buffers if buffer.is_input] or buffers)
     formats = {name: dtype.real for name, dtype in DTYPE_NAMES.items()} | {
         name: name for name in (peaks.TF32, peaks.FLOAT8)
@@ -150,28 +138,6 @@ def _result_homes(buffers: Mapping[str, Buffer], memory_of: Mapping[str, Buffer]
         if (buffers[name].dtype, buffers[name].count) != (buffers[home].dtype, buffers[home].count):
             raise Invalid(f"the output {name} ends up swapped with {home}, which has another size or dtype")
     return homes
-
-
-def _build(kernel: Kernel, steps: Sequence[Step], scope: Scope) -> Build:
-    def text(expression: str) -> str:
-        return snippets.c_text(scope.value(expression))
-
-    def macro(value: Value) -> str:
-        return snippets.c_text(int(value) if isinstance(value, bool) else value)
-
-    spec = kernel.spec
-    build = Build(
-        sources=(*kernel.sources, *filter(None, [kernel.code])),
-        units=kernel.units,
-        include=(*kernel.include, kernel.folder) if kernel.code else kernel.include,
-        defines=tuple((name, macro(scope.value(expression))) for name, expression in spec.defines.items()),
-        flags=tuple(snippets.fill_braces(flag, text) for flag in kernel.flags),
-        link=tuple(spec.link),
-        symbols=tuple(dict.fromkeys(buffer.symbol for buffer in spec.buffers.values() if buffer.symbol)),
-    )
-    for step in steps:
-        build = step.added_to(build)
-    return build
 
 
 def _inputs_call(kernel: Kernel, settings: Settings, device: Device) -> InputsCall:
