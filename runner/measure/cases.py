@@ -149,7 +149,7 @@ class Cases:
             for name in case.inputs.keys:
                 case.inputs.on_device(name)
             if case.reference:
-                _ = case.reference.arrays
+                _ = case.reference.held
         except Invalid:
             return False
         return True

@@ -294,6 +294,8 @@ class Checker:
                 raise Wrong(*(WroteOutside(stray.tensor, stray.index, stray.count) for stray in strays[:_MOST_STRAYS]))
 
         if guards := python.arrays.guarding():
+            # What is guarded fits in none of the blocks that earlier passes have freed.
+            python.arrays.release_if_much()
             with python.forcing(python.tuning.forced), suppress(Invalid, Skipped):
                 loaded.run(self._cases.first, self.poisons[0], partial(queue, guards))
 

@@ -19,6 +19,7 @@ from runner.spec.plan import Buffer, Constant, FromInputs, Function, Generator, 
 from runner.spec.units import Shape, format_shape
 from runner.usercode.arrays import converted, copy_of
 from runner.usercode.calls import UserCode, numeric_array
+from runner.usercode.device_arrays import DeviceArray, Held, on_device, on_host
 
 # Where an input's values come from, and the seed.
 Origin = tuple[Init | None, int]
@@ -36,7 +37,7 @@ class Inputs:
         workspace: Workspace,
         memory: Memory,
     ) -> None:
-        self._plan, self._origins, self._workspace, self._memory = plan, origins, workspace, memory
+        self._plan, self._origins, self._workspace, self.memory = plan, origins, workspace, memory
         self.code, self._dataset = code, dataset
         self.keys: dict[str, Hashable] = {}
         self._asked: dict[str, list[str]] = {}
@@ -57,15 +58,18 @@ class Inputs:
         """Equal for two points only if these names stand for the same values at both."""
         return tuple((name, self.keys.get(name), repr(self._plan.names.get(name))) for name in names)
 
-    def array(self, name: str) -> Array:
-        """Read-only, since later points share it."""
+    def held(self, name: str) -> Held:
         return self._workspace.get(
             self.keys[name], "array", lambda: self._make(self._plan.buffers[name], *self._origins[name])
         )
 
+    def array(self, name: str) -> Array:
+        """Read-only, since later points share it."""
+        return on_host(self.held(name))
+
     def on_device(self, name: str) -> Region:
         """A copy that no kernel is given."""
-        return self._workspace.get(self.keys[name], "mirror", lambda: self._memory.mirror(self.array(name)))
+        return self._workspace.get(self.keys[name], "mirror", lambda: on_device(self.held(name), self.memory))
 
     def values(self, names: list[str]) -> dict[str, Any]:
         """For the user's Python, which gets copies and so may work in place."""
@@ -75,7 +79,8 @@ class Inputs:
         seed = self._origins[buffer.name][1]
         return {"shape": buffer.shape, "dtype": buffer.dtype, "seed": seed, "rng": random_stream(seed, buffer.name)}
 
-    def _make(self, buffer: Buffer, init: Init | None, seed: int) -> Array:
+    def _make(self, buffer: Buffer, init: Init | None, seed: int) -> Held:
+        array: Held
         if isinstance(init, Generator):
             array = generate(buffer, init, seed)
         elif isinstance(init, FromInputs):
@@ -83,12 +88,11 @@ class Inputs:
             array = self._dataset.array(buffer.name, seed)
             # The dataset's arrays are its own copies, and may be gigabytes.
             if (array.dtype, array.shape) != (buffer.dtype.numpy, buffer.shape):
-                array = _fitted(array, buffer, str(self._dataset.function))
-            array = array.view()
+                array = _fitted(on_host(array), buffer, str(self._dataset.function))
         elif isinstance(init, Spread):
             array = _spread(self._make(buffer, FromInputs(), seed))
         elif isinstance(init, Scaled):
-            array = (self._make(buffer, init.origin, seed) * init.factor).astype(buffer.dtype.numpy)
+            array = (on_host(self._make(buffer, init.origin, seed)) * init.factor).astype(buffer.dtype.numpy)
         elif isinstance(init, Constant):
             array = np.full(buffer.shape, np.frombuffer(init.element, buffer.dtype.numpy))
         elif isinstance(init, Function):
@@ -101,11 +105,17 @@ class Inputs:
             assert init
             self.code.reads.note(init)
             array = _fitted(_loaded(init), buffer, init.name)
-        array.flags.writeable = False
+        if isinstance(array, np.ndarray):
+            array = array.view()
+            array.flags.writeable = False
         return array
 
 
-def _spread(array: Array) -> Array:
+def _spread(array: Held) -> Held:
+    """From [0, 1] to [-8, 8], if all its values lie there. Zeros stay, as they may be a mask."""
+    if isinstance(array, DeviceArray):
+        is_within = all(((chunk >= 0) & (chunk <= 1)).all() for chunk in array.chunks())
+        return array.mapped(lambda chunk: (16 * chunk - 8) * (chunk != 0)) if is_within else array
     values = array.reshape(-1)
     if not all(in_chunks(len(values), lambda chunk: ((values[chunk] >= 0) & (values[chunk] <= 1)).all())):
         return array

@@ -69,9 +69,9 @@ class Timing:
     unheld: str | None
     sm_clock_mhz: float | None
     conditions: Conditions
-    h2d_ms: float
-    d2h_ms: float
-    end_to_end_ms: float
+    h2d_ms: float | None
+    d2h_ms: float | None
+    end_to_end_ms: float | None
     setup_ms: float | None
     # The step in which the samples come.
     tick_ms: float

@@ -33,6 +33,7 @@ from runner.usercode.argument_trees import ArgumentTree
 from runner.usercode.arrays import dtype_name, library_of, start_of
 from runner.usercode.autotuning import Tuning, in_words
 from runner.usercode.calls import UserCode, blamed_on
+from runner.usercode.device_arrays import DeviceArray
 from runner.usercode.extensions import tensor_function
 from runner.usercode.function_calls import GRADIENT, FunctionCall, has_a_gradient
 from runner.usercode.libraries import open_arrays, release_libraries
@@ -171,10 +172,13 @@ class PythonSteps:
     def _uploaded(self, dataset: Dataset, seed: int, program: Program) -> dict[str, Any]:
         memory, regions, views = self._backend.memory, {}, {}
         for name, (dtype, shape) in dataset.shapes.arrays.items():
-            array = np.ascontiguousarray(dataset.array(name, seed))
+            array, nbytes = dataset.array(name, seed), math.prod(shape) * dtype.itemsize
             # With room for a stray write, which a later pass will report.
-            regions[name] = memory.allocate(array.nbytes + 2 * GUARD_BYTES).part(GUARD_BYTES, array.nbytes)
-            memory.upload(regions[name], array)
+            regions[name] = memory.allocate(nbytes + 2 * GUARD_BYTES).part(GUARD_BYTES, nbytes)
+            if isinstance(array, DeviceArray):
+                memory.copy(regions[name], array.region)
+            else:
+                memory.upload(regions[name], np.ascontiguousarray(array))
             self._backend.wait()
             views[name] = self.arrays.view(memory.lend(regions[name]), dtype, shape)
         if program.watcher:

@@ -75,7 +75,7 @@ class RowMaker:
             "defined_in": kernel.defined_in,
             "host": self._host,
         }
-        files = (kernel.file, *(kernel.folder / name for name in row["depends_on"]))
+        files = (*(own.file for own in kernel.with_used), *(kernel.folder / name for name in row["depends_on"]))
         row["git_commit"] = self._repository.commit(tuple(filter(None, files)))
         row["point_id"] = point_id(row)
         if binary:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from runner.backends.protocol import Array
 from runner.spec.dtypes import DTYPE_NAMES, DType
 from runner.spec.errors import Invalid, suggestion
 from runner.spec.plan import InputShapes
@@ -14,6 +13,7 @@ from runner.spec.settings import Settings
 from runner.spec.units import Shape
 from runner.usercode.arrays import converted, library_of
 from runner.usercode.calls import signature_of
+from runner.usercode.device_arrays import Held, on_host
 from runner.usercode.layouts import View, laid_out, stored
 
 
@@ -114,17 +114,17 @@ def _in_another_layout(arrays: Mapping[str, Any], layout: str) -> dict[str, Any]
 
 
 def taken_apart(
-    returned: Any, cast: DType | None, layout: str | None, origin: object
-) -> tuple[dict[str, Array], bytes]:
+    returned: Any, cast: DType | None, layout: str | None, origin: object, keep: Callable[[Any], Held]
+) -> tuple[dict[str, Held], bytes]:
     """The arrays by their buffers' names, and the pickled ArgumentTree."""
     if not isinstance(returned, Mapping):
         returned = list(returned) if isinstance(returned, list | tuple) else [returned]
     if not (arrays := {name: leaf for name, leaf in _leaves(returned, "input") if library_of(leaf)}):
         raise Invalid(f"{origin} must return a list or a dict with at least one array or tensor in it")
-    buffers, views = stored(_in_another_layout(arrays, layout) if layout else arrays)
+    buffers, views = stored(_in_another_layout(arrays, layout) if layout else arrays, keep)
     for name, values in buffers.items():
-        if cast and values.dtype.name in DTYPE_NAMES and DTYPE_NAMES[values.dtype.name].kind == "f":
-            buffers[name] = converted(values, cast, origin, name)
+        if cast and (own := DTYPE_NAMES.get(values.dtype.name)) and own.kind == "f" and own is not cast:
+            buffers[name] = converted(on_host(values), cast, origin, name)
 
     def as_an_argument(name: str, value: Any) -> object:
         if not (library := library_of(value)):

@@ -4,7 +4,7 @@ Arrays that are views of one piece of memory become one buffer, which holds that
 is poison, so a kernel that ignores a stride cannot be right.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from runner.backends.protocol import Array
 from runner.spec.dtypes import DTYPE_NAMES
 from runner.spec.units import Shape
 from runner.usercode.arrays import dtype_name, host_array, library_of
+from runner.usercode.device_arrays import Held
 
 # In elements. A buffer starts at such a multiple of the original memory, and so is aligned as that was.
 _ALIGNMENT = 512
@@ -76,19 +77,19 @@ def _poisoned(count: int, dtype: np.dtype[Any]) -> Array:
     return np.full(count * dtype.itemsize, 1 if dtype.kind == "b" else 0x7B, np.uint8).view(dtype)
 
 
-def stored(arrays: Mapping[str, Any]) -> tuple[dict[str, Array], dict[str, View]]:
-    """The buffers, each named after the first array in it, and the view of each array."""
+def stored(arrays: Mapping[str, Any], keep: Callable[[Any], Held]) -> tuple[dict[str, Held], dict[str, View]]:
+    """The buffers, each named after the first array in it, and the view of each array. `keep` takes a dense one."""
     sharing: dict[object, dict[str, tuple[int, Shape]]] = {}
     for name, array in arrays.items():
         memory, offset, strides = _place_of(array) or (name, 0, _dense_strides(array.shape))
         sharing.setdefault((memory, dtype_name(array)), {})[name] = offset, strides
-    buffers, views = {}, dict[str, View]()
+    buffers, views = dict[str, Held](), dict[str, View]()
     for places in sharing.values():
         first, start = next(iter(places)), min(offset for offset, _ in places.values()) // _ALIGNMENT * _ALIGNMENT
         own = {name: View(first, (*arrays[name].shape,), steps, at - start) for name, (at, steps) in places.items()}
         views |= own
         if set(own.values()) == {View(first, own[first].shape, _dense_strides(own[first].shape))}:
-            buffers[first] = np.atleast_1d(host_array(arrays[first]))
+            buffers[first] = keep(arrays[first] if arrays[first].ndim else arrays[first].reshape(1))
             continue
         for name, view in own.items():
             values = host_array(arrays[name])

@@ -6,7 +6,6 @@ import os
 import sys
 import traceback
 import warnings
-import weakref
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -18,7 +17,7 @@ from runner.backends.cuda.driver import EarlyContext
 from runner.backends.host import release_heap
 from runner.backends.protocol import Backend
 from runner.backends.selection import import_likely_backend, open_backend
-from runner.measure.datasets import dataset_for, dataset_of, forget_dataset
+from runner.measure.datasets import dataset_for, dataset_of, forget_dataset, is_kept
 from runner.measure.job import Job, Mode, Outcome
 from runner.measure.loaded import Session
 from runner.measure.output import flush_all, skip_exit_handlers
@@ -52,7 +51,6 @@ class _Worker:
         self._workspace, self._environment = Workspace(), os.environ.copy()
         # The code that has just answered a ShapeQuery, which the point's job goes on with.
         self._python: PythonSteps | None = None
-        self._dataset: Callable[[], object] = lambda: None
 
     def answer(self, order: Open | Rest | ShapeQuery | Job) -> object:
         if not (self._python and isinstance(order, Job) and order.plan.python_functions == self._python.functions):
@@ -92,14 +90,13 @@ class _Worker:
         noted: list[RowWarning] = []
 
         def work() -> Outcome:
-            dataset = dataset_of(query.inputs, timeouts.watch_inputs)
+            # The candidates of one sweep share their inputs and their reference's answer. Other inputs need the room.
+            if query.function and not is_kept(query.inputs):
+                self._workspace.retain([])
+            dataset = dataset_of(query.inputs, timeouts.watch_inputs, self._backend)
             noted.extend(dataset.warnings)
             if not query.function:
                 return Outcome(Status.OK, shapes=dataset.shapes)
-            # The candidates of one sweep share their inputs and their reference's answer.
-            if dataset is not self._dataset():
-                self._workspace.retain([])
-            self._dataset = weakref.ref(dataset)
             self._python = PythonSteps([query.function], dataset.shapes, query.arrays, self._backend, reads)
             try:
                 with timeouts.watch_warming(1):
@@ -135,7 +132,7 @@ class _Worker:
         session = Session(self._backend, self._workspace, timeouts, code, None, step_reads, self._python)
 
         def work() -> Outcome:
-            session.dataset = dataset_for(plan, timeouts.watch_inputs)
+            session.dataset = dataset_for(plan, timeouts.watch_inputs, self._backend)
             return run_point(job, session)
 
         with (

@@ -2,12 +2,14 @@
 
 import json
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import runner
 from runner.analysis.tables.tasks import tasks_table
+from runner.measure.verify.tolerance import _summary, _summary_of_a_tensor
 from tests.support import assert_ok, needs, stored_row
 
 pytestmark = needs("torch", "triton")
@@ -90,6 +92,26 @@ def test_each_candidate_gets_its_own_verdict(anywhere):
     has_warning = {name: "no kernel of its own" in str(row.warnings) for name, row in rows.items()}
     assert [name for name, warned in has_warning.items() if warned] == ["only_torch"]
     assert (rows["honest"].time_ms is not None) == (anywhere.backend == "cuda")
+
+
+@pytest.mark.gpu
+def test_arrays_that_stay_on_the_gpu_get_the_same_verdicts(on_gpu):
+    on_gpu.write("7_relu.py", TASK.replace("24, 100", "40_000, 1000"))
+    searches = (
+        "found = [t for t in gc.get_objects() if type(t) is torch.Tensor and t.numel() == x.numel() and t is not x]"
+    )
+    for name, body in {
+        "right": "return super().forward(x)",
+        "rounds_otherwise": "return super().forward(3 * x) / 3",
+        "last_is_off": "y = super().forward(x); y[-1, -1:] += 1; return y",
+        "no_relu": "return x * self.scale",
+        "searches": f"{searches}; return (found or [x])[-1].clone().view(x.shape)",
+    }.items():
+        on_gpu.write(f"tries/{name}.py", f"import gc\nclass ModelNew(Model):\n def forward(self, x): {body}")
+    rows = judged(on_gpu)
+    assert_ok(rows["reference"], rows["right"], rows["rounds_otherwise"])
+    assert [rows[name].status for name in ("last_is_off", "no_relu", "searches")] == ["wrong", "unverified", "wrong"]
+    assert "1 of 40,000,000" in rows["last_is_off"].message and rows["right"].h2d_ms is None
 
 
 def test_a_candidate_that_hangs_at_import_costs_its_own_row(project):
@@ -234,3 +256,13 @@ def test_fast_p_counts_the_tasks_whose_best_candidate_is_ok_and_so_much_faster()
     table = tasks_table(rows)
     assert table.title == "3 of 4 tasks ok (75%); fast_1 50%, fast_2 25%"
     assert table.cells[0] == ["a", "k0", "ok", "2.50x", "2 of 2"]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_tensor_is_summarised_as_an_array_is(dtype):
+    import torch
+
+    values = np.random.default_rng(0).standard_cauchy(1000).astype(dtype)
+    for own in (values, np.append(values, [0, -0.0, np.nan, -np.inf]).astype(dtype), np.full(3, np.nan, dtype)):
+        for got, expected in zip(_summary_of_a_tensor(torch.from_numpy(own)), _summary(own), strict=True):
+            np.testing.assert_allclose(got, expected, rtol=1e-12)

@@ -47,7 +47,8 @@ def _measure(column: str, show: Callable[[float], str] = wording.figure) -> Call
 
 
 def _with_copies(row: Row) -> str:
-    return wording.figure(row["flops"] / row["end_to_end_ms"] / 1e6) if row.get("gflops") else ""
+    is_known = row.get("gflops") and row.get("end_to_end_ms")
+    return wording.figure(row["flops"] / row["end_to_end_ms"] / 1e6) if is_known else ""
 
 
 def _share(column: str) -> Callable[[Row], str]:

@@ -45,7 +45,7 @@ class PointTimer:
         self._unheld: str | None = None
         self._setup_ms: float | None = None
         self._joules: float | None = None
-        self._copies_ms = 0.0, 0.0, 0.0
+        self._copies_ms: tuple[float | None, float | None, float | None] = None, None, None
         self._conditions = Conditions()
         meters.timer.take_clock_mhz()
 
@@ -53,10 +53,12 @@ class PointTimer:
         """In the first load: times the copies, and takes that load's share of the samples."""
         self._setup_ms, load_s = loaded.setup_ms, max((loaded.setup_ms or 0) / 1e3, loaded.warming_s)
         self.placements = _placement_count(self._plan, loaded.backend.device, pass_s, load_s)
-        with self._checker.after_a_right_pass(loaded):
-            transfers = Transfers(loaded, workspace)
-            copy_ms = transfers.copy_ms()
-            self._copies_ms = *copy_ms, transfers.end_to_end_ms(lambda: self._checker.begin_quick_check(loaded)())
+        # A task's inputs and outputs are never on the host.
+        if not self._plan.settings.task:
+            with self._checker.after_a_right_pass(loaded):
+                transfers = Transfers(loaded, workspace)
+                copy_ms = transfers.copy_ms()
+                self._copies_ms = *copy_ms, transfers.end_to_end_ms(lambda: self._checker.begin_quick_check(loaded)())
         self.sample(loaded)
 
     def sample(self, loaded: LoadedKernel) -> None:

@@ -3,10 +3,17 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
+from threading import Event
+from typing import TypeVar
 
 import numpy as np
 
+from runner.backends.host import in_chunks
 from runner.backends.protocol import EXACT, Allowance, Array, Deviation
+from runner.usercode.device_arrays import Held, on_host
+
+T = TypeVar("T")
 
 # Small enough for the temporaries to stay in the CPU's cache.
 _CHUNK = 2**16
@@ -16,9 +23,13 @@ _CHUNK = 2**16
 class Expected:
     """Flat expected values, and how near to them an output must be. `widen` may allow a chunk's values more."""
 
-    values: Array
+    held: Held
     allowance: Allowance = EXACT
     widen: "Callable[[Gaps], Array] | None" = None
+
+    @property
+    def values(self) -> Array:
+        return on_host(self.held)
 
 
 @dataclass(frozen=True)
@@ -28,8 +39,23 @@ class Mismatch:
     last: int
 
 
-def chunks(count: int) -> Iterator[slice]:
-    return (slice(start, start + _CHUNK) for start in range(0, count, _CHUNK))
+def on_all_cores(count: int, work: Callable[[Iterator[slice]], Iterable[T]]) -> list[T]:
+    """All that `work` gives, in order. Each call gets a run of the chunks of so many values."""
+
+    def of_a_run(run: slice) -> list[T]:
+        starts = range(run.start, min(run.stop, count), _CHUNK)
+        with np.errstate(all="ignore"):
+            return list(work(slice(start, start + _CHUNK) for start in starts))
+
+    return list(chain.from_iterable(in_chunks(count, of_a_run)))
+
+
+def fill(flat: Array, values_at: Callable[[slice], Array]) -> Array:
+    def put(chunk: slice) -> None:
+        flat[chunk] = values_at(chunk)
+
+    on_all_cores(len(flat), lambda run: map(put, run))
+    return flat
 
 
 def widened(values: Array) -> Array:
@@ -77,10 +103,10 @@ class Gaps:
         return beyond
 
 
-def gaps(got: Array, target: Expected, within: Iterable[slice] | None = None) -> Iterator[Gaps]:
-    """Of all chunks, or those `within`. It passes over the chunks that are equal."""
+def gaps(got: Array, target: Expected, within: Iterable[slice]) -> Iterator[Gaps]:
+    """It passes over the chunks that are equal."""
     allowance = target.allowance
-    for chunk in chunks(len(got)) if within is None else within:
+    for chunk in within:
         with np.errstate(all="ignore"):
             if np.array_equal(got[chunk], expected := target.values[chunk]):
                 continue
@@ -94,35 +120,54 @@ def gaps(got: Array, target: Expected, within: Iterable[slice] | None = None) ->
         yield found
 
 
+def over_gaps(got: Array, target: Expected, work: Callable[[Gaps], T]) -> list[T]:
+    downloaded = replace(target, held=target.values)
+    return on_all_cores(len(got), lambda run: map(work, gaps(got, downloaded, run)))
+
+
+def any_gap(got: Array, target: Expected, test: Callable[[Gaps], Array]) -> bool:
+    downloaded, found = replace(target, held=target.values), Event()
+
+    def search(run: Iterator[slice]) -> tuple[()]:
+        if not found.is_set() and any(test(chunk).any() for chunk in gaps(got, downloaded, run)):
+            found.set()
+        return ()
+
+    on_all_cores(len(got), search)
+    return found.is_set()
+
+
 def matches(got: Array, target: Expected) -> bool:
-    return not any(chunk.too_wide.any() for chunk in gaps(got, target))
+    return not any_gap(got, target, lambda chunk: chunk.too_wide)
+
+
+def are_finite_apart(got: Array, target: Expected) -> bool:
+    return not any_gap(got, target, lambda chunk: ~np.isfinite(chunk.distances))
 
 
 def compare(got: Array, target: Expected) -> tuple[Deviation, Mismatch | None]:
     """The deviation covers the values whose distance is finite; any other is a mismatch."""
-    max_abs = max_rel = sum_rel = used = 0.0
-    wrong_count, first, last = 0, -1, -1
-    for chunk in gaps(got, target):
-        distances, finite = chunk.distances, np.isfinite(chunk.distances)
-        with np.errstate(all="ignore"):
-            relative = np.divide(distances, chunk.sizes, out=np.zeros_like(distances), where=finite & (chunk.sizes > 0))
-            used = max(used, float((distances / chunk.allowed).max(initial=0, where=finite & (chunk.allowed > 0))))
-            max_abs = max(max_abs, float(distances.max(initial=0, where=finite)))
-            max_rel = max(max_rel, float(relative.max()))
-            sum_rel += float(relative.sum())
-        if len(places := np.flatnonzero(chunk.too_wide)):
-            wrong_count += len(places)
-            first = chunk.where.start + int(places[0]) if first < 0 else first
-            last = chunk.where.start + int(places[-1])
-    mismatch = Mismatch(wrong_count, first, last) if wrong_count else None
-    return Deviation(max_abs, max_rel, sum_rel, len(got), used), mismatch
+    parts = over_gaps(got, target, _compared)
+    wrong = [mismatch for _, mismatch in parts if mismatch]
+    mismatch = Mismatch(sum(own.count for own in wrong), wrong[0].first, wrong[-1].last) if wrong else None
+    return replace(combined([deviation for deviation, _ in parts]), count=len(got)), mismatch
+
+
+def _compared(chunk: Gaps) -> tuple[Deviation, Mismatch | None]:
+    distances, finite = chunk.distances, np.isfinite(chunk.distances)
+    relative = np.divide(distances, chunk.sizes, out=np.zeros_like(distances), where=finite & (chunk.sizes > 0))
+    used = float((distances / chunk.allowed).max(initial=0, where=finite & (chunk.allowed > 0)))
+    max_abs = float(distances.max(initial=0, where=finite))
+    places = chunk.where.start + np.flatnonzero(chunk.too_wide)
+    mismatch = Mismatch(len(places), int(places[0]), int(places[-1])) if len(places) else None
+    return Deviation(max_abs, float(relative.max()), float(relative.sum()), len(distances), used), mismatch
 
 
 def combined(parts: list[Deviation]) -> Deviation:
     return Deviation(
         max_abs=max((part.max_abs for part in parts), default=0.0),
         max_rel=max((part.max_rel for part in parts), default=0.0),
-        sum_rel=sum(part.sum_rel for part in parts),
+        sum_rel=sum((part.sum_rel for part in parts), 0.0),
         count=sum(part.count for part in parts),
         used=max((part.used for part in parts), default=0.0),
     )

@@ -15,6 +15,7 @@ from runner.spec.errors import Finding
 from runner.spec.plan import Buffer, Function, Plan
 from runner.spec.settings import SIGNED
 from runner.spec.units import Shape, format_shape
+from runner.usercode.device_arrays import Held
 
 
 class Cause(Enum):
@@ -293,12 +294,12 @@ def array_in_words(name: str, dtype: object, shape: Shape) -> str:
     return f"{name} as {dtype}[{format_shape(shape)}]"
 
 
-def unlike_the_reference(plan: Plan, expected: Mapping[str, Array]) -> WrongTypeOrShape | None:
+def unlike_the_reference(plan: Plan, expected: Mapping[str, Held]) -> WrongTypeOrShape | None:
     """For `runner.bench`. A narrower type has a looser tolerance, so it will do only if no input is wider."""
     floats = [buffer.dtype.real for buffer in plan.inputs if not buffer.dtype.is_integer]
     widest_input = max((dtype.itemsize for dtype in floats), default=4)
 
-    def fits(output: Buffer, array: Array) -> bool:
+    def fits(output: Buffer, array: Held) -> bool:
         own, theirs = output.dtype, DTYPE_NAMES.get(array.dtype.name, output.dtype)
         is_narrower = own.kind == theirs.kind and widest_input <= own.real.itemsize < theirs.real.itemsize
         same_type = own is theirs or (own.is_integer and theirs.is_integer) or is_narrower

@@ -21,10 +21,12 @@ from runner.measure.verify.compare import (
     Expected,
     Gaps,
     Mismatch,
+    are_finite_apart,
     compare,
     finite_sizes,
     gaps,
     matches,
+    over_gaps,
     widened,
 )
 from runner.measure.verify.findings import WeakCheck
@@ -78,7 +80,7 @@ def _against(got: Array, bound: ErrorBound, sensitivity: Sensitivity) -> Judgeme
     if bound.rule.is_stated:
         tolerance = bound.rule.tolerance
         is_few = mismatch and mismatch.count <= tolerance.outlier_share * len(got) * (1 + 1e-9)
-        if is_few and all(np.isfinite(chunk.distances).all() for chunk in gaps(got, bound.wide)):
+        if is_few and are_finite_apart(got, bound.wide):
             return Judgement(deviation, doubt=None if tolerance.trusts_outliers else WeakCheck.OUTLIERS)
         is_open = not mismatch and _is_no_better_than_zeros(got, bound, sensitivity)
         return Judgement(deviation, mismatch, WeakCheck.ZEROS_PASS_FOR_SMALL if is_open else None)
@@ -90,12 +92,13 @@ def _against(got: Array, bound: ErrorBound, sensitivity: Sensitivity) -> Judgeme
     if not (by_noise := compare(got, replace(bound.strict, widen=noise)))[1]:
         return Judgement(by_noise[0])
 
-    def with_terms(chunk: Gaps) -> Array:
+    def with_terms(uncancelled: Array, chunk: Gaps) -> Array:
         """What cancels may have been far larger than the inputs can move it, as in 1 + tanh(x)."""
-        terms = np.minimum(few_roundings * sensitivity.uncancelled()[chunk.where], bound.wide.allowance.atol)
+        terms = np.minimum(few_roundings * uncancelled[chunk.where], bound.wide.allowance.atol)
         return np.asarray(np.maximum(noise(chunk), terms))
 
-    base = replace(bound.strict, widen=noise if bound.strict.allowance == bound.wide.allowance else with_terms)
+    is_even = bound.strict.allowance == bound.wide.allowance
+    base = replace(bound.strict, widen=noise if is_even else partial(with_terms, sensitivity.uncancelled()))
     expected = _with_sensitivity(got, base, sensitivity.movements(_input_share(bound.dtype)))
     deviation, left = compare(got, expected)
     if left and not (mismatch or sensitivity.has_float_inputs):
@@ -125,10 +128,10 @@ def _noise(got: Array, bound: ErrorBound) -> Widen:
             lost = chunk.distances - np.abs(widened(expected.astype(dtype.numpy)) - widened(expected))
             return np.where((chunk.distances <= rtol * chunk.sizes) & (ALIKE * lost > rtol * chunk.sizes), lost, 0)
 
-    largest = worst_miss = 0.0
-    for chunk in gaps(got, bound.strict):
-        largest = max(largest, float(shown(chunk).max()))
-        worst_miss = max(worst_miss, float(chunk.distances.max(initial=0, where=chunk.too_wide)))
+    def peaks(chunk: Gaps) -> tuple[float, float]:
+        return float(shown(chunk).max()), float(chunk.distances.max(initial=0, where=chunk.too_wide))
+
+    largest, worst_miss = map(max, zip((0.0, 0.0), *over_gaps(got, bound.strict, peaks), strict=True))
     # Misses that all lie far below that noise do not share it: it is then only the large values' own.
     anywhere = min(max(ALIKE * largest if ALIKE * worst_miss >= largest else 0, flushed(dtype)), shared)
 
@@ -152,8 +155,8 @@ def _local_rms(values: Array) -> Array:
 
 def _with_sensitivity(got: Array, expected: Expected, movements: Iterator[Array]) -> Expected:
     """With twice the movement allowed too. Each movement costs a run of the reference, so it takes few."""
-    failing = [chunk.where for chunk in gaps(got, expected) if chunk.too_wide.any()]
-    if not failing or not all(np.isfinite(chunk.distances).all() for chunk in gaps(got, expected, failing)):
+    failing = _failing(got, expected)
+    if not failing or not are_finite_apart(got, expected):
         return expected
 
     def with_movement(movement: Array, chunk: Gaps) -> Array:
@@ -162,16 +165,21 @@ def _with_sensitivity(got: Array, expected: Expected, movements: Iterator[Array]
     widest = expected
     for tries, movement in enumerate(movements, 1):
         widest = replace(expected, widen=partial(with_movement, movement))
-        while failing and not (chunk := next(gaps(got, widest, failing[-1:]))).too_wide.any():
-            failing.pop()
-        if not failing:
-            break
+        # While the last chunk still fails, the others need not be looked at again.
+        if not (chunk := next(gaps(got, widest, failing[-1:]))).too_wide.any():
+            if not (failing := _failing(got, widest)):
+                break
+            chunk = next(gaps(got, widest, failing[-1:]))
         # More tries move a value by a few times more, and rarely across a jump. They would not excuse so many.
         has_moved = movement[chunk.where] > REFERENCES_ROUNDING * finite_sizes(chunk.sizes).max()
         is_far = has_moved & (chunk.distances > 4 * ALIKE * chunk.allowed)
         if tries >= 2 and np.count_nonzero(is_far) >= ALIKE:
             break
     return widest
+
+
+def _failing(got: Array, expected: Expected) -> list[slice]:
+    return list(filter(None, over_gaps(got, expected, lambda chunk: chunk.where if chunk.too_wide.any() else None)))
 
 
 def _is_no_better_than_zeros(got: Array, bound: ErrorBound, sensitivity: Sensitivity) -> bool:
@@ -192,7 +200,7 @@ def _is_no_better_than_zeros(got: Array, bound: ErrorBound, sensitivity: Sensiti
 def _beyond_ties(got: Array, bound: ErrorBound, sensitivity: Sensitivity) -> Mismatch | None:
     """Of an integer or a float8 output. A value is at a tie if the reference gives it on nearly these inputs."""
     dtype, inputs = bound.dtype, [dtype.real for dtype in sensitivity.input_dtypes]
-    places = np.concatenate([chunk.where.start + np.flatnonzero(chunk.too_wide) for chunk in gaps(got, bound.wide)])
+    places = np.concatenate(over_gaps(got, bound.wide, lambda own: own.where.start + np.flatnonzero(own.too_wide)))
     share = _TIE_SHARE_IN_DOUBLES if set(inputs) == {DType.FLOAT64} else _TIE_SHARE
     if dtype.is_float8 and any(narrow.itemsize < 4 for narrow in inputs):
         share = _TIE_SHARE_IF_NARROW
@@ -212,7 +220,7 @@ def _beyond_ties(got: Array, bound: ErrorBound, sensitivity: Sensitivity) -> Mis
 
 def _doubt_of_the_reference(got: Array, bound: ErrorBound, sensitivity: Sensitivity) -> WeakCheck | None:
     """No reference makes up for a value that is not finite, as an unwritten one is."""
-    if not all(np.isfinite(chunk.distances).all() for chunk in gaps(got, bound.wide)):
+    if not are_finite_apart(got, bound.wide):
         return None
     if (again := sensitivity.repeated()) is not None:
         values = comparable(again, bound.dtype, exact=bound.scale is None)
@@ -237,11 +245,11 @@ def is_rounding_on_other_values(
         return False
     lost = min(roundings * roundoff(dtype), _MOST_SHARE)
     stated = max(tolerance.rms_share, tolerance.peak_share) or tolerance.rtol or Tolerance.default_for(dtype).rtol
-    share = max(stated, min(tolerance.atol, _MOST_SHARE), lost)
+    share, uncancelled = max(stated, min(tolerance.atol, _MOST_SHARE), lost), sensitivity.uncancelled()
 
     def with_terms(chunk: Gaps) -> Array:
         # A zero that no input moves may be 1 less what rounds to nearly 1, as a cosine distance is.
-        terms = sensitivity.uncancelled()[chunk.where] + (chunk.sizes <= REFERENCES_ROUNDING)
+        terms = uncancelled[chunk.where] + (chunk.sizes <= REFERENCES_ROUNDING)
         return np.asarray(chunk.allowed + lost * terms + flushed(dtype))
 
     base = replace(bound.wide if bound.rule.is_stated else bound.strict, widen=with_terms)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from runner.backends.host import in_chunks
-from runner.backends.protocol import Array, Memory, Region
+from runner.backends.protocol import Array, Memory, Region, as_cuda_array
 from runner.measure.datasets import Dataset
 from runner.measure.inputs import Inputs
 from runner.measure.output import quietly
@@ -26,6 +26,7 @@ from runner.spec.units import format_shape
 from runner.usercode.argument_trees import ArgumentTree
 from runner.usercode.arrays import host_array, tensor_of
 from runner.usercode.calls import Refusal, UserCode, is_torch_module, numeric_array
+from runner.usercode.device_arrays import DeviceArray, Held, kept_or_downloaded, on_device, on_host
 from runner.usercode.function_calls import FunctionCall
 from runner.usercode.libraries import Arrays, open_arrays
 from runner.usercode.torch_state import promoting
@@ -44,11 +45,11 @@ class NotWrittenYet(Invalid):
 
 @dataclass(frozen=True)
 class _Answer:
-    arrays: Mapping[str, Array]
+    arrays: Mapping[str, Held]
     ms: float
 
 
-def named_arrays(returned: object, function: Function, plan: Plan) -> dict[str, Array]:
+def named_arrays(returned: object, function: Function, plan: Plan) -> dict[str, Any]:
     """A dict of outputs, or one array that stands for the only output."""
     if not isinstance(returned, Mapping):
         names = [buffer.name for buffer in plan.outputs]
@@ -57,11 +58,12 @@ def named_arrays(returned: object, function: Function, plan: Plan) -> dict[str, 
         returned = {names[0] if len(names) == 1 else "result": returned}
     if not returned:
         raise Invalid(f"{function} returned an empty dict")
-    # Made contiguous here, within the CPU's time: `a.T` is otherwise a transpose that takes no time.
-    return {
-        str(name): np.asarray(numeric_array(value, f"what {function} returned for {name}"), order="C")
-        for name, value in returned.items()
-    }
+    return {str(name): _dense(value, f"what {function} returned for {name}") for name, value in returned.items()}
+
+
+def _dense(value: object, origin: str) -> Held:
+    """Within the CPU's time: `a.T` is otherwise a transpose that takes no time."""
+    return value if isinstance(value, DeviceArray) else np.asarray(numeric_array(value, origin), order="C")
 
 
 def _materialise(returned: object) -> None:
@@ -82,6 +84,13 @@ def _fits(values: Array, dtype: DType) -> Array:
     return fits.reshape(values.shape)
 
 
+def _all_fit(values: Held, dtype: DType) -> bool:
+    """As far as the device can tell."""
+    if not isinstance(values, DeviceArray) or dtype.is_integer:
+        return False
+    return all(float(own.abs().max()) <= float(dtype.floats.max) for own in values.chunks())
+
+
 class Reference:
     def __init__(self, plan: Plan, inputs: Inputs, workspace: Workspace, is_timed: bool, has_gpu: bool) -> None:
         assert plan.reference
@@ -94,8 +103,12 @@ class Reference:
         self.key: Hashable = inputs.code, calls, tuple(buffer.name for buffer in plan.outputs), plan.finish, where
 
     @property
-    def arrays(self) -> Mapping[str, Array]:
+    def held(self) -> Mapping[str, Held]:
         return self._answer.arrays
+
+    @property
+    def arrays(self) -> Mapping[str, Array]:
+        return {name: on_host(array) for name, array in self.held.items()}
 
     @property
     def cpu_ms(self) -> float | None:
@@ -112,8 +125,7 @@ class Reference:
         seconds: list[float] = []
         arrays: dict[str, Array] = {}
         while not seconds or (timed and sum(seconds) < _REPEAT_WITHIN_S and len(seconds) < _MOST_RUNS):
-            call = self._calls[function]
-            returned, own_seconds = call.timed_call(self._inputs.values(call.asked))
+            returned, own_seconds = self._calls[function].timed_call({})
             if returned is NotImplemented and function is self._function:
                 raise NotWrittenYet(f"{function} is not written yet: it returns NotImplemented")
             started = time.perf_counter()
@@ -125,9 +137,10 @@ class Reference:
         return _Answer(arrays, 1e3 * statistics.median(seconds))
 
     def unfit_values(self) -> dict[str, Array]:
-        """By output, where its answer is not finite, or is beyond the output's type."""
+        """Where its answer is not finite, or is beyond the output's type. An output with none may be left out."""
         dtypes = {} if self._plan.finish else {buffer.name: buffer.dtype for buffer in self._plan.outputs}
-        return {name: ~_fits(values, dtypes.get(name, DType.FLOAT64)) for name, values in self.arrays.items()}
+        typed = ((name, values, dtypes.get(name, DType.FLOAT64)) for name, values in self.held.items())
+        return {name: ~_fits(on_host(values), dtype) for name, values, dtype in typed if not _all_fit(values, dtype)}
 
     def hides_an_infinity(self) -> bool:
         """Integer outputs cannot show that they came of a division by zero."""
@@ -144,16 +157,16 @@ class Reference:
 
     def check_covers(self, shapes: Mapping[str, tuple[int, ...]]) -> None:
         """`shapes` are those of what is to be compared."""
-        if self._plan.is_bench and (unlike := unlike_the_reference(self._plan, self.arrays)):
+        if self._plan.is_bench and (unlike := unlike_the_reference(self._plan, self.held)):
             # On other inputs the reference may well give another shape, which then cannot be checked.
             raise (Wrong if self._is_timed else Invalid)(unlike)
-        for name in self.arrays:
+        for name in self.held:
             if name not in shapes:
                 raise Invalid(f"{self._function} returned '{name}', which is no output; {suggestion(name, shapes)}")
         for name, shape in shapes.items():
-            if name not in self.arrays:
+            if name not in self.held:
                 raise Invalid(f"{self._function} returned nothing for {name}; if it is no result, make it scratch")
-            expected = self.arrays[name]
+            expected = self.held[name]
             ours, theirs = ([extent for extent in extents if extent != 1] for extents in (shape, expected.shape))
             transposed = ours != theirs and sorted(ours) == sorted(theirs)
             if transposed or expected.size != math.prod(shape):
@@ -167,13 +180,13 @@ class Reference:
         return self._workspace.get(self.key, label, make)
 
     def bound(self, name: str, dtype: DType, rule: Rule) -> ErrorBound:
-        expected = self.arrays[name].reshape(-1)
+        expected = self.held[name].reshape(-1)
         if expected.dtype.kind == "c" and dtype.kind != "c":
             raise Invalid(f"{self._function} returned complex numbers for {name}, which is {dtype}")
         return self.kept(("bound", name, dtype, rule), lambda: ErrorBound.of(expected, dtype, rule))
 
-    def on_device(self, name: str, values: Array, memory: Memory) -> Region:
-        return self.kept(("mirror", name, values.dtype), lambda: memory.mirror(values))
+    def on_device(self, name: str, values: Held, memory: Memory) -> Region:
+        return self.kept(("mirror", name, values.dtype), lambda: on_device(values, memory))
 
     @property
     def float_inputs(self) -> dict[str, Array]:
@@ -187,13 +200,12 @@ class Reference:
         With `promotes`, tensors that the reference holds itself are widened where they meet wider ones.
         """
         try:
-            others = self._inputs.values([asked for asked in self._own_call.asked if asked not in altered])
             with quietly():
-                returned = self._own_call.timed_call({**others, **altered}, promotes)[0]
+                returned = self._own_call.timed_call(altered, promotes, only=name)[0]
             answer = named_arrays(returned, self._function, self._plan).get(name)
         except (Invalid, Skipped, MemoryError):
             return None
-        return answer.reshape(-1) if answer is not None and answer.shape == self.arrays[name].shape else None
+        return on_host(answer).reshape(-1) if answer is not None and answer.shape == self.held[name].shape else None
 
 
 # What it frees may go to the kernel, and must not hold the answer.
@@ -205,6 +217,7 @@ class ReferenceCall:
 
     def __init__(self, function: Function, plan: Plan, inputs: Inputs, has_gpu: bool) -> None:
         self._function, self._plan, self._code, self._has_gpu = function, plan, inputs.code, has_gpu
+        self._inputs = inputs
         self._tree = ArgumentTree.of(plan.input_shapes)
         is_for_cupy = bool(self._tree and "cupy" in self._tree.libraries)
         self.is_for_the_gpu = function == plan.reference and (plan.reference_on_gpu or is_for_cupy)
@@ -219,21 +232,37 @@ class ReferenceCall:
     def _arrays(self) -> Arrays:
         return open_arrays(self._tree.library(self._plan.arrays) if self._tree else self._plan.arrays, self._has_gpu)
 
-    def timed_call(self, arguments: Mapping[str, Any], promotes: bool = False) -> tuple[Any, float]:
-        """What it returns, on the host, and its seconds. It may work in place on `arguments`."""
+    def timed_call(self, altered: Mapping[str, Array], promotes: bool = False, only: str = "") -> tuple[Any, float]:
+        """What it returns, or `only` that output, and its seconds. It gets `altered` for those inputs, to keep."""
+        arguments = {name: altered[name] if name in altered else self._own(name) for name in self.asked}
 
         def prepared() -> Callable[[], Any]:
             return promoting(self._call(arguments)) if promotes else self._call(arguments)
 
-        call = partial(self._on_the_gpu, self._arrays, prepared) if self.is_for_the_gpu else prepared()
+        stays = self._has_gpu and not altered
+        keep = partial(kept_or_downloaded, memory=self._inputs.memory) if stays else host_array
+        call = (
+            partial(self._on_the_gpu, self._arrays, prepared, partial(_each, keep, only))
+            if self.is_for_the_gpu
+            else prepared()
+        )
         return self._code.timed(self._function, call, is_reference=True)
 
-    def _on_the_gpu(self, arrays: Arrays, prepared: Callable[[], Callable[[], Any]]) -> Any:
+    def _own(self, name: str) -> Any:
+        """A copy. On a GPU it is made there, as an input may be gigabytes."""
+        if not (self.is_for_the_gpu and self._has_gpu and name in self._inputs.keys):
+            return self._inputs.values([name])[name]
+        buffer, arrays = self._plan.buffers[name], self._arrays
+        lent = as_cuda_array(self._inputs.on_device(name))
         with arrays.on_stream(0):
-            hosted = _hosted(prepared()())
+            return arrays.dense_copy(arrays.view(lent, buffer.dtype, buffer.shape))
+
+    def _on_the_gpu(self, arrays: Arrays, prepared: Callable[[], Callable[[], Any]], keep: Callable[[Any], Any]) -> Any:
+        with arrays.on_stream(0):
+            kept = keep(prepared()())
         arrays.poison_unallocated(_LEFT_BEHIND)
         arrays.release_if_much()
-        return hosted
+        return kept
 
     def _call(self, arguments: Mapping[str, Any]) -> Callable[[], Any]:
         target, wants_tensors = self._target, is_torch_module(self._target)
@@ -276,7 +305,9 @@ def refusal_of_the_reference(query: ShapeQuery, dataset: Dataset) -> list[Findin
     code = UserCode([query.reference])
     try:
         target = code.loaded(query.reference, "cpu", tree.cast, query.settings)
-        held = {name: tensor_of(dataset.array(name, query.settings.seed).copy()) for name in dataset.shapes.arrays}
+        held = {
+            name: tensor_of(on_host(dataset.array(name, query.settings.seed)).copy()) for name in dataset.shapes.arrays
+        }
         call = FunctionCall(target, tree, held, tree.params_for(target, query.settings), (), False)
         with quietly():
             code.timed(query.reference, call.forward)
@@ -287,7 +318,7 @@ def refusal_of_the_reference(query: ShapeQuery, dataset: Dataset) -> list[Findin
     return []
 
 
-def _hosted(returned: Any) -> Any:
-    if isinstance(returned, Mapping):
-        return {name: host_array(value) for name, value in returned.items()}
-    return host_array(returned)
+def _each(keep: Callable[[Any], Any], only: str, returned: Any) -> Any:
+    if not isinstance(returned, Mapping):
+        return keep(returned)
+    return {name: keep(value) for name, value in returned.items() if only in ("", str(name))}

@@ -8,17 +8,20 @@ Each perturbation is followed by its opposite, so that a value near a jump or a 
 inputs are first widened by one type, which can hold so small a change, and in which the reference rounds less itself.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from runner.backends.protocol import Array
 from runner.measure.generators import random_stream
-from runner.measure.verify.compare import chunks, finite_sizes, widened
+from runner.measure.verify.compare import fill, finite_sizes, widened
 from runner.measure.verify.reference import Reference
 from runner.measure.verify.tolerance import comparable, dtype_of, scale_of
 from runner.spec.dtypes import DType
+from runner.usercode.device_arrays import on_host
 
 # The first tries put each value off by a share of itself. That leaves zeros where they are, so the rest move those.
 _TRIES_OF_VALUES, _TRIES_OF_ZEROS = 8, 4
@@ -40,8 +43,14 @@ class _Changes:
     tries: list[tuple[Array, Array]] = field(default_factory=list)
 
 
-def _wider(array: Array) -> Array:
-    return array.astype(np.float32) if dtype_of(array).real.itemsize < 4 else widened(array)
+def _changed(array: Array, widens: bool, change: Callable[[Array, slice], Array] = lambda own, _: own) -> Array:
+    """A copy, perhaps in a wider type. `change` is given each chunk of its flat values."""
+    dtype, flat = _wider(array) if widens else array.dtype, array.reshape(-1)
+    return fill(np.empty(len(flat), dtype), lambda chunk: change(flat[chunk], chunk)).reshape(array.shape)
+
+
+def _wider(array: Array) -> np.dtype[Any]:
+    return np.dtype(np.float32) if dtype_of(array).real.itemsize < 4 else widened(array.flat[:0]).dtype
 
 
 class Sensitivity:
@@ -49,7 +58,7 @@ class Sensitivity:
 
     def __init__(self, reference: Reference, name: str) -> None:
         self._reference, self._name, self._floats = reference, name, reference.float_inputs
-        self._own = reference.arrays[name].reshape(-1)
+        self._own = on_host(reference.held[name]).reshape(-1)
 
     @property
     def has_float_inputs(self) -> bool:
@@ -66,7 +75,8 @@ class Sensitivity:
         def run() -> Array | None:
             if all(dtype.real is DType.FLOAT64 for dtype in self.input_dtypes):
                 return None
-            return self._reference.answer_to(self._name, {key: _wider(x) for key, x in self._floats.items()}, True)
+            inputs = {key: _changed(x, widens=True) for key, x in self._floats.items()}
+            return self._reference.answer_to(self._name, inputs, promotes=True)
 
         return self._reference.kept(("wider", self._name), run)
 
@@ -74,29 +84,29 @@ class Sensitivity:
     def _base(self) -> Array:
         return self._own if self.wider_answer is None else self.wider_answer
 
-    def _inputs(self) -> dict[str, Array]:
-        """Copies of those that give `_base`."""
-        return {key: x.copy() if self.wider_answer is None else _wider(x) for key, x in self._floats.items()}
+    @property
+    def _widens(self) -> bool:
+        return self.wider_answer is not None
 
-    def _answer_to(self, inputs: dict[str, Array]) -> Array | None:
-        return self._reference.answer_to(self._name, inputs, promotes=self.wider_answer is not None)
+    def _answer_to(self, change: Callable[[str, Array, slice], Array]) -> Array | None:
+        """On the inputs that give `_base`, changed."""
+        inputs = {key: _changed(x, self._widens, partial(change, key)) for key, x in self._floats.items()}
+        return self._reference.answer_to(self._name, inputs, promotes=self._widens) if inputs else None
 
     def _perturbed(self, share: float, attempt: int, of_zeros: bool = False, keeps_ties: bool = False) -> Array | None:
         """With `keeps_ties`, equal inputs stay equal. None if there is nothing to perturb."""
-        inputs = self._inputs()
-        moved = {key: x.reshape(-1) for key, x in inputs.items() if not (of_zeros and x.all())}
-        for key, values in moved.items():
-            rng = random_stream(0, f"perturbed {key}", attempt // 2)
-            # Beyond 1, the other values may be a mask.
-            typical = min(scale_of(values).rms, 1) if of_zeros else 0
+        with_zeros = {key: x.reshape(-1) for key, x in self._floats.items() if of_zeros and not x.all()}
+        # Beyond 1, the other values may be a mask.
+        typical = {key: min(scale_of(x).rms, 1) for key, x in with_zeros.items()}
+
+        def put_off(key: str, values: Array, chunk: slice) -> Array:
+            wide = widened(values)
+            rng = random_stream(0 if keeps_ties else chunk.start, f"perturbed {key}", attempt // 2)
             salt = rng.integers(2**63, dtype=np.uint64) | np.uint64(1)
-            for chunk in chunks(len(values)):
-                wide = widened(values[chunk])
-                units = _hashed(wide, salt) if keeps_ties else rng.random(len(wide))
-                off = (-1) ** attempt * share * (4 * units - 2)
-                with np.errstate(all="ignore"):
-                    values[chunk] = np.where(wide == 0, typical * off, wide) if of_zeros else wide * (1 + off)
-        return self._answer_to(inputs) if moved else None
+            off = (-1) ** attempt * share * (4 * (_hashed(wide, salt) if keeps_ties else rng.random(len(wide))) - 2)
+            return np.where(wide == 0, typical.get(key, 0) * off, wide) if of_zeros else wide * (1 + off)
+
+        return self._answer_to(put_off) if typical or not of_zeros else None
 
     def movements(self, share: float) -> Iterator[Array]:
         """The most that each value has moved, after ever more tries with the float inputs about a `share` off."""
@@ -108,12 +118,7 @@ class Sensitivity:
             # A zero is near no jump that its opposite would find, so each of those tries is a new one.
             if (moved := self._perturbed(share, state.tries * (1 + of_zeros), of_zeros)) is None:
                 return
-            with np.errstate(all="ignore"):
-                movement = finite_sizes(widened(moved) - widened(self._base))
-            if of_zeros:
-                # They may excuse only other zeros: those of a mask are added to small values.
-                movement[finite_sizes(self._base) * share > REFERENCES_ROUNDING * movement] = 0
-            np.maximum(state.most, movement, out=state.most)
+            fill(state.most, partial(_moved_most, state.most, moved, self._base, share if of_zeros else 0))
             state.tries += 1
             yield state.most
 
@@ -121,9 +126,9 @@ class Sensitivity:
         """The size of each value on the inputs' magnitudes: what its terms would add up to, were none to cancel."""
 
         def run() -> Array:
-            inputs = {key: np.abs(x).astype(x.dtype) for key, x in self._inputs().items()}
-            answer = self._answer_to(inputs) if inputs else None
-            return finite_sizes(self._own if answer is None else answer)
+            answer = self._answer_to(lambda _key, values, _chunk: np.abs(values))
+            terms = self._own if answer is None else answer
+            return fill(np.empty(len(terms)), lambda chunk: finite_sizes(terms[chunk]))
 
         return self._reference.kept(("uncancelled", self._name), run)
 
@@ -153,7 +158,8 @@ class Sensitivity:
         """The size of the answer, if it is all rounding noise: the last bits of the inputs then change all of it."""
 
         def run() -> float | None:
-            narrowest = max((float(dtype_of(x).floats.eps) for x in self._inputs().values()), default=0)
+            dtypes = (dtype_of(_changed(x.flat[:0], self._widens)) for x in self._floats.values())
+            narrowest = max((float(dtype.floats.eps) for dtype in dtypes), default=0)
             if (moved := self._perturbed(_FEW_ROUNDINGS * narrowest, 0)) is None:
                 return None
             with np.errstate(all="ignore"):
@@ -161,6 +167,14 @@ class Sensitivity:
             return max(size, change) if change and 2 * change >= size else None
 
         return self._reference.kept(("noise", self._name), run)
+
+
+def _moved_most(most: Array, moved: Array, base: Array, share_of_zeros: float, chunk: slice) -> Array:
+    movement = finite_sizes(widened(moved[chunk]) - widened(base[chunk]))
+    if share_of_zeros:
+        # They may excuse only other zeros: those of a mask are added to small values.
+        movement[finite_sizes(base[chunk]) * share_of_zeros > REFERENCES_ROUNDING * movement] = 0
+    return np.asarray(np.maximum(most[chunk], movement))
 
 
 def _hashed(values: Array, salt: np.uint64) -> Array:

@@ -1,16 +1,18 @@
 """From the YAML's tolerances, and the size of an output's expected values, to the error that each is allowed."""
 
 import math
+import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from runner.backends.host import in_chunks
 from runner.backends.protocol import Allowance, Array
-from runner.measure.verify.compare import Expected, chunks, widened
+from runner.measure.verify.compare import Expected, on_all_cores, widened
 from runner.spec.dtypes import DTYPE_NAMES, DType
 from runner.spec.plan import Buffer, Plan, Tolerance
+from runner.usercode.device_arrays import DeviceArray, Held, on_host
 
 _EXPONENTS, _BIAS, _FRACTION_BITS = 2048, 1023, 52
 # Of normal values, 0.8 t lie within t rms of zero. Five times that is no longer cancellation's doing.
@@ -45,7 +47,10 @@ class Scale:
         return bool(limit and under >= max(self.count / 4, 8) and near <= _FEW * under)
 
 
-def _summary(values: Array) -> tuple[float, float, int, int, Array]:
+_Summary = tuple[float, float, int, int, Array]
+
+
+def _summary(values: Array) -> _Summary:
     """Of the finite values: the largest, the sum of their squares over its, their count, the zeros, and by exponent.
 
     The squares of large doubles would overflow, and those of small ones vanish.
@@ -60,10 +65,25 @@ def _summary(values: Array) -> tuple[float, float, int, int, Array]:
     return float(peak), float(np.einsum("i,i", sizes, sizes)), len(sizes), zeros, by_exponent
 
 
-def scale_of(values: Array) -> Scale:
-    by_thread = in_chunks(len(values), lambda own: [_summary(values[own][part]) for part in chunks(len(values[own]))])
+def _summary_of_a_tensor(values: Any) -> _Summary:
+    sizes = values.abs().double()
+    if not math.isfinite(peak := float(sizes.max())):
+        sizes = sizes[sizes.isfinite()]
+        peak = float(sizes.max()) if len(sizes) else 0.0
+    by_exponent = (sizes.view(sys.modules["torch"].int64) >> _FRACTION_BITS).bincount(minlength=_EXPONENTS)
+    zeros = len(sizes) - int(sizes.count_nonzero())
+    return peak, float((sizes / (peak or 1)).square().sum()), len(sizes), zeros, by_exponent.cpu().numpy()
+
+
+def _summaries(values: Held) -> Iterable[_Summary]:
+    if isinstance(values, DeviceArray):
+        return map(_summary_of_a_tensor, values.chunks())
+    return on_all_cores(len(values), lambda run: (_summary(values[chunk]) for chunk in run))
+
+
+def scale_of(values: Held) -> Scale:
     nothing = 0.0, 0.0, 0, 0, np.zeros(_EXPONENTS, np.int64)
-    peaks, norms, counts, all_zeros, exponents = zip(nothing, *chain.from_iterable(by_thread), strict=True)
+    peaks, norms, counts, all_zeros, exponents = zip(nothing, *_summaries(values), strict=True)
     count, zeros, by_exponent = sum(counts), sum(all_zeros), np.sum(exponents, axis=0)
     top = max(peaks)
     mean_square = sum(norm * (peak / top) ** 2 for peak, norm in zip(peaks, norms, strict=True) if peak) / max(count, 1)
@@ -145,11 +165,11 @@ class ErrorBound:
     scale: Scale | None = None
 
     @classmethod
-    def of(cls, answer: Array, dtype: DType, rule: Rule) -> "ErrorBound":
+    def of(cls, answer: Held, dtype: DType, rule: Rule) -> "ErrorBound":
         """`answer` is the reference's, and flat."""
         tolerance = rule.tolerance
         is_exact = tolerance.exact or (dtype.is_float8 and not rule.is_stated)
-        values = comparable(answer, dtype, is_exact)
+        values = answer if answer.dtype == dtype.numpy else comparable(on_host(answer), dtype, is_exact)
         if is_exact:
             return cls(dtype, rule, Expected(values), Expected(values))
         scale, rounding = scale_of(values), _rounding(dtype, values.dtype == dtype.numpy)
@@ -166,7 +186,7 @@ class ErrorBound:
     def is_exact(self) -> bool:
         """For an integer output: whether its bytes must equal the expected ones."""
         allowance = self.wide.allowance
-        return self.wide.values.dtype == self.dtype.numpy and not allowance.rtol and allowance.atol < 1
+        return self.wide.held.dtype == self.dtype.numpy and not allowance.rtol and allowance.atol < 1
 
     @property
     def passes_anything(self) -> bool:

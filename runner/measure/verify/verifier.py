@@ -1,7 +1,7 @@
 """Judges a pass's outputs. A device that can compares first; any mismatch is then judged on the host."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
@@ -27,6 +27,7 @@ from runner.measure.verify.tolerance import ErrorBound, dtype_of, rule_of_output
 from runner.spec.dtypes import DTYPE_NAMES
 from runner.spec.errors import Finding, Reason
 from runner.spec.plan import Buffer, Plan
+from runner.usercode.device_arrays import DeviceArray, Held, head_of, on_host
 
 
 class Outputs(Protocol):
@@ -138,10 +139,18 @@ class Verifier:
     def _weakness_of(self, name: str) -> WeakCheck | None:
         assert self.reference
         bound = self._bounds[name]
-        size = bound.dtype, len(bound.wide.values)
+        size = bound.dtype, bound.wide.held.size
         alike = [buffer.name for buffer in self.plan.inputs if (buffer.dtype, buffer.count) == size]
         label = "weakness", name, bound.dtype, bound.rule, self.inputs.key_of(alike)
-        return self.reference.kept(label, lambda: _weakness(bound, map(self.inputs.array, alike)))
+        return self.reference.kept(label, lambda: _weakness(bound, map(self.inputs.held, alike), self._matches))
+
+    def _matches(self, values: Held, expected: Expected) -> bool:
+        """What lies on the device is compared there."""
+        comparer, held = self._backend.comparer, expected.held
+        if not (comparer and isinstance(values, DeviceArray) and isinstance(held, DeviceArray)):
+            return matches(on_host(values).reshape(-1), expected)
+        dtype = DTYPE_NAMES[held.dtype.name]
+        return bool(comparer.compare([Comparison(values.region, dtype, held.region, dtype, expected.allowance)])())
 
     def _passes(self, outputs: Arrays) -> bool:
         if self.plan.check:
@@ -161,10 +170,8 @@ class Verifier:
         got, bound = outputs.result(buffer.name), self._bounds[buffer.name]
         if passed := self._passed.get(buffer.name):
             return Comparison(got, buffer.dtype, passed, buffer.dtype, bound.wide.allowance if roughly else EXACT)
-        mirror = self.reference.on_device(buffer.name, bound.strict.values, self._backend.memory)
-        return Comparison(
-            got, buffer.dtype, mirror, DTYPE_NAMES[bound.strict.values.dtype.name], bound.strict.allowance
-        )
+        mirror = self.reference.on_device(buffer.name, bound.strict.held, self._backend.memory)
+        return Comparison(got, buffer.dtype, mirror, DTYPE_NAMES[bound.strict.held.dtype.name], bound.strict.allowance)
 
     def _with_bounds(self, outputs: Arrays) -> list[tuple[str, Array, ErrorBound]]:
         """What is compared, by name."""
@@ -222,13 +229,15 @@ def are_alike(plan: Plan, outputs: Arrays, others: Arrays) -> bool:
 _ROUNDINGS = 16
 
 
-def is_all_nan(values: Array) -> bool:
-    return bool(values.size and np.isnan(values.flat[0]) and np.isnan(values).all())
+def is_all_nan(values: Held) -> bool:
+    return bool(values.size and np.isnan(head_of(values)).all() and np.isnan(on_host(values)).all())
 
 
-def _weakness(bound: ErrorBound, inputs: Iterable[Array]) -> WeakCheck | None:
+def _weakness(
+    bound: ErrorBound, inputs: Iterable[Held], is_within: Callable[[Held, Expected], bool]
+) -> WeakCheck | None:
     """`inputs` are those that have the output's dtype and size."""
-    expected = bound.wide.values
+    expected = bound.wide.held
     if is_all_nan(expected):
         return WeakCheck.ALL_NAN
     if bound.scale is None:
@@ -236,8 +245,8 @@ def _weakness(bound: ErrorBound, inputs: Iterable[Array]) -> WeakCheck | None:
     if bound.passes_anything:
         return WeakCheck.ZEROS_PASS if bound.scale.peak else WeakCheck.ANYTHING_PASSES
     but_for_rounding = Expected(expected, _rounding_alone(bound, bound.scale.rms))
-    for values in (array.reshape(-1) for array in inputs):
-        if matches(values, bound.strict) and not matches(values, but_for_rounding):
+    for values in inputs:
+        if is_within(values, bound.strict) and not is_within(values, but_for_rounding):
             return WeakCheck.INPUT_PASSES
     return None
 
