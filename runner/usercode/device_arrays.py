@@ -1,14 +1,16 @@
 """Large float tensors that were made on the GPU stay there, since a task's may be gigabytes.
 
-A point that passes needs few of their values on the host. One that is in doubt downloads them, with `on_host`.
+They are compared and judged there. What needs one on the host downloads it, with `on_host`.
 They are held in the runner's own memory, where no search of PyTorch's tensors finds a reference's answer.
 """
 
 import math
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -22,6 +24,9 @@ _FLOATS = ("float16", "bfloat16", "float32", "float64")
 # So that temporaries in double precision take little of the GPU's memory.
 _CHUNK = 2**25
 _HEAD = 2**16
+# In its own sizes: what must be free for an array that could as well lie on the host.
+ROOM_FOR_EXTRAS = 4
+_DOWNLOADING = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +42,23 @@ class DeviceArray:
     def filled(cls, dtype: np.dtype[Any], shape: Shape, memory: Memory, fill: Callable[[Any], object]) -> "DeviceArray":
         """`fill` is given it as a flat tensor."""
         array = cls(memory.allocate(math.prod(shape) * dtype.itemsize), dtype, shape, memory)
-        fill(array._flat())
-        sys.modules["torch"].cuda.synchronize()
+        fill(array.tensor)
+        array.wait()
         return array
+
+    @staticmethod
+    def holds(dtype: np.dtype[Any]) -> bool:
+        return dtype.name in _FLOATS
+
+    def another(self, dtype: np.dtype[Any]) -> "DeviceArray | None":
+        """A flat one of its size, with nothing written yet. None if that would leave little room."""
+        if not _has_room(ROOM_FOR_EXTRAS * (nbytes := self.size * dtype.itemsize)):
+            return None
+        return DeviceArray(self._memory.allocate(nbytes), dtype, (self.size,), self._memory)
+
+    def wait(self) -> None:
+        """PyTorch does not know when the runner frees or reads this memory."""
+        sys.modules["torch"].cuda.synchronize()
 
     @property
     def size(self) -> int:
@@ -49,17 +68,18 @@ class DeviceArray:
     def ndim(self) -> int:
         return len(self.shape)
 
-    def reshape(self, extent: int) -> "DeviceArray":
-        assert extent == -1
-        return replace(self, shape=(self.size,))
+    def reshape(self, shape: Shape | Literal[-1]) -> "DeviceArray":
+        return replace(self, shape=(self.size,) if shape == -1 else shape)
 
-    def _flat(self) -> Any:
+    @cached_property
+    def tensor(self) -> Any:
+        """Flat, and in the same memory."""
         torch = sys.modules["torch"]
         return torch.as_tensor(self._memory.lend(self.region), device="cuda").view(getattr(torch, self.dtype.name))
 
     def chunks(self) -> Iterator[Any]:
         """Flat tensors, which must not be changed."""
-        yield from self._flat().split(_CHUNK)
+        yield from self.tensor.split(_CHUNK)
 
     def mapped(self, change: Callable[[Any], Any]) -> "DeviceArray":
         def fill(flat: Any) -> None:
@@ -69,13 +89,18 @@ class DeviceArray:
         return self.filled(self.dtype, self.shape, self._memory, fill)
 
     def downloaded(self) -> Array:
-        if not self._downloaded:
-            self._downloaded.append(host_array(self._flat()))
-            self._downloaded[0].flags.writeable = False
+        with _DOWNLOADING:
+            if not self._downloaded:
+                self._downloaded.append(host_array(self.tensor))
+                self._downloaded[0].flags.writeable = False
         return self._downloaded[0].reshape(self.shape)
 
 
 Held: TypeAlias = Array | DeviceArray
+
+
+def _has_room(nbytes: int) -> bool:
+    return bool(nbytes <= sys.modules["torch"].cuda.mem_get_info()[0])
 
 
 def kept_or_downloaded(value: Any, memory: Memory, room: int = 0) -> Any:
@@ -83,7 +108,7 @@ def kept_or_downloaded(value: Any, memory: Memory, room: int = 0) -> Any:
     is_large = library_of(value) == "torch" and value.is_cuda and value.layout is sys.modules["torch"].strided
     if not (is_large and value.nbytes >= _LEAST_BYTES and dtype_name(value) in _FLOATS):
         return host_array(value)
-    if room * value.nbytes > sys.modules["torch"].cuda.mem_get_info()[0]:
+    if not _has_room(room * value.nbytes):
         return host_array(value)
     dtype, shape = DTYPE_NAMES[dtype_name(value)].numpy, tuple(value.shape)
     return DeviceArray.filled(dtype, shape, memory, lambda flat: flat.view(shape).copy_(value.detach()))
@@ -95,6 +120,10 @@ def on_host(array: Held) -> Array:
 
 def on_device(array: Held, memory: Memory) -> Region:
     return array.region if isinstance(array, DeviceArray) else memory.mirror(array)
+
+
+def copy_on_device(array: Held, memory: Memory) -> Region:
+    return array.mapped(lambda chunk: chunk).region if isinstance(array, DeviceArray) else memory.mirror(array.copy())
 
 
 def head_of(array: Held) -> Array:

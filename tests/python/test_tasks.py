@@ -2,14 +2,12 @@
 
 import json
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import runner
 from runner.analysis.tables.tasks import tasks_table
-from runner.measure.verify.tolerance import _summary, _summary_of_a_tensor
 from tests.support import assert_ok, needs, stored_row
 
 pytestmark = needs("torch", "triton")
@@ -256,13 +254,3 @@ def test_fast_p_counts_the_tasks_whose_best_candidate_is_ok_and_so_much_faster()
     table = tasks_table(rows)
     assert table.title == "3 of 4 tasks ok (75%); fast_1 50%, fast_2 25%"
     assert table.cells[0] == ["a", "k0", "ok", "2.50x", "2 of 2"]
-
-
-@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
-def test_a_tensor_is_summarised_as_an_array_is(dtype):
-    import torch
-
-    values = np.random.default_rng(0).standard_cauchy(1000).astype(dtype)
-    for own in (values, np.append(values, [0, -0.0, np.nan, -np.inf]).astype(dtype), np.full(3, np.nan, dtype)):
-        for got, expected in zip(_summary_of_a_tensor(torch.from_numpy(own)), _summary(own), strict=True):
-            np.testing.assert_allclose(got, expected, rtol=1e-12)

@@ -9,7 +9,7 @@ import numpy as np
 from runner.backends.protocol import Array
 from runner.measure.inputs import Inputs
 from runner.measure.output import quietly
-from runner.measure.verify.compare import widened
+from runner.measure.verify.chunks import widened
 from runner.measure.verify.reference import named_arrays
 from runner.measure.verify.tolerance import dtype_of
 from runner.spec.errors import Invalid

@@ -15,7 +15,7 @@ from runner.backends.protocol import Array, Memory, Region, as_cuda_array
 from runner.measure.datasets import Dataset
 from runner.measure.inputs import Inputs
 from runner.measure.output import quietly
-from runner.measure.verify.compare import widened
+from runner.measure.verify.chunks import widened
 from runner.measure.verify.findings import unlike_the_reference
 from runner.measure.verify.tolerance import ErrorBound, Rule
 from runner.measure.workspace import Workspace
@@ -24,9 +24,9 @@ from runner.spec.errors import Finding, Invalid, Skipped, Wrong, suggestion
 from runner.spec.plan import Function, Plan, ShapeQuery
 from runner.spec.units import format_shape
 from runner.usercode.argument_trees import ArgumentTree
-from runner.usercode.arrays import host_array, tensor_of
+from runner.usercode.arrays import copy_of, host_array, tensor_of
 from runner.usercode.calls import Refusal, UserCode, is_torch_module, numeric_array
-from runner.usercode.device_arrays import DeviceArray, Held, kept_or_downloaded, on_device, on_host
+from runner.usercode.device_arrays import ROOM_FOR_EXTRAS, DeviceArray, Held, kept_or_downloaded, on_device, on_host
 from runner.usercode.function_calls import FunctionCall
 from runner.usercode.libraries import Arrays, open_arrays
 from runner.usercode.torch_state import promoting
@@ -189,12 +189,12 @@ class Reference:
         return self.kept(("mirror", name, values.dtype), lambda: on_device(values, memory))
 
     @property
-    def float_inputs(self) -> dict[str, Array]:
+    def float_inputs(self) -> dict[str, Held]:
         """Those that it asks for. They are shared, and so read-only."""
         names = [name for name in self._own_call.asked if name in self._inputs.keys]
-        return {name: self._inputs.array(name) for name in names if not self._plan.buffers[name].dtype.is_integer}
+        return {name: self._inputs.held(name) for name in names if not self._plan.buffers[name].dtype.is_integer}
 
-    def answer_to(self, name: str, altered: Mapping[str, Array], promotes: bool = False) -> Array | None:
+    def answer_to(self, name: str, altered: Mapping[str, Held], promotes: bool = False) -> Held | None:
         """One flat output, with `altered` in place of those inputs. None if the reference refuses them.
 
         With `promotes`, tensors that the reference holds itself are widened where they meet wider ones.
@@ -205,7 +205,7 @@ class Reference:
             answer = named_arrays(returned, self._function, self._plan).get(name)
         except (Invalid, Skipped, MemoryError):
             return None
-        return on_host(answer).reshape(-1) if answer is not None and answer.shape == self.held[name].shape else None
+        return answer.reshape(-1) if answer is not None and answer.shape == self.held[name].shape else None
 
 
 # What it frees may go to the kernel, and must not hold the answer.
@@ -232,21 +232,22 @@ class ReferenceCall:
     def _arrays(self) -> Arrays:
         return open_arrays(self._tree.library(self._plan.arrays) if self._tree else self._plan.arrays, self._has_gpu)
 
-    def timed_call(self, altered: Mapping[str, Array], promotes: bool = False, only: str = "") -> tuple[Any, float]:
+    def timed_call(self, altered: Mapping[str, Held], promotes: bool = False, only: str = "") -> tuple[Any, float]:
         """What it returns, or `only` that output, and its seconds. It gets `altered` for those inputs, to keep."""
-        arguments = {name: altered[name] if name in altered else self._own(name) for name in self.asked}
+        arguments = {name: self._taken(altered[name]) if name in altered else self._own(name) for name in self.asked}
 
         def prepared() -> Callable[[], Any]:
             return promoting(self._call(arguments)) if promotes else self._call(arguments)
 
-        stays = self._has_gpu and not altered
-        keep = partial(kept_or_downloaded, memory=self._inputs.memory) if stays else host_array
-        call = (
-            partial(self._on_the_gpu, self._arrays, prepared, partial(_each, keep, only))
-            if self.is_for_the_gpu
-            else prepared()
-        )
+        keep = partial(kept_or_downloaded, memory=self._inputs.memory, room=ROOM_FOR_EXTRAS if only else 0)
+        kept = partial(_each, keep if self._has_gpu else host_array, only)
+        call = partial(self._on_the_gpu, self._arrays, prepared, kept) if self.is_for_the_gpu else prepared()
         return self._code.timed(self._function, call, is_reference=True)
+
+    def _taken(self, array: Held) -> Any:
+        if not isinstance(array, DeviceArray):
+            return array
+        return array.tensor.view(array.shape) if self.is_for_the_gpu else copy_of(array.downloaded())
 
     def _own(self, name: str) -> Any:
         """A copy. On a GPU it is made there, as an input may be gigabytes."""

@@ -8,7 +8,7 @@ Each perturbation is followed by its opposite, so that a value near a jump or a 
 inputs are first widened by one type, which can hold so small a change, and in which the reference rounds less itself.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -17,11 +17,11 @@ import numpy as np
 
 from runner.backends.protocol import Array
 from runner.measure.generators import random_stream
-from runner.measure.verify.compare import fill, finite_sizes, widened
+from runner.measure.verify.chunks import Chunk, Values, computed, finite_sizes, library, widened
 from runner.measure.verify.reference import Reference
 from runner.measure.verify.tolerance import comparable, dtype_of, scale_of
 from runner.spec.dtypes import DType
-from runner.usercode.device_arrays import on_host
+from runner.usercode.device_arrays import Held, on_host
 
 # The first tries put each value off by a share of itself. That leaves zeros where they are, so the rest move those.
 _TRIES_OF_VALUES, _TRIES_OF_ZEROS = 8, 4
@@ -32,7 +32,7 @@ REFERENCES_ROUNDING = _FEW_ROUNDINGS * float(np.finfo(np.float64).eps)
 
 @dataclass
 class _Movement:
-    most: Array
+    most: Held | None = None
     tries: int = 0
 
 
@@ -43,14 +43,14 @@ class _Changes:
     tries: list[tuple[Array, Array]] = field(default_factory=list)
 
 
-def _changed(array: Array, widens: bool, change: Callable[[Array, slice], Array] = lambda own, _: own) -> Array:
+def _changed(array: Held, widens: bool, change: Callable[[Values, Chunk], Values] = lambda own, _: own) -> Held:
     """A copy, perhaps in a wider type. `change` is given each chunk of its flat values."""
     dtype, flat = _wider(array) if widens else array.dtype, array.reshape(-1)
-    return fill(np.empty(len(flat), dtype), lambda chunk: change(flat[chunk], chunk)).reshape(array.shape)
+    return computed(flat, dtype, lambda chunk: change(chunk.of(flat), chunk)).reshape(array.shape)
 
 
-def _wider(array: Array) -> np.dtype[Any]:
-    return np.dtype(np.float32) if dtype_of(array).real.itemsize < 4 else widened(array.flat[:0]).dtype
+def _wider(array: Held) -> Any:
+    return np.float32 if dtype_of(array).real.itemsize < 4 else np.promote_types(array.dtype, np.float64)
 
 
 class Sensitivity:
@@ -58,7 +58,7 @@ class Sensitivity:
 
     def __init__(self, reference: Reference, name: str) -> None:
         self._reference, self._name, self._floats = reference, name, reference.float_inputs
-        self._own = on_host(reference.held[name]).reshape(-1)
+        self._own = reference.held[name].reshape(-1)
 
     @property
     def has_float_inputs(self) -> bool:
@@ -69,10 +69,10 @@ class Sensitivity:
         return list(map(dtype_of, self._floats.values()))
 
     @property
-    def wider_answer(self) -> Array | None:
+    def wider_answer(self) -> Held | None:
         """On inputs of a wider type. None if there is none, or if the reference refuses them."""
 
-        def run() -> Array | None:
+        def run() -> Held | None:
             if all(dtype.real is DType.FLOAT64 for dtype in self.input_dtypes):
                 return None
             inputs = {key: _changed(x, widens=True) for key, x in self._floats.items()}
@@ -81,54 +81,58 @@ class Sensitivity:
         return self._reference.kept(("wider", self._name), run)
 
     @property
-    def _base(self) -> Array:
+    def _base(self) -> Held:
         return self._own if self.wider_answer is None else self.wider_answer
 
     @property
     def _widens(self) -> bool:
         return self.wider_answer is not None
 
-    def _answer_to(self, change: Callable[[str, Array, slice], Array]) -> Array | None:
-        """On the inputs that give `_base`, changed."""
-        inputs = {key: _changed(x, self._widens, partial(change, key)) for key, x in self._floats.items()}
+    def _answer_to(self, floats: Mapping[str, Held], change: Callable[[str, Values, Chunk], Values]) -> Held | None:
+        """On those inputs, changed, in the types that give `_base`."""
+        inputs = {key: _changed(x, self._widens, partial(change, key)) for key, x in floats.items()}
         return self._reference.answer_to(self._name, inputs, promotes=self._widens) if inputs else None
 
-    def _perturbed(self, share: float, attempt: int, of_zeros: bool = False, keeps_ties: bool = False) -> Array | None:
+    def _perturbed(self, share: float, attempt: int, of_zeros: bool = False, keeps_ties: bool = False) -> Held | None:
         """With `keeps_ties`, equal inputs stay equal. None if there is nothing to perturb."""
-        with_zeros = {key: x.reshape(-1) for key, x in self._floats.items() if of_zeros and not x.all()}
-        # Beyond 1, the other values may be a mask.
-        typical = {key: min(scale_of(x).rms, 1) for key, x in with_zeros.items()}
+        typical = self._reference.kept("in place of zeros", self._in_place_of_zeros) if of_zeros else {}
 
-        def put_off(key: str, values: Array, chunk: slice) -> Array:
+        def put_off(key: str, values: Values, chunk: Chunk) -> Values:
             wide = widened(values)
-            rng = random_stream(0 if keeps_ties else chunk.start, f"perturbed {key}", attempt // 2)
+            rng = random_stream(0 if keeps_ties else chunk.where.start, f"perturbed {key}", attempt // 2)
             salt = rng.integers(2**63, dtype=np.uint64) | np.uint64(1)
-            off = (-1) ** attempt * share * (4 * (_hashed(wide, salt) if keeps_ties else rng.random(len(wide))) - 2)
-            return np.where(wide == 0, typical.get(key, 0) * off, wide) if of_zeros else wide * (1 + off)
+            off = (-1) ** attempt * share * (4 * (_hashed(wide, salt) if keeps_ties else _random(wide, rng)) - 2)
+            return library(wide).where(wide == 0, typical.get(key, 0) * off, wide) if of_zeros else wide * (1 + off)
 
-        return self._answer_to(put_off) if typical or not of_zeros else None
+        floats = {key: on_host(x) if keeps_ties else x for key, x in self._floats.items()}
+        return self._answer_to(floats, put_off) if typical or not of_zeros else None
 
-    def movements(self, share: float) -> Iterator[Array]:
+    def _in_place_of_zeros(self) -> dict[str, float]:
+        """For the inputs that have any. Beyond 1, their other values may be a mask."""
+        scales = {key: scale_of(x.reshape(-1)) for key, x in self._floats.items()}
+        return {key: min(scale.rms, 1) for key, scale in scales.items() if scale.zeros}
+
+    def movements(self, share: float) -> Iterator[Held]:
         """The most that each value has moved, after ever more tries with the float inputs about a `share` off."""
-        state = self._reference.kept(("movement", self._name, share), lambda: _Movement(np.zeros(len(self._own))))
-        if state.tries:
+        state = self._reference.kept(("movement", self._name, share), _Movement)
+        if state.most is not None:
             yield state.most
         while state.tries < _TRIES_OF_VALUES + _TRIES_OF_ZEROS:
             of_zeros = state.tries >= _TRIES_OF_VALUES
             # A zero is near no jump that its opposite would find, so each of those tries is a new one.
             if (moved := self._perturbed(share, state.tries * (1 + of_zeros), of_zeros)) is None:
                 return
-            fill(state.most, partial(_moved_most, state.most, moved, self._base, share if of_zeros else 0))
-            state.tries += 1
+            most = partial(_moved_most, state.most, moved, self._base, share if of_zeros else 0)
+            state.most, state.tries = computed(self._own, np.float64, most), state.tries + 1
             yield state.most
 
-    def uncancelled(self) -> Array:
+    def uncancelled(self) -> Held:
         """The size of each value on the inputs' magnitudes: what its terms would add up to, were none to cancel."""
 
-        def run() -> Array:
-            answer = self._answer_to(lambda _key, values, _chunk: np.abs(values))
+        def run() -> Held:
+            answer = self._answer_to(self._floats, lambda _key, values, _chunk: abs(values))
             terms = self._own if answer is None else answer
-            return fill(np.empty(len(terms)), lambda chunk: finite_sizes(terms[chunk]))
+            return computed(self._own, np.float64, lambda chunk: finite_sizes(chunk.of(terms)))
 
         return self._reference.kept(("uncancelled", self._name), run)
 
@@ -139,8 +143,8 @@ class Sensitivity:
             if attempt == len(state.tries):
                 if (moved := self._perturbed(share, attempt, keeps_ties=True)) is None:
                     return
-                changed = np.flatnonzero((moved := comparable(moved, dtype, exact=True)) != base)
-                state.tries.append((changed, moved[changed]))
+                changed = np.flatnonzero((rounded := on_host(comparable(moved, dtype, exact=True))) != base)
+                state.tries.append((changed, rounded[changed]))
             changed, values = state.tries[attempt]
             answer = base[places].astype(np.result_type(base, values))
             _, wanted, found = np.intersect1d(places, changed, assume_unique=True, return_indices=True)
@@ -148,9 +152,9 @@ class Sensitivity:
             yield answer
 
     def _rounded(self, dtype: DType) -> Array:
-        return comparable(self._base, dtype, exact=True)
+        return on_host(comparable(self._base, dtype, exact=True))
 
-    def repeated(self) -> Array | None:
+    def repeated(self) -> Held | None:
         """The answer of a second run on the same inputs."""
         return self._reference.kept(("repeated", self._name), lambda: self._reference.answer_to(self._name, {}))
 
@@ -158,23 +162,31 @@ class Sensitivity:
         """The size of the answer, if it is all rounding noise: the last bits of the inputs then change all of it."""
 
         def run() -> float | None:
-            dtypes = (dtype_of(_changed(x.flat[:0], self._widens)) for x in self._floats.values())
-            narrowest = max((float(dtype.floats.eps) for dtype in dtypes), default=0)
+            dtypes = (_wider(x) if self._widens else x.dtype for x in self._floats.values())
+            narrowest = max((float(dtype_of(np.empty(0, dtype)).floats.eps) for dtype in dtypes), default=0)
             if (moved := self._perturbed(_FEW_ROUNDINGS * narrowest, 0)) is None:
                 return None
-            with np.errstate(all="ignore"):
-                change, size = scale_of(widened(moved) - widened(self._base)).rms, scale_of(self._base).rms
+            movement = computed(self._base, np.float64, partial(_moved_most, None, moved, self._base, 0))
+            change, size = scale_of(movement).rms, scale_of(self._base).rms
             return max(size, change) if change and 2 * change >= size else None
 
         return self._reference.kept(("noise", self._name), run)
 
 
-def _moved_most(most: Array, moved: Array, base: Array, share_of_zeros: float, chunk: slice) -> Array:
-    movement = finite_sizes(widened(moved[chunk]) - widened(base[chunk]))
+def _moved_most(most: Held | None, moved: Held, base: Held, share_of_zeros: float, chunk: Chunk) -> Values:
+    movement = finite_sizes(widened(chunk.of(moved)) - widened(chunk.of(base)))
     if share_of_zeros:
         # They may excuse only other zeros: those of a mask are added to small values.
-        movement[finite_sizes(base[chunk]) * share_of_zeros > REFERENCES_ROUNDING * movement] = 0
-    return np.asarray(np.maximum(most[chunk], movement))
+        movement[finite_sizes(chunk.of(base)) * share_of_zeros > REFERENCES_ROUNDING * movement] = 0
+    return movement if most is None else library(movement).maximum(chunk.of(most), movement)
+
+
+def _random(values: Values, rng: np.random.Generator) -> Values:
+    """A number in [0, 1) for each value."""
+    if (xp := library(values)) is np:
+        return rng.random(len(values))
+    generator = xp.Generator(values.device).manual_seed(int(rng.integers(2**63)))
+    return xp.rand(len(values), dtype=values.dtype, device=values.device, generator=generator)
 
 
 def _hashed(values: Array, salt: np.uint64) -> Array:

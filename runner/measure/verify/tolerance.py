@@ -1,17 +1,16 @@
 """From the YAML's tolerances, and the size of an output's expected values, to the error that each is allowed."""
 
 import math
-import sys
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from runner.backends.protocol import Allowance, Array
-from runner.measure.verify.compare import Expected, on_all_cores, widened
+from runner.measure.verify.chunks import Values, computed, library, over_chunks, widened
+from runner.measure.verify.compare import Expected
 from runner.spec.dtypes import DTYPE_NAMES, DType
 from runner.spec.plan import Buffer, Plan, Tolerance
+from runner.usercode.arrays import host_array
 from runner.usercode.device_arrays import DeviceArray, Held, on_host
 
 _EXPONENTS, _BIAS, _FRACTION_BITS = 2048, 1023, 52
@@ -50,40 +49,26 @@ class Scale:
 _Summary = tuple[float, float, int, int, Array]
 
 
-def _summary(values: Array) -> _Summary:
+def _summary(values: Values) -> _Summary:
     """Of the finite values: the largest, the sum of their squares over its, their count, the zeros, and by exponent.
 
     The squares of large doubles would overflow, and those of small ones vanish.
     """
-    sizes = np.abs(widened(values))
-    if not math.isfinite(peak := sizes.max()):
-        sizes = sizes[np.isfinite(sizes)]
-        peak = sizes.max(initial=0)
-    zeros = len(sizes) - int(np.count_nonzero(sizes))
-    by_exponent = np.bincount(sizes.view(np.int64) >> _FRACTION_BITS, minlength=_EXPONENTS)
-    sizes /= peak or 1
-    return float(peak), float(np.einsum("i,i", sizes, sizes)), len(sizes), zeros, by_exponent
-
-
-def _summary_of_a_tensor(values: Any) -> _Summary:
-    sizes = values.abs().double()
+    sizes, xp = abs(widened(values)), library(values)
     if not math.isfinite(peak := float(sizes.max())):
-        sizes = sizes[sizes.isfinite()]
+        sizes = sizes[xp.isfinite(sizes)]
         peak = float(sizes.max()) if len(sizes) else 0.0
-    by_exponent = (sizes.view(sys.modules["torch"].int64) >> _FRACTION_BITS).bincount(minlength=_EXPONENTS)
-    zeros = len(sizes) - int(sizes.count_nonzero())
-    return peak, float((sizes / (peak or 1)).square().sum()), len(sizes), zeros, by_exponent.cpu().numpy()
-
-
-def _summaries(values: Held) -> Iterable[_Summary]:
-    if isinstance(values, DeviceArray):
-        return map(_summary_of_a_tensor, values.chunks())
-    return on_all_cores(len(values), lambda run: (_summary(values[chunk]) for chunk in run))
+    zeros = len(sizes) - int(xp.count_nonzero(sizes))
+    by_exponent = xp.bincount(sizes.view(xp.int64) >> _FRACTION_BITS, minlength=_EXPONENTS)
+    sizes /= peak or 1
+    sizes *= sizes
+    return peak, float(sizes.sum()), len(sizes), zeros, host_array(by_exponent)
 
 
 def scale_of(values: Held) -> Scale:
     nothing = 0.0, 0.0, 0, 0, np.zeros(_EXPONENTS, np.int64)
-    peaks, norms, counts, all_zeros, exponents = zip(nothing, *_summaries(values), strict=True)
+    summaries = over_chunks(values, lambda run: (_summary(chunk.of(values)) for chunk in run))
+    peaks, norms, counts, all_zeros, exponents = zip(nothing, *summaries, strict=True)
     count, zeros, by_exponent = sum(counts), sum(all_zeros), np.sum(exponents, axis=0)
     top = max(peaks)
     mean_square = sum(norm * (peak / top) ** 2 for peak, norm in zip(peaks, norms, strict=True) if peak) / max(count, 1)
@@ -131,15 +116,18 @@ def rule_of_result(plan: Plan, sources: list[Buffer], dtype: DType) -> Rule:
     return Rule(Tolerance.default_for(dtype), False) if loosest == Rule(Tolerance(), False) else loosest
 
 
-def dtype_of(array: Array) -> DType:
+def dtype_of(array: Held) -> DType:
     """A long double counts as a double."""
     return DTYPE_NAMES.get(array.dtype.name) or (DType.COMPLEX128 if array.dtype.kind == "c" else DType.FLOAT64)
 
 
-def comparable(expected: Array, dtype: DType, exact: bool) -> Array:
+def comparable(answer: Held, dtype: DType, exact: bool) -> Held:
     """In the output's own type where that changes no verdict, and otherwise in double precision."""
-    if expected.dtype == dtype.numpy:
-        return expected
+    if answer.dtype == dtype.numpy:
+        return answer
+    if isinstance(answer, DeviceArray) and DeviceArray.holds(dtype.numpy) and not exact:
+        return answer if answer.dtype == np.float64 else computed(answer, np.float64, lambda chunk: chunk.of(answer))
+    expected = on_host(answer)
     if dtype.is_float8:
         # CUDA's conversions saturate.
         expected = np.clip(expected.astype(np.float64), -float(dtype.floats.max), float(dtype.floats.max))
@@ -169,7 +157,7 @@ class ErrorBound:
         """`answer` is the reference's, and flat."""
         tolerance = rule.tolerance
         is_exact = tolerance.exact or (dtype.is_float8 and not rule.is_stated)
-        values = answer if answer.dtype == dtype.numpy else comparable(on_host(answer), dtype, is_exact)
+        values = comparable(answer, dtype, is_exact)
         if is_exact:
             return cls(dtype, rule, Expected(values), Expected(values))
         scale, rounding = scale_of(values), _rounding(dtype, values.dtype == dtype.numpy)

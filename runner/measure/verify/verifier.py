@@ -1,7 +1,7 @@
-"""Judges a pass's outputs. A device that can compares first; any mismatch is then judged on the host."""
+"""Verifies a pass's outputs. A device that can compares first, and any mismatch then goes to judge.py."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
@@ -27,7 +27,7 @@ from runner.measure.verify.tolerance import ErrorBound, dtype_of, rule_of_output
 from runner.spec.dtypes import DTYPE_NAMES
 from runner.spec.errors import Finding, Reason
 from runner.spec.plan import Buffer, Plan
-from runner.usercode.device_arrays import DeviceArray, Held, head_of, on_host
+from runner.usercode.device_arrays import DeviceArray, Held, copy_on_device, head_of, on_host
 
 
 class Outputs(Protocol):
@@ -87,17 +87,16 @@ class Verifier:
                 return Verdict() if self._passed else Verdict(deviation=combined(deviations))
             if self.plan.check:
                 return Verdict(() if self._passes(outputs.read_outputs()) else (FailedCheck(self.plan.check),))
-            return self._compare_on_host(outputs.read_outputs(), poison) if self.reference else Verdict()
+            return self._judge(outputs, poison) if self.reference else Verdict()
 
         return capped
 
     def accepts(self, outputs: Outputs) -> bool:
-        arrays = outputs.read_outputs()
-        if (passes := self._passes(arrays)) or self.plan.check or not self.reference:
-            return passes
+        if self.plan.check or not self.reference:
+            return self._passes(outputs.read_outputs())
         return all(
             matches(got := result.reshape(-1), bound.wide) or not judge(got, name, bound, self.reference).mismatch
-            for name, result, bound in self._with_bounds(arrays)
+            for name, result, bound in self._where_they_lie(outputs)
         )
 
     def plainly_accepts(self, outputs: Outputs) -> bool:
@@ -106,9 +105,9 @@ class Verifier:
 
     def is_rounding(self, outputs: Outputs, roundings: float = ALIKE) -> bool | None:
         """Whether a mismatch on inputs that the runner chose is no fault. None if there is nothing to measure by."""
-        arrays, expected = outputs.read_outputs(), self.reference.arrays if self.reference else {}
         if self.plan.check:
-            got = {name: result.shape for name, result in self.finishing.results(arrays).items()}
+            expected = self.reference.held if self.reference else {}
+            got = {name: result.shape for name, result in self.finishing.results(outputs.read_outputs()).items()}
             if got != {name: answer.shape for name, answer in expected.items()}:
                 return None
         assert self.reference
@@ -116,7 +115,7 @@ class Verifier:
             matches(result.reshape(-1), bound.strict)
             or is_rounding_on_other_values(result.reshape(-1), name, bound, self.reference, roundings)
             or not judge(result.reshape(-1), name, bound, self.reference).mismatch
-            for name, result, bound in self._with_bounds(arrays)
+            for name, result, bound in self._where_they_lie(outputs)
         )
 
     def weak_checks(self, outputs: Outputs) -> list[Finding]:
@@ -142,15 +141,7 @@ class Verifier:
         size = bound.dtype, bound.wide.held.size
         alike = [buffer.name for buffer in self.plan.inputs if (buffer.dtype, buffer.count) == size]
         label = "weakness", name, bound.dtype, bound.rule, self.inputs.key_of(alike)
-        return self.reference.kept(label, lambda: _weakness(bound, map(self.inputs.held, alike), self._matches))
-
-    def _matches(self, values: Held, expected: Expected) -> bool:
-        """What lies on the device is compared there."""
-        comparer, held = self._backend.comparer, expected.held
-        if not (comparer and isinstance(values, DeviceArray) and isinstance(held, DeviceArray)):
-            return matches(on_host(values).reshape(-1), expected)
-        dtype = DTYPE_NAMES[held.dtype.name]
-        return bool(comparer.compare([Comparison(values.region, dtype, held.region, dtype, expected.allowance)])())
+        return self.reference.kept(label, lambda: _weakness(bound, map(self.inputs.held, alike)))
 
     def _passes(self, outputs: Arrays) -> bool:
         if self.plan.check:
@@ -186,20 +177,37 @@ class Verifier:
                 self._bounds[name] = self.reference.bound(name, dtype_of(result), rule)
         return [(name, result, self._bounds[name]) for name, result in results.items()]
 
-    def _compare_on_host(self, outputs: Arrays, poison: Poison | None) -> Verdict:
+    def _where_they_lie(self, outputs: Outputs) -> Sequence[tuple[str, Held, ErrorBound]]:
+        """The same, but an output stays on the GPU if its reference lies there."""
+        lies_there = any(isinstance(bound.wide.held, DeviceArray) for bound in self._bounds.values())
+        if self.plan.finish or self.plan.check or not lies_there:
+            return self._with_bounds(outputs.read_outputs())
+        found: list[tuple[str, Held, ErrorBound]] = []
+        for buffer in self.plan.outputs:
+            bound, dtype = self._bounds[buffer.name], buffer.dtype.numpy
+            result = DeviceArray(outputs.result(buffer.name), dtype, buffer.shape, self._backend.memory)
+            if isinstance(bound.wide.held, DeviceArray) and DeviceArray.holds(dtype):
+                result.wait()
+                found.append((buffer.name, result, bound))
+            else:
+                read = self._backend.memory.read(result.region).view(dtype).reshape(buffer.shape)
+                found.append((buffer.name, read, bound))
+        return found
+
+    def _judge(self, outputs: Outputs, poison: Poison | None) -> Verdict:
         assert self.reference
         deviations, findings, doubts, judged = [], list[Finding](), list[Finding](), {}
-        for name, result, bound in self._with_bounds(outputs):
+        for name, result, bound in self._where_they_lie(outputs):
             deviation, mismatch = compare(got := result.reshape(-1), bound.strict)
             judgement = judge(got, name, bound, self.reference) if mismatch else Judgement(deviation)
             deviations.append(judgement.deviation)
             doubts += [Inconclusive(judgement.doubt, (name,))] if judgement.doubt else []
             if judgement.mismatch:
-                findings.append(self._finding(name, result, judgement, poison))
+                findings.append(self._finding(name, on_host(result), judgement, poison))
             elif mismatch:
                 judged[name] = result
         if judged and self.is_quick and not findings:
-            self._passed |= {name: self._backend.memory.mirror(result.copy()) for name, result in judged.items()}
+            self._passed |= {name: copy_on_device(result, self._backend.memory) for name, result in judged.items()}
             self._comparisons = {}
         return Verdict(tuple(findings), combined(deviations), tuple(doubts))
 
@@ -233,9 +241,7 @@ def is_all_nan(values: Held) -> bool:
     return bool(values.size and np.isnan(head_of(values)).all() and np.isnan(on_host(values)).all())
 
 
-def _weakness(
-    bound: ErrorBound, inputs: Iterable[Held], is_within: Callable[[Held, Expected], bool]
-) -> WeakCheck | None:
+def _weakness(bound: ErrorBound, inputs: Iterable[Held]) -> WeakCheck | None:
     """`inputs` are those that have the output's dtype and size."""
     expected = bound.wide.held
     if is_all_nan(expected):
@@ -246,7 +252,7 @@ def _weakness(
         return WeakCheck.ZEROS_PASS if bound.scale.peak else WeakCheck.ANYTHING_PASSES
     but_for_rounding = Expected(expected, _rounding_alone(bound, bound.scale.rms))
     for values in inputs:
-        if is_within(values, bound.strict) and not is_within(values, but_for_rounding):
+        if matches(flat := values.reshape(-1), bound.strict) and not matches(flat, but_for_rounding):
             return WeakCheck.INPUT_PASSES
     return None
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from runner.backends.protocol import Array
 from runner.measure.cases import Case, Cases
-from runner.measure.verify.compare import matches, widened
+from runner.measure.verify.chunks import widened
+from runner.measure.verify.compare import matches
 from runner.measure.verify.judge import ALIKE
 from runner.measure.verify.reference import NotWrittenYet
 from runner.measure.verify.tolerance import dtype_of, roundoff, rule_of_output, scale_of
