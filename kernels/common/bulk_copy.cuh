@@ -54,21 +54,19 @@ __device__ inline void load_bytes(void* to, const void* from, int bytes, Mbarrie
                ::"r"(shared_address(to)), "l"(from), "r"(bytes), "r"(shared_address(&arrival)) : "memory");
 }
 
-// The tensor is a stack of matrices. The box goes to `to` in each of the cluster's first BLOCKS blocks, or for 1 in
-// this block, and is counted there by `arrival`.
-template <int BLOCKS = 1>
-__device__ void load_box(void* to, const CUtensorMap& map, int row, int col, Mbarrier& arrival) {
-  if constexpr (BLOCKS == 1) {
-    asm volatile(
-        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, 0}], [%4];"
-        ::"r"(shared_address(to)), "l"(&map), "r"(col), "r"(row), "r"(shared_address(&arrival)) : "memory");
-  } else {
-    asm volatile(
-        "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster "
-        "[%0], [%1, {%2, %3, 0}], [%4], %5;"
-        ::"r"(shared_address(to)), "l"(&map), "r"(col), "r"(row), "r"(shared_address(&arrival)),
-          "h"(short((1 << BLOCKS) - 1)) : "memory");
-  }
+// The tensor is a stack of matrices. `arrival` counts the box's bytes.
+__device__ inline void load_box(void* to, const CUtensorMap& map, int row, int col, Mbarrier& arrival) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, 0}], [%4];"
+      ::"r"(shared_address(to)), "l"(&map), "r"(col), "r"(row), "r"(shared_address(&arrival)) : "memory");
+}
+
+// The same, into each of the cluster's blocks that has its bit in `blocks`.
+__device__ inline void load_box(void* to, const CUtensorMap& map, int row, int col, Mbarrier& arrival, short blocks) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster "
+      "[%0], [%1, {%2, %3, 0}], [%4], %5;"
+      ::"r"(shared_address(to)), "l"(&map), "r"(col), "r"(row), "r"(shared_address(&arrival)), "h"(blocks) : "memory");
 }
 
 // Each thread that wrote to a box calls this before the box is stored.

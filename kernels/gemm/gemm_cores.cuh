@@ -51,8 +51,8 @@ __device__ void write_patch(const T (&sums)[PATCH][PATCH], T* __restrict__ first
 template <class T, int TILE_M, int TILE_N, int TILE_K, bool PACKED, bool STANDS_BY,
           int THREADS = TILE_M * TILE_N / (PATCH * PATCH)>
 __global__ void __launch_bounds__(THREADS, 2048 / sizeof(T) / THREADS)
-    gemm(const T* __restrict__ a, const T* __restrict__ b, T* __restrict__ c, int m, int n, int k,
-         const int* is_done) {
+    gemm_cores(const T* __restrict__ a, const T* __restrict__ b, T* __restrict__ c, int m, int n, int k,
+               const int* is_done) {
   if (STANDS_BY && *is_done) return;
   constexpr int SIZE = Pack<T>::SIZE, WARPS_ACROSS = TILE_N / (LANES_ACROSS * PATCH);
   // The padding spreads the transposing stores over the banks.

@@ -132,13 +132,3 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     }
   }
 }
-
-template <class T>
-__global__ void add_spans(const double* __restrict__ partials, T* __restrict__ c, int count, int spans) {
-  const int i = blockIdx.x * blockDim.x + threadIdx.x;
-  if (i >= count) return;
-  double sum = 0;
-#pragma unroll 16
-  for (int span = 0; span < spans; ++span) sum += partials[size_t(span) * count + i];
-  c[i] = sum;
-}

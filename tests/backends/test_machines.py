@@ -61,7 +61,8 @@ def test_an_integrated_gpu_has_no_known_bandwidth_and_one_memory():
 
 
 @pytest.mark.parametrize(
-    ("device", "entry"), [(H100, "gemm_tensor<"), (H20, "gemm<"), (replace(H100, fp32_to_fp64_ratio=64), "gemm<")]
+    ("device", "entry"),
+    [(H100, "gemm_tensor<"), (H20, "gemm_cores<"), (replace(H100, fp32_to_fp64_ratio=64), "gemm_cores<")],
 )
 def test_gemm_takes_fp64_tensor_cores_only_where_they_are_fast(device, entry):
     assert plans("kernel=gemm", device=device)[0].launches[-1].entry.startswith(entry)

@@ -21,6 +21,8 @@ from tests.support import H100, PLAIN_INITS, pairwise, plans
 
 # tests/python/ has the first three, and test_fft.py those that take only powers of two.
 ELSEWHERE = {"softmax_torch", "softmax_triton", "gemm_triton", "fft_radix2", "fft_stockham", "fft", "rfft"}
+# test_gemm.py has these, which take only some sizes or only Hopper, and which gemm runs here where they apply.
+ELSEWHERE |= {"gemm_thin", "gemm_wgmma", "gemm_few_rows", "gemm_split", "gemm_fp64", "gemm_cores"}
 KERNELS = sorted(set(names_in(BUILT_IN_CONF, "kernel")) - ELSEWHERE)
 LIBRARIES = {"cublas": "cuBLAS", "cufft": "cuFFT"}
 EDGE_SIZES = [1, 2, 31, 33, 1023, 1025]

@@ -1,7 +1,10 @@
 """gemm's choice of unit and tile, and each of its paths but the split."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from benchmarks.gemm_errors import DRAWS, factors, product
 from tests.support import assert_ok, plans
 
 # Each size has rows of whole packs, and its twin does not.
@@ -54,11 +57,17 @@ def test_lopsided_tiles_and_the_shortest_pipeline(on_gpu, dtype):
         ("size=4096", ["split", "gemm_split", "gemm_tensor"]),
         ("size=4096 kernel=gemm_rounds_once", ["gemm_tensor"]),
         ("size=4096 params.stages=4", ["gemm_tensor"]),
-        ("size=4096 params.tensor_cores=false", ["gemm"]),
+        ("size=4096 params.tensor_cores=false", ["gemm_cores"]),
         ("size=4096x4096x256", ["gemm_tensor"]),
         ("size=8192x64x1024", ["gemm_tensor"]),
         ("size=3000 dtype=f64", ["gemm_tensor", "crumbs"]),
         ("size=4096 dtype=bf16", ["gemm_wgmma"]),
+        ("size=16x4096x4096 dtype=bf16", ["gemm_thin"]),
+        ("size=512x1024x8192 dtype=f16", ["gemm_thin"]),
+        ("size=64x64x65536 dtype=f16", ["gemm_thin", "add_spans"]),
+        ("size=512x4096x4096 dtype=bf16", ["gemm_wgmma"]),
+        ("size=1x4096x4096", ["gemm_few_rows"]),
+        ("size=17x4096x4096", ["gemm_tensor"]),
         ("size=4095 dtype=bf16", ["gemm_mma"]),
         ("size=4096 dtype=f16 params.tile_n=64", ["gemm_mma"]),
     ],
@@ -70,16 +79,52 @@ def test_the_way_follows_the_dtype_the_size_and_the_params(words, kernels):
 
 def test_whole_waves_and_the_crumbs_after_them(anywhere):
     size = "260x250x200" if anywhere.backend == "emulator" else "1550x1400x520"
-    row = anywhere.run(kernel="gemm", dtype="f64", size=size, **{"kernel.choose.tile.least": "tile != 'waves'"})
+    row = anywhere.run(kernel="gemm_fp64", dtype="f64", size=size, **{"kernel.choose.tile.least": "tile != 'waves'"})
     assert_ok(row)
     assert [step["name"] for step in row.steps] == ["gemm_tensor", "crumbs"]
 
 
-@pytest.mark.parametrize("width", ["wide", "square"])
+@pytest.mark.parametrize("width", [128, 192, 256])
 def test_wgmma_goes_round_its_ring_and_on_to_further_tiles(anywhere, width):
     sizes = ["520x264x456", "2100x8x8", "1x520x72", *(["4360x2824x200"] if anywhere.backend == "cuda" else [])]
-    only = {"kernel.choose.wgmma_tile.least": f"wgmma_tile != '{width}'"}
-    assert_ok(*anywhere.sweep(kernel="gemm", dtype=["f16", "bf16"], size=sizes, init="normal", sanitize=True, **only))
+    keys = {"dtype": ["f16", "bf16"] if width == 256 else "bf16", "params": {"tile_n": width}}
+    assert_ok(*anywhere.sweep(kernel="gemm_wgmma", size=sizes, init="normal", sanitize=True, **keys))
+
+
+THIN = {
+    "a cluster along k": ("5x72x712", {"splits": 3}),
+    "two tiles that share B": ("41x200x712", {"tile_m": 32, "tile_n": 192, "splits": 1, "stages": 3}),
+    "both, in the shortest ring": ("130x136x712", {"tile_m": 96, "tile_n": 128, "splits": 2, "stages": 2}),
+    "spans": ("16x64x712", {"splits": 2, "spans": 3}),
+    "the highest tile": ("250x72x392", {"tile_m": 256, "tile_n": 128, "splits": 1}),
+    "fewer slices than blocks": ("1x8x8", {"splits": 8, "spans": 4}),
+}
+
+
+@pytest.mark.parametrize("case", THIN)
+def test_thin_tiles_clusters_and_rings(anywhere, case):
+    size, params = THIN[case]
+    dtype = "f16" if case == "spans" else "bf16"
+    assert_ok(anywhere.run(kernel="gemm_thin", size=size, dtype=dtype, params=params, init="normal", sanitize=True))
+
+
+@given(st.integers(1, 2**17), st.integers(1, 2**14), st.integers(1, 2**14))
+@settings(max_examples=40)
+def test_every_thin_product_has_a_launch_that_an_h100_takes(m, n, k):
+    [plan] = plans("kernel=gemm_thin", "dtype=f16", f"size={m % 600 + 1 if n > 99 else m}x{8 * n}x{8 * k}")
+    assert plan.steps[0].shared <= 227 * 1024 - 1024
+
+
+def test_parts_of_k_are_added_in_one_order(anywhere):
+    a, b = (factor.astype("float16") for factor in factors(DRAWS["normal"], "16x64x712"))
+    keys = {"backend": anywhere.backend, "params": THIN["spans"][1], "dtype": "f16"}
+    assert len({product("gemm_thin", a, b, **keys).tobytes() for _ in range(3)}) == 1
+
+
+@pytest.mark.parametrize(("dtype", "threads", "parts"), [("f32", 0, 0), ("f64", 0, 0), ("f32", 128, 1), ("f64", 64, 3)])
+def test_few_rows_at_the_edges_of_its_strips_and_turns(anywhere, dtype, threads, parts):
+    keys = {"dtype": dtype, "params": {"threads": threads, "parts": parts}, "init": "normal", "sanitize": True}
+    assert_ok(*anywhere.sweep(kernel="gemm_few_rows", size=["1x4x4", "7x36x1100", "9x100x68", "16x64x2052"], **keys))
 
 
 def test_mma_takes_other_tiles(anywhere):

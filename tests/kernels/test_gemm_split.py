@@ -6,18 +6,16 @@ import pytest
 from benchmarks.gemm_errors import DRAWS, errors_of, factors, product
 from tests.support import assert_ok
 
-# It is otherwise kept for sizes that take the emulator long.
-FORCED = {"kernel.let.splits": True}
 SIZE = "70x131x530"
 
 
 def both(backend, a, b):
-    return product("gemm", a, b, backend=backend, **FORCED), product("gemm_rounds_once", a, b, backend=backend)
+    return product("gemm_split", a, b, backend=backend), product("gemm_rounds_once", a, b, backend=backend)
 
 
 def test_any_size_passes_the_sanitizers(anywhere):
     sizes = ["1x1x1", "33x31x129", "260x260x264", "35x67x1001", *(["1540x1500x4100"] * (anywhere.backend == "cuda"))]
-    assert_ok(*anywhere.sweep(kernel="gemm", size=sizes, sanitize=True, **FORCED))
+    assert_ok(*anywhere.sweep(kernel="gemm_split", size=sizes, sanitize=True))
 
 
 @pytest.mark.parametrize("draw", DRAWS)
@@ -66,11 +64,12 @@ def test_results_beyond_the_normal_range(anywhere, scale, sum_is):
 
 def test_integers_multiply_exactly(anywhere):
     a, b = factors(lambda rng, shape: rng.integers(-100, 100, shape), SIZE)
-    split = product("gemm", a, b, backend=anywhere.backend, **FORCED)
+    split = product("gemm_split", a, b, backend=anywhere.backend)
     assert np.array_equal(split, a.astype(int) @ b.astype(int))
 
 
 def test_without_fast_fp64_the_plain_cores_stand_by(anywhere):
     a, b = factors(DRAWS["30 decades within a line"], SIZE)
-    slow = {"kernel.choose.unit.among.fp64.when": False, "backend": anywhere.backend}
-    assert np.array_equal(product("gemm", a, b, **FORCED, **slow), product("gemm_rounds_once", a, b, **slow))
+    slow = {"kernel.steps.2.first_of.0.when": False}
+    split = product("gemm_split", a, b, backend=anywhere.backend, **slow)
+    assert np.array_equal(split, product("gemm_cores", a, b, backend=anywhere.backend))

@@ -56,7 +56,7 @@ def test_gemm_that_waits_for_too_few_copies_is_wrong(project):
 )
 def test_wgmma_holds_its_factors_until_it_is_waited_for(project, right, wrong, words):
     mutate(project, "gemm/hopper/gemm_wgmma.cuh", right, wrong)
-    row = project.run(kernel="gemm", dtype="f16", size="8x8x1024")
+    row = project.run(kernel="gemm_wgmma", dtype="f16", size="8x8x1024")
     assert row.status == ("wrong" if words else "ok") and (words or "") in (row.message or ""), row.message
 
 

@@ -32,6 +32,7 @@ __global__ void __launch_bounds__(RING_THREADS, 1)
                const __grid_constant__ CUtensorMap c, int m, int n, int k) {
   extern __shared__ __align__(1024) char ring[];
   Outbox* outboxes = reinterpret_cast<Outbox*>(ring + RING_BYTES) + warp_id() * OUTBOXES;
+  unsigned sent = 0;
 
   Pipeline<TILE_N, 1>::run(ring, a, b, m, n, k, [&](auto& pipeline, int row, int col) {
     float sums[TILE_N / 2];
@@ -51,7 +52,7 @@ __global__ void __launch_bounds__(RING_THREADS, 1)
 
 #pragma unroll
     for (int panel = 0; panel < TILE_N / PANEL; ++panel) {
-      Outbox& outbox = outboxes[panel % OUTBOXES];
+      Outbox& outbox = outboxes[sent++ % OUTBOXES];
       wait_for_stores<OUTBOXES - 1>();
       __syncwarp();
       outbox.fill<T>(sums + panel * PANEL / 2);

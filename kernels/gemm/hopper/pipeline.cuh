@@ -8,7 +8,7 @@
 #include "../../common/warp.cuh"
 #include "wgmma.cuh"
 
-constexpr int RING_TILE_M = 128, RING_TILE_K = 64, RING_STEPS = RING_TILE_K / WGMMA_K, PANEL = 64;
+constexpr int RING_TILE_M = 128, RING_TILE_K = 64, RING_STEPS = RING_TILE_K / WGMMA_K;
 constexpr int RING_BYTES = 192 * 1024, CLUSTER = 2, BAND = 8;
 constexpr int MULTIPLYING_WARPS = 8, RING_THREADS = (MULTIPLYING_WARPS + 1) * WARP;
 
@@ -69,7 +69,7 @@ struct Pipeline {
 #pragma unroll
       for (int share = 0; share < PANELS; share += CLUSTER) {
         const int panel = share + blockIdx.x % CLUSTER;
-        load_box<CLUSTER>(slices[stage].b[panel], b, start, col + panel * PANEL, filled);
+        if (panel < PANELS) load_box(slices[stage].b[panel], b, start, col + panel * PANEL, filled, (1 << CLUSTER) - 1);
       }
     }
   }
