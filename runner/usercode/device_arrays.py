@@ -9,7 +9,6 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -71,9 +70,9 @@ class DeviceArray:
     def reshape(self, shape: Shape | Literal[-1]) -> "DeviceArray":
         return replace(self, shape=(self.size,) if shape == -1 else shape)
 
-    @cached_property
+    @property
     def tensor(self) -> Any:
-        """Flat, and in the same memory."""
+        """Flat, and in the same memory. It must not be kept, or a search would find it."""
         torch = sys.modules["torch"]
         return torch.as_tensor(self._memory.lend(self.region), device="cuda").view(getattr(torch, self.dtype.name))
 
