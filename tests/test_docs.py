@@ -70,6 +70,11 @@ def test_the_sparse_product(anywhere):
     assert found == {("ok", "matrix=matrices/ring.mtx", 6, 12), ("ok", "matrix=matrices/small.mtx", 2, 4)}
 
 
+def test_the_kernel_that_chooses(project):
+    write_files(project, [text for text in blocks("kernel-yaml", "yaml") if "first_of" in text])
+    assert [row.status for row in project.sweep(kernel="either", size=["33x70", "300x300"])] == ["ok"] * 2
+
+
 def test_the_experiment_and_python_examples(project):
     write_files(project, blocks("running", "yaml"))
     assert len(points("experiment=sums")) == 18 * 3

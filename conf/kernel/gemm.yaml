@@ -1,5 +1,5 @@
 defaults: [family: gemm]
-about: Chooses the quickest of the kernels above for the dtype, the size and the GPU
+about: Chooses the quickest of the other kernels for the dtype, the size and the GPU
 # They tune gemm_mma, gemm_fp64 and gemm_cores, so changing one turns the others off.
 params: {tile_m: 128, tile_n: 128, tile_k: 32, stages: 3, tensor_cores: true, shrink: true}
 let:

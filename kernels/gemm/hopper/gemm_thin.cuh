@@ -108,12 +108,13 @@ struct alignas(16) TileOfSums {
   }
 };
 
+// nvcc 13.0 would break a plain assignment into one store for each word.
 template <class Out>
 __device__ void write_four(Out* to, float4 sums) {
   if constexpr (sizeof(Out) == sizeof(float)) {
-    *reinterpret_cast<float4*>(to) = sums;
+    __stwb(reinterpret_cast<float4*>(to), sums);
   } else {
-    *reinterpret_cast<uint2*>(to) = {narrowed_pair<Out>(sums.x, sums.y), narrowed_pair<Out>(sums.z, sums.w)};
+    __stwb(reinterpret_cast<uint2*>(to), {narrowed_pair<Out>(sums.x, sums.y), narrowed_pair<Out>(sums.z, sums.w)});
   }
 }
 
