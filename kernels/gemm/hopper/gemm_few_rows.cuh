@@ -1,7 +1,7 @@
 // The product of up to 16 rows of floats or doubles, whose time is that of reading B once.
 //
-// No value of B is used by two warps, so each goes straight from global memory to an FP64 tensor core. A block takes 128
-// bytes of each row of B. Its warps take turns along k, as the blocks of its cluster do, and add up their sums in order.
+// No value of B is used by two warps, so each goes straight from global memory to an FP64 tensor core. A block takes
+// 128 bytes of each row of B. Its warps take turns along k, as its cluster's blocks do, and add up their sums in order.
 #pragma once
 
 #include "../../common/cluster.cuh"
