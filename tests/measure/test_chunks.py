@@ -30,7 +30,8 @@ class HostMemory:
 
 @pytest.fixture
 def as_tensors(monkeypatch):
-    """Device arrays, whose tensors are on the CPU."""
+    """Device arrays, whose tensors are on the CPU. NumPy cannot read them, as it cannot read a GPU's."""
+    monkeypatch.setattr("torch.Tensor.__array__", lambda *_, **__: pytest.fail("a tensor was given to NumPy"))
     monkeypatch.setattr(DeviceArray, "tensor", property(lambda own: tensor_of(own.region.owner.view(own.dtype))))
     monkeypatch.setattr(DeviceArray, "wait", lambda _: None)
     monkeypatch.setattr(device_arrays, "_has_room", lambda _: True)
