@@ -165,9 +165,11 @@ class PythonSteps:
                     raise Invalid(f"{function} returned nothing; if it works in place, name that input in mutates=")
                 floats = {name: value for name, value in results.items() if query.backward and has_a_gradient(value)}
                 incoming = {GRADIENT + name: value.detach().clone() for name, value in floats.items()}
-                outputs = self._outline(call.backward(incoming) if query.backward else results)
+                results = call.backward(incoming) if query.backward else results
+                shapes = replace(dataset.shapes, outputs=self._outline(results), gradients=self._outline(incoming))
+                shapes = replace(shapes, mutated=mutated, become_gradients=call.became_gradients(results))
         self.compile_s = time.perf_counter() - started
-        return replace(dataset.shapes, outputs=outputs, gradients=self._outline(incoming), mutated=mutated)
+        return shapes
 
     def _uploaded(self, dataset: Dataset, seed: int, program: Program) -> dict[str, Any]:
         memory, regions, views = self._backend.memory, {}, {}

@@ -118,6 +118,8 @@ class InputShapes:
     outputs: Outline | None = field(default=None, repr=False)
     gradients: Outline = field(default_factory=dict, repr=False)
     mutated: tuple[str, ...] = field(default=(), repr=False)
+    # The arguments in those buffers that it overwrites with their own gradients.
+    become_gradients: tuple[str, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)

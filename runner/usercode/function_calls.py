@@ -38,6 +38,7 @@ class FunctionCall:
         for array in wanted:
             leaf = self._leaves[array.name]
             given[array.name] = _no_leaf().apply(leaf) if array.view.buffer in mutated else leaf
+        self._mutated = {array.name: array.view for array in wanted if array.view.buffer in mutated}
         self._call, self._outputs = tree.call(function, given, params), dict[str, Any]()
 
     def forward(self) -> dict[str, Any]:
@@ -64,6 +65,19 @@ class FunctionCall:
         given = [incoming[GRADIENT + name].to(output.dtype).reshape(output.shape) for name, output in outputs.items()]
         gradients = _torch().autograd.grad([*outputs.values()], [*leaves.values()], given, materialize_grads=True)
         return self._outputs | dict(zip(leaves, gradients, strict=True))
+
+    def became_gradients(self, results: Mapping[str, Any]) -> tuple[str, ...]:
+        """The mutated arguments whose gradients lie in their own memory."""
+        gradients = {name: results[GRADIENT + name] for name in self._mutated if self.goes_backward}
+        return tuple(name for name, own in gradients.items() if own.data_ptr() == self._leaves[name].data_ptr())
+
+    def overwritten(self, buffers: Mapping[str, Any], names: Collection[str], results: Mapping[str, Any]) -> Any:
+        """The buffers as they would be if those arguments had become their gradients."""
+        views = {name: self._mutated[name] for name in names}
+        copies = {view.buffer: buffers[view.buffer].clone() for view in views.values()}
+        for name, view in views.items():
+            view.of(copies[view.buffer]).copy_(results[GRADIENT + name])
+        return {**buffers, **copies}
 
     def _parameters(self, expected: list[str]) -> dict[str, Any]:
         named = self._function.named_parameters() if is_torch_module(self._function) else ()

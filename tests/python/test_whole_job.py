@@ -181,6 +181,39 @@ def test_what_mutates_names_is_restored_and_compared(bench):
     assert row.status == "ok" and "view" not in str(row.warnings), row.message
 
 
+def product_that_saves_memory(slope=1.0, hands_over=True):
+    class Function(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, a, b):
+            ctx.save_for_backward(a, b)
+            return a * b
+
+        @staticmethod
+        def backward(ctx, given):
+            a, b = (saved.data for saved in ctx.saved_tensors)
+            of_a, of_b = slope * given * b, given * a
+            a.copy_(of_a), b.copy_(of_b)
+            return (a, b) if hands_over else (of_a, of_b)
+
+    return Function.apply
+
+
+def test_a_mutated_input_may_become_its_own_gradient(bench):
+    def inputs():
+        return [torch.randn(8, 32)[:, :16], torch.randn(8, 16)]
+
+    candidates = {
+        "plain": lambda a, b: a * b,
+        "saves": product_that_saves_memory(),
+        "slope": product_that_saves_memory(slope=1.03),
+        "spoils": product_that_saves_memory(hands_over=False),
+    }
+    rows = bench(candidates, inputs, torch.mul, backward=True, mutates=[0, 1])
+    assert list(statuses(rows).values()) == ["ok", "ok", "wrong", "wrong"], rows["saves"].message
+    [unnamed] = bench(candidates["saves"], inputs, torch.mul, backward=True).values()
+    assert unnamed.status == "wrong" and "mutates=" in unnamed.message
+
+
 def test_candidates_sizes_and_dtypes_are_one_sweep(anywhere):
     def reference(x):
         with Path("references").open("a") as log:

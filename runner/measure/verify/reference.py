@@ -100,7 +100,9 @@ class Reference:
         self._own_call = self._calls[plan.reference]
         calls = tuple((function, inputs.key_of(call.asked)) for function, call in self._calls.items())
         where = self._own_call.is_for_the_gpu and plan.arrays
-        self.key: Hashable = inputs.code, calls, tuple(buffer.name for buffer in plan.outputs), plan.finish, where
+        overwritten = plan.input_shapes and plan.input_shapes.become_gradients
+        outputs = tuple(buffer.name for buffer in plan.outputs)
+        self.key: Hashable = inputs.code, calls, outputs, overwritten, plan.finish, where
 
     @property
     def held(self) -> Mapping[str, Held]:
@@ -286,7 +288,8 @@ class ReferenceCall:
             results = call.backward(held, shapes.outputs or ()) if shapes.gradients else results
             # A function that works in place may or may not return that input as well.
             has_outputs = shapes.outputs or not shapes.mutated
-            return (results if has_outputs else {}) | {name: held[name] for name in shapes.mutated}
+            left = call.overwritten(held, shapes.become_gradients, results)
+            return (results if has_outputs else {}) | {name: left[name] for name in shapes.mutated}
 
         return whole_call
 
