@@ -66,7 +66,7 @@ class CompileError(Invalid):
             hint = [_UNDEFINED_REMEDY] if re.search("undefined reference|Unresolved", output, re.IGNORECASE) else []
             super().__init__("\n".join(["does not link:", *lines[:_MESSAGE_LINES], *hint]))
             return
-        first = next((index for index, line in enumerate(lines) if re.search("error|undefined", line)), 0)
+        first = next((index for index, line in enumerate(lines) if re.search("error|fatal|undefined", line)), 0)
         shown = lines[first : first + _MESSAGE_LINES]
         if shown and (step := _NOT_ONE_FUNCTION.match(shown[0])):
             # The compiler's own lines are all about the probes.

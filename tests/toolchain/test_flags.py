@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from runner.spec.errors import Invalid, Skipped
+from runner.toolchain.compilers import CompileError
 from runner.toolchain.flags import flags_for
 from tests.support import INDEX, SIGNATURE
 
@@ -102,3 +103,8 @@ def test_the_driver_is_linked_by_its_versioned_name(on_gpu):
     steps = [{"call": "run", "args": ["x", "y", "n", "stream"]}]
     on_gpu.kernel(source, "def reference(x): return x", steps=steps, link=["cuda"])
     assert [row.status for row in on_gpu.sweep(**{"kernel.flags": [[], ["-lcuda"]]})] == ["ok", "ok"]
+
+
+def test_a_fatal_message_of_ptxas_keeps_its_cause():
+    printed = "ptxas fatal   : (C7602) Insufficient registers (80)\nptxas fatal   : Ptx assembly aborted due to errors"
+    assert "Insufficient registers" in str(CompileError(printed))
