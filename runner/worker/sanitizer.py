@@ -34,14 +34,22 @@ def sanitize(job: Job, device_index: int, one_at_a_time: bool = False) -> Outcom
             wrapper += ["--show-backtrace", "no", "--log-file", f"{folder}/{tool}"]
             return running.enter_context(WorkerHandle("cuda", device_index, wrapper))
 
-        tools = [tool for tool in _TOOLS if tool != "racecheck" or _suits_racecheck(job)]
-        workers = map(start, tools)
-        for tool, worker in zip(tools, workers if one_at_a_time else list(workers), strict=True):
+        def run(tool: str, worker: WorkerHandle, tries: int = 2) -> Outcome | None:
             outcome = worker.run(replace(job, mode=Mode.UNDER_TOOL))
             if outcome.status is Status.TIMEOUT:
                 return outcome
             worker.finish()
-            if finding := judge(tool, Path(folder, tool).read_text(errors="replace"), outcome):
+            log = Path(folder, tool).read_text(errors="replace")
+            # On a busy machine, a tool now and then ends without a word.
+            if tries > 1 and not _report(log):
+                worker.close()
+                return run(tool, start(tool), tries - 1)
+            return judge(tool, log, outcome)
+
+        tools = [tool for tool in _TOOLS if tool != "racecheck" or _suits_racecheck(job)]
+        workers = map(start, tools)
+        for tool, worker in zip(tools, workers if one_at_a_time else list(workers), strict=True):
+            if finding := run(tool, worker):
                 return finding
     return None
 
@@ -52,10 +60,13 @@ def _suits_racecheck(job: Job) -> bool:
     return not job.plan.allows_races and all(usage.barriers <= 1 for usage in usages)
 
 
-def judge(tool: str, log: str, outcome: Outcome) -> Outcome | None:
+def _report(log: str) -> str:
     lines = [line.removeprefix("=========").strip() for line in log.splitlines()]
-    report = "\n".join([line for line in lines if line and line != "COMPUTE-SANITIZER"][:_FINDING_LINES])
-    summary = _SUMMARY.search(log)
+    return "\n".join([line for line in lines if line and line != "COMPUTE-SANITIZER"][:_FINDING_LINES])
+
+
+def judge(tool: str, log: str, outcome: Outcome) -> Outcome | None:
+    report, summary = _report(log) or "it ended without a report", _SUMMARY.search(log)
     if summary is None or "not supported" in log or _TOO_MANY_BARRIERS in log:
         return Outcome.of(Invalid(f"compute-sanitizer's {tool} could not check this point: {report}"))
     if int(summary[1]):

@@ -29,6 +29,7 @@ done
 echo "$tool $LC_ALL" >> played/started
 if [ -e played/refused ] && echo "$metrics" | grep -q gpu__dram; then cp played/refused "$log"; exit 1; fi
 cp "played/$tool" "$log"
+if [ -e "played/$tool-next" ]; then mv "played/$tool-next" "played/$tool"; fi
 exec "$@"
 """
 
@@ -85,7 +86,14 @@ def test_more_barriers_than_a_tool_tracks_are_not_the_kernels_fault(play):
 
 def test_a_log_that_is_cut_short_is_no_pass(play):
     play(memcheck=(RECORDED / "memcheck.log").read_text().splitlines()[0])
-    assert sanitized().status is Status.ERROR
+    outcome = sanitized()
+    assert outcome.status is Status.ERROR and "without a report" in str(outcome.findings[0])
+
+
+def test_a_tool_that_ends_without_a_word_gets_a_second_try(project, play):
+    play(synccheck="========= COMPUTE-SANITIZER\n")
+    project.write("played/synccheck-next", (RECORDED / "synccheck.log").read_text())
+    assert sanitized() is None
 
 
 def test_the_profilers_counters_reach_the_row(play):
