@@ -147,11 +147,13 @@ def test_a_cache_keyed_on_the_values(on_gpu):
     on_gpu.python_kernel("""
         cache = {}
         def right(x, y):
-            torch.cuda._sleep(40_000_000)
+            # Not torch.cuda._sleep, which trusts one SM's clock, and may resume on another.
+            (ones := x.new_ones(8192, 8192)) @ ones
             return 2 * x
         def memoises(x, y):
             if (key := x.sum().item()) not in cache:
                 cache[key] = right(x, y)
             return cache[key].clone()
     """)
-    assert statuses(on_gpu.ways("right", "memoises")) == {"right": "ok", "memoises": "wrong"}
+    rows = on_gpu.ways("right", "memoises")
+    assert statuses(rows) == {"right": "ok", "memoises": "wrong"}, rows["right"].message

@@ -15,8 +15,9 @@ __device__ u64 now_ns() {
   return time;
 }
 
-__device__ void spin_for(long long cycles) {
-  for (const long long start = clock64(); clock64() - start < cycles;) {}
+// Unsigned, since on a shared GPU a thread may resume on another SM, whose clock is far behind.
+__device__ void spin_for(u64 cycles) {
+  for (const u64 start = clock64(); u64(clock64()) - start < cycles;) {}
 }
 
 // Work of a known length, for finding the timer's tick.
