@@ -33,7 +33,7 @@ void streamless(const float* x, float* y, int n, int way) {{ run(0, x, y, n, way
 SETTINGS = f"""
 __global__ void k(const float* x, float* y, int n) {{ {INDEX} if (i < n) y[i] = 2 * x[i]; free(malloc(8)); }}
 static int calls;
-int look(cudaStream_t stream) {{
+int look(cudaStream_t stream, int what) {{
     size_t heap, stack, persisting;
     cudaFuncCache cache;
     cudaStreamAttrValue attribute;
@@ -42,7 +42,7 @@ int look(cudaStream_t stream) {{
     cudaStreamGetAttribute(stream, cudaStreamAttributeAccessPolicyWindow, &attribute);
     size_t window = attribute.accessPolicyWindow.num_bytes;
     FILE* log = fopen("settings", "a");
-    fprintf(log, "%zu %zu %zu %d %zu %d\\n", heap, stack, persisting, cache, window, calls++);
+    fprintf(log, "%d: %zu %zu %zu %d %zu %d\\n", what, heap, stack, persisting, cache, window, calls++);
     return fclose(log);
 }}
 int change(cudaStream_t stream, float* x, int what) {{
@@ -70,12 +70,15 @@ def test_work_on_any_stream_is_timed_in_full_and_held_unless_it_synchronises(on_
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_no_point_inherits_a_setting_or_a_static_variable(on_gpu, stream):
-    setup = [{"call": "look"}, {"call": "change", "args": ["x", "what"]}]
+    setup = [{"call": "look", "args": ["what"]}, {"call": "change", "args": ["x", "what"]}]
     on_gpu.kernel("#include <stdio.h>\n" + SETTINGS, setup=setup, params={"what": 0}, defines=None)
     rows = on_gpu.sweep(stream=stream, params={"what": range(1, 7)})
     assert [(row.status, row.message) for row in rows] == [("ok", None)] * 6
-    seen = (on_gpu.root / "settings").read_text().splitlines()
-    assert len(seen) >= 6 and len(set(seen)) == 1
+    # A point that is loaded again still has its own heap, which the driver does not take back.
+    lines = (on_gpu.root / "settings").read_text().splitlines()
+    at_first = dict(line.split(": ") for line in reversed(lines))
+    assert len(at_first) == 6 and len(set(at_first.values())) == 1
+    assert all(line.endswith(" 0") for line in lines)
 
 
 def test_memory_that_calls_never_free_does_not_run_out(on_gpu):
