@@ -4,27 +4,31 @@ source: [gemm/hopper/gemm_thin.cuh, gemm/add_spans.cuh]
 dtypes: [float16, bfloat16]
 # The `splits` blocks of a cluster share a tile's k. So do `spans` clusters, whose sums a second launch adds.
 # A param of 0 is chosen below.
-params: {tile_m: 0, tile_n: 0, splits: 0, spans: 0, stages: 0}
+params: {tile_m: 0, tile_n: 0, cluster_m: 0, cluster_n: 0, splits: 0, spans: 0, stages: 0}
 
 # The slowest of the busiest SM, the memory and L2 decides. A tile is only as high as m needs.
 choose:
   tile:
     least: (sm_us**4 + memory_us**4 + l2_us**4)**0.25 + ends_us
     among:
-      64x64:     {high: 64,  wide: 64,  deep: 1}
-      64x128x3:  {high: 64,  wide: 128, deep: 3}
-      64x192:    {high: 64,  wide: 192, deep: 1}
-      96x64x6:   {high: 96,  wide: 64,  deep: 6}
-      96x128:    {high: 96,  wide: 128, deep: 1}
-      96x192:    {high: 96,  wide: 192, deep: 1}
-      128x64:    {high: 128, wide: 64,  deep: 1}
-      128x64x2:  {high: 128, wide: 64,  deep: 2}
-      128x64x8:  {high: 128, wide: 64,  deep: 8}
-      128x192x4: {high: 128, wide: 192, deep: 4}
-      128x256:   {high: 128, wide: 256, deep: 1}
-      256x64x3:  {high: 256, wide: 64,  deep: 3}
-      256x128:   {high: 256, wide: 128, deep: 1}
-      in_spans:  {high: 128, wide: 64,  deep: 1}
+      64x64:     {high: 64,  wide: 64,  deep: 1, abreast: 1}
+      64x128x3:  {high: 64,  wide: 128, deep: 3, abreast: 1}
+      64x192:    {high: 64,  wide: 192, deep: 1, abreast: 1}
+      96x64x6:   {high: 96,  wide: 64,  deep: 6, abreast: 1}
+      96x128:    {high: 96,  wide: 128, deep: 1, abreast: 1}
+      96x192:    {high: 96,  wide: 192, deep: 1, abreast: 1}
+      128x64:    {high: 128, wide: 64,  deep: 1, abreast: 1}
+      128x64x2:  {high: 128, wide: 64,  deep: 2, abreast: 1}
+      128x64x8:  {high: 128, wide: 64,  deep: 8, abreast: 1}
+      128x192x4: {high: 128, wide: 192, deep: 4, abreast: 1}
+      128x256:   {high: 128, wide: 256, deep: 1, abreast: 1}
+      192x192:   {high: 192, wide: 192, deep: 1, abreast: 1, when: m > 384}
+      256x64x3:  {high: 256, wide: 64,  deep: 3, abreast: 1}
+      256x128:   {high: 256, wide: 128, deep: 1, abreast: 1}
+      four_low:  {high: 64,  wide: 192, deep: 1, abreast: 4, when: m > 64}
+      four_slim: {high: 192, wide: 64,  deep: 1, abreast: 4, when: m > 64}
+      four_deep: {high: 256, wide: 128, deep: 2, abreast: 4, when: m > 64}
+      in_spans:  {high: 128, wide: 64,  deep: 1, abreast: 1}
 
 let:
   rows: ceil_div(m, ceil_div(m, high))
@@ -36,11 +40,14 @@ let:
   useful_spans: min(next_pow2(sm_count // tiles + 1) // 2, max(slices // 32, 32)) if tile == 'in_spans' else 1
   clusters: max(min(spans or useful_spans, slices // in_cluster), 1)
   parts: in_cluster * clusters
-  # Two tiles, one below the other, share their loads of B.
-  down: 2 if ceil_div(m, height) % 2 == 0 and in_cluster <= 3 and (n > m or height <= width) else 1
+  # Tiles side by side share their loads of A, and tiles one below the other those of B.
+  across: cluster_n or (abreast if height % (8 * abreast) == 0 and abreast * in_cluster * max(cluster_m, 1) <= 8 else 1)
+  has_pairs: ceil_div(m, height) % 2 == 0 and (n > m or height <= width)
+  down: cluster_m or (2 if has_pairs and in_cluster <= 3 and across * in_cluster <= 4 else 1)
+  together: across * down * in_cluster
 
   # A cluster must lie within one group of SMs, so larger ones leave some SMs out.
-  usable_sms: sm_count * (1 if down * in_cluster <= 2 else 0.775 if down * in_cluster == 6 else 0.89)
+  usable_sms: sm_count * (1 if together <= 2 else 0.775 if together == 6 else 0.89 if together == 3 else 0.91)
   per_sm: ceil(tiles * parts / usable_sms)
   slice_bytes: (height + width) * 128
   sums_bytes: height * (width + 4) * 4
@@ -50,7 +57,7 @@ let:
   # Fitted to times on an H100.
   sm_us: per_sm * ceil_div(slices, parts) * (1.09e-5 * height * width + 1.6e-4 * height + 6.3e-4 * width)
   memory_us: 6.33e-7 * (m + n) * k * (1 + 0.08 * max(1 - tiles * parts / sm_count, 0))
-  l2_us: 1.02e-5 * tiles * parts * ceil_div(slices, parts) * (height + width / down)
+  l2_us: 1.02e-5 * tiles * parts * ceil_div(slices, parts) * (height / across**0.1 + width / down)
   sums_us: per_sm * height * width * (1.1e-4 if in_cluster > 1 else 8.1e-5)
   ends_us: sums_us + 1.76 * ceil_div(per_sm, resident) + 3.5 * (clusters > 1)
 
@@ -59,21 +66,22 @@ require:
   k % 8 == 0 and n % 8 == 0: a tensor map's rows are multiples of 16 bytes
   max(n, k) < 2**31 and m <= 65535 * height and parts <= 65535: the dimensions must fit ints and the grid
   height == next_pow2(height) >= 8 or height == 96 or height == 192: wgmma.cuh has only these shapes
-  width % 64 == 0 and max(height, width) <= 256 and min(height, width) <= 128: the sums must fit their registers
-  in_cluster <= 8: a cluster has at most 8 blocks
+  width % 64 == 0 and max(height, width) <= 256 and height * width <= 36K: the sums must fit their registers
+  down == next_pow2(down) and height % (8 * across) == 0: a block's share of a slice is a multiple of 8 rows
+  together <= 8: a cluster has at most 8 blocks
   2 <= ring <= 24: one slice is read while another is multiplied
 buffers:
   partials: {role: scratch, shape: [clusters * m * n if clusters > 1 else 1], dtype: float32}
 steps:
   - when: clusters == 1
-    launch: gemm_thin<dtype, dtype, height, width, down, in_cluster>
+    launch: gemm_thin<dtype, dtype, height, width, across, down, in_cluster>
     <<: &shape
       block: 2 * width + 128
-      grid: ["ceil_div(n, width)", "ceil_div(m, height)", parts]
-      cluster: [1, down, in_cluster]
+      grid: ["across * ceil_div(n, across * width)", "down * ceil_div(m, down * height)", parts]
+      cluster: [across, down, in_cluster]
       shared: max(ring * slice_bytes, sums_bytes)
     args:
-      - &a {tensor_map: a, shape: [1, m, k], box: [1, height, 64], swizzle: 128}
+      - &a {tensor_map: a, shape: [1, m, k], box: [1, height // across, 64], swizzle: 128}
       - &b {tensor_map: b, shape: [1, k, n], box: [1, 64 // down, 64], swizzle: 128}
       - c
       - m
@@ -82,7 +90,7 @@ steps:
       - slices % parts
       - ring
   - when: clusters > 1
-    launch: gemm_thin<dtype, float32, height, width, down, in_cluster>
+    launch: gemm_thin<dtype, float32, height, width, across, down, in_cluster>
     <<: *shape
     args: [*a, *b, partials, m, n, slices // parts, slices % parts, ring]
   - when: clusters > 1

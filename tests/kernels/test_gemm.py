@@ -66,6 +66,7 @@ def test_lopsided_tiles_and_the_shortest_pipeline(on_gpu, dtype):
         ("size=512x1024x8192 dtype=f16", ["gemm_thin"]),
         ("size=64x64x65536 dtype=f16", ["gemm_thin", "add_spans"]),
         ("size=512x4096x4096 dtype=bf16", ["gemm_wgmma"]),
+        ("size=1536x3072x8192 dtype=bf16", ["gemm_thin"]),
         ("size=1x4096x4096", ["gemm_few_rows"]),
         ("size=17x4096x4096", ["gemm_tensor"]),
         ("size=4095 dtype=bf16", ["gemm_mma"]),
@@ -95,6 +96,14 @@ THIN = {
     "a cluster along k": ("5x72x712", {"splits": 3}),
     "two tiles that share B": ("41x200x712", {"tile_m": 32, "tile_n": 192, "splits": 1, "stages": 3}),
     "both, in the shortest ring": ("130x136x712", {"tile_m": 96, "tile_n": 128, "splits": 2, "stages": 2}),
+    "tiles that share A and B, some beyond the edges": (
+        "70x328x456",
+        {"tile_m": 32, "tile_n": 64, "cluster_m": 2, "cluster_n": 4, "splits": 1, "stages": 3},
+    ),
+    "tiles that share A and k": (
+        "200x392x712",
+        {"tile_m": 192, "tile_n": 192, "cluster_m": 1, "cluster_n": 2, "splits": 2},
+    ),
     "spans": ("16x64x712", {"splits": 2, "spans": 3}),
     "the highest tile": ("250x72x392", {"tile_m": 256, "tile_n": 128, "splits": 1}),
     "fewer slices than blocks": ("1x8x8", {"splits": 8, "spans": 4}),
