@@ -1,0 +1,52 @@
+"""Where a rival wins: each tuned kernel against its rivals, over a broad sweep of sizes.
+
+python -m benchmarks.rivals
+"""
+
+import statistics
+from collections.abc import Iterator
+
+import pandas as pd
+
+from benchmarks.harness import OWN_KERNELS, Run, run
+
+RIVALS = {
+    "sort_8": ["sort_8_cub"],
+    "sort_8_pairs": ["sort_8_pairs_cub"],
+    "histogram": ["histogram_cub"],
+    "sum": ["sum_cub"],
+    "copy": ["copy_driver"],
+    "transpose": ["transpose_big_block"],
+    "softmax": ["softmax_torch", "softmax_triton"],
+    "fft": ["fft_cufft"],
+    "rfft": ["rfft_cufft"],
+    "gemm": ["gemm_cublas"],
+}
+# Hosts differ by as much, so a smaller lead is a tie.
+_LOST_UNDER = 0.98
+
+
+def _ratios(rows: pd.DataFrame) -> Iterator[tuple[str, str, "pd.Series[float]"]]:
+    """For each kernel, dtype and rival: the ratios by shape, the worst first."""
+    times = rows.pivot_table(index=["dtype", "shape"], columns="kernel", values="time_ms")
+    for kernel, rivals in RIVALS.items():
+        for rival in rivals if kernel in times else ():
+            for dtype, own in (times[rival] / times[kernel]).dropna().groupby("dtype"):
+                yield f"`{kernel}` {dtype}", f"`{rival}`", own.droplevel("dtype").sort_values()
+
+
+def table(rows: pd.DataFrame) -> list[str]:
+    lines = ["| Kernel | Against | Sizes | Geometric mean | Worst | The rival wins at |", "|---|---|--:|--:|--:|---|"]
+    for kernel, rival, ratios in _ratios(rows):
+        lost = ", ".join(f"{shape} ({ratio:.2f}x)" for shape, ratio in ratios[ratios.round(2) < _LOST_UNDER].items())
+        figures = f"{len(ratios)} | {statistics.geometric_mean(ratios):.2f}x | {ratios.min():.2f}x"
+        lines.append(f"| {kernel} | {rival} | {figures} | {lost or 'none'} |")
+    return lines
+
+
+def measure() -> Run:
+    return run(OWN_KERNELS, "experiment=rivals", "backend=cuda")
+
+
+if __name__ == "__main__":
+    print(*table(measure().rows), sep="\n")
