@@ -15,7 +15,7 @@ from runner.spec.language.values import ParamValue, is_path
 from runner.spec.plan import Function, InputShapes
 from runner.spec.schema import BufferSpec, is_npy, parse_kernel_spec
 from runner.spec.settings import GENERATORS
-from runner.spec.steps import check_steps
+from runner.spec.step_specs import check_steps
 
 
 class Files(Protocol):

@@ -34,7 +34,7 @@ from runner.spec.language.values import ParamValue, parse_param
 from runner.spec.peaks import FLOAT8, TF32
 from runner.spec.plan import Role
 from runner.spec.settings import GENERATORS
-from runner.spec.steps import AnyStep
+from runner.spec.step_specs import AnyStep
 from runner.spec.units import Shape, parse_launch_shape, parse_shape
 
 

@@ -16,7 +16,8 @@ from runner.spec.planning.buffers import plan_buffer
 from runner.spec.planning.scopes import scope_of
 from runner.spec.points import with_defaults
 from runner.spec.settings import Settings
-from runner.spec.steps import Context, Python, StepSpec, UseSpec, plan_steps
+from runner.spec.step_specs import Context, StepSpec, UseSpec, plan_steps
+from runner.spec.steps import Python
 from runner.spec.units import format_shape
 
 

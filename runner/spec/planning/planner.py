@@ -17,7 +17,7 @@ from runner.spec.planning.parts import Parts, check_admitted, check_required
 from runner.spec.planning.scopes import scope_of, size_names
 from runner.spec.points import fallback_size, fitted
 from runner.spec.settings import Settings
-from runner.spec.steps import plan_steps
+from runner.spec.step_specs import plan_steps
 from runner.spec.units import Shape, format_shape
 
 

@@ -13,7 +13,7 @@ from runner.spec.language.scope import Scope, launch_names
 from runner.spec.language.values import ParamValue, PathText, is_path
 from runner.spec.schema import ChoiceSpec
 from runner.spec.settings import Settings
-from runner.spec.steps import first_grid
+from runner.spec.step_specs import first_grid
 from runner.spec.units import Shape
 
 
