@@ -74,11 +74,11 @@ def test_no_point_inherits_a_setting_or_a_static_variable(on_gpu, stream):
     on_gpu.kernel("#include <stdio.h>\n" + SETTINGS, setup=setup, params={"what": 0}, defines=None)
     rows = on_gpu.sweep(stream=stream, params={"what": range(1, 7)})
     assert [(row.status, row.message) for row in rows] == [("ok", None)] * 6
-    # A point that is loaded again still has its own heap, which the driver does not take back.
-    lines = (on_gpu.root / "settings").read_text().splitlines()
-    at_first = dict(line.split(": ") for line in reversed(lines))
-    assert len(at_first) == 6 and len(set(at_first.values())) == 1
-    assert all(line.endswith(" 0") for line in lines)
+    first, *later = [line.split() for line in (on_gpu.root / "settings").read_text().splitlines()]
+    # The first point, if it is loaded again, still has its own heap, which the driver does not take back.
+    later = [line for line in later if line != ["1:", str(64 << 20), *first[2:]]]
+    assert len({line[0] for line in [first, *later]}) == 6 and first[-1] == "0"
+    assert all(line[1:] == first[1:] for line in later)
 
 
 def test_memory_that_calls_never_free_does_not_run_out(on_gpu):
