@@ -15,7 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 from runner.config.folders import BY_PATH, Folders, is_yaml, root_of
 from runner.config.hydra_private import Loader
 from runner.config.kernel_files import KernelFiles
-from runner.config.source import KERNEL_AS_WRITTEN
+from runner.config.source import KERNEL_ALONE, KERNEL_AS_WRITTEN, PRIMARY
 from runner.config.syntax.complaints import in_plain_words
 from runner.config.syntax.interpolation import HydraValues, resolving
 from runner.config.syntax.yaml_files import read_yaml
@@ -87,7 +87,7 @@ class Composer:
         if not name:
             return Composed({key: declared.default for key, declared in KEYS.items()}, "", None)
         with self.explained(self.folders.locate(f"experiment/{name}")[1]):
-            composed = self.loader.compose_job([choice("experiment", name)])
+            composed = self.loader.compose_job(PRIMARY, [choice("experiment", name)])
         tree: Any = OmegaConf.to_container(composed.config)
         # An experiment is a sweep in either mode.
         if isinstance(tree.get("hydra"), dict) and list(tree["hydra"]) == ["mode"]:
@@ -117,7 +117,7 @@ class Composer:
         """And the folders in which its paths are looked for."""
         with self.explained(culprit):
             forced = (word if word.startswith("~") else f"++{word}" for word in overrides)
-            composed = self.loader.compose_job([choice("kernel", name), *forced])
+            composed = self.loader.compose_job(KERNEL_ALONE, [choice("kernel", name), *forced])
             # On its own, since the run's keys differ from point to point: expressions see those.
             fields = OmegaConf.to_container(OmegaConf.create({"kernel": composed.config.get("kernel")}), resolve=True)
         assert isinstance(fields, dict)

@@ -46,14 +46,14 @@ class Loader:
         search_path.append("schema", "structured://")
         self._loader = ConfigLoaderImpl(search_path)
 
-    def compose_job(self, overrides: Sequence[str]) -> Composition:
+    def compose_job(self, primary: str, overrides: Sequence[str]) -> Composition:
         """Without Hydra's own node, which takes most of the time."""
         repository = CachingConfigRepository(self._loader.repository)
         parsed = OverridesParser.create().parse_overrides(list(overrides))
-        defaults = create_defaults_list(repository, PRIMARY, parsed, prepend_hydra=False, skip_missing=False)
+        defaults = create_defaults_list(repository, primary, parsed, prepend_hydra=False, skip_missing=False)
         config = self._loader._compose_config_from_defaults_list(defaults.defaults, repository)
         self._loader._apply_overrides_to_config(defaults.config_overrides, config)
-        parts = [str(entry.config_path) for entry in defaults.defaults if entry.config_path != PRIMARY]
+        parts = [str(entry.config_path) for entry in defaults.defaults if entry.config_path != primary]
         return Composition(config, defaults.overrides.known_choices["kernel"], parts)
 
     def compose_hydra(self, overrides: Sequence[str]) -> DictConfig:

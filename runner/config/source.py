@@ -17,6 +17,8 @@ from runner.spec.settings import FIELD_PREFIX, KEYS, nested
 
 SCHEME = "runner"
 PRIMARY = "config"
+# A kernel's fields do not depend on the run's keys, which Hydra is slow to copy.
+KERNEL_ALONE = "kernel_alone"
 # An experiment's kernel may be a path, which Hydra cannot choose as it does a name.
 KERNEL_AS_WRITTEN = "_kernel_"
 _PACKAGE_OF_GROUP = {"kernel": "kernel", "family": "kernel", "experiment": "_global_"}
@@ -37,7 +39,7 @@ class RunnerSource(ConfigSource):
         return self._is_primary(config_path) or folders.find_file(Path(self.path), config_path) is not None
 
     def _is_primary(self, config_path: str) -> bool:
-        return config_path.removesuffix(".yaml") == PRIMARY and Path(self.path) == folders.BUILT_IN_CONF
+        return config_path.removesuffix(".yaml") in (PRIMARY, KERNEL_ALONE) and Path(self.path) == folders.BUILT_IN_CONF
 
     def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
         groups = [group for group in _PACKAGE_OF_GROUP if not config_path and self.is_group(group)]
@@ -46,7 +48,8 @@ class RunnerSource(ConfigSource):
 
     def load_config(self, config_path: str) -> ConfigResult:
         if self._is_primary(config_path):
-            return ConfigResult(self.provider, self.full_path(), OmegaConf.create(primary_config()), {"package": None})
+            primary = {"defaults": [{"kernel": None}]} if config_path.startswith(KERNEL_ALONE) else primary_config()
+            return ConfigResult(self.provider, self.full_path(), OmegaConf.create(primary), {"package": None})
         path = folders.find_file(Path(self.path), config_path)
         assert path
         group, fields = config_path.partition("/")[0], read_yaml(path)
