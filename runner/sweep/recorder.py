@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 # Each write replaces a whole file, so rows wait for company. A failure waits less.
 _STORE_EVERY_S = 1.0
 _STORE_FAILURES_EVERY_S = 0.2
+# By then the worker has its first point.
+_IDLE_AFTER_S = 0.04
 
 
 def check_writable(folder: Path) -> None:
@@ -48,6 +50,9 @@ class Recorder:
 
     def record(self, events: EventQueue) -> Iterator[Event]:
         try:
+            if item := events.take(_IDLE_AFTER_S):
+                yield from self._accept(item)
+            _ = self._writer
             while not events.finished:
                 try:
                     item = events.take(max(self._due - time.monotonic(), 0) if self._pending else None)

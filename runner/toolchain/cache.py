@@ -140,18 +140,19 @@ def files_read(entry: Path) -> dict[Path, str]:
 def dependencies(rule: Path, *leave_out: Path) -> list[Path]:
     """The user's own files in a make rule that a compiler wrote."""
     listed = rule.read_text(errors="surrogateescape").replace("\\\n", " ").partition(":")[2]
-    words = (re.sub(r"\\([ #])", r"\1", word) for word in re.findall(r"(?:\\.|\S)+", listed))
+    words = re.findall(r"(?:[^\\\s]+|\\.?)+", listed)
+    names = {word.replace("\\ ", " ").replace("\\#", "#").replace("$$", "$") for word in words}
     # Links are not followed: one may come to point elsewhere.
-    return own_files({rule.parent / word.replace("$$", "$") for word in words}, leave_out)
+    return own_files(names, leave_out, rule.parent)
 
 
-def own_files(paths: Iterable[Path], leave_out: Iterable[Path]) -> list[Path]:
+def own_files(paths: Iterable[Path | str], leave_out: Iterable[Path], base: Path = Path()) -> list[Path]:
     """Those that exist, but for the system's, the cache's and those under `leave_out`."""
     skipped = [folder.resolve() for folder in (cache_folder(), *leave_out, *_SYSTEM_FOLDERS)]
     prefixes = tuple(f"{folder}{os.sep}" for folder in skipped)
-    # Hundreds of headers lie in a few folders.
-    real_folder = cache(os.path.realpath)
-    found = (path for path in paths if not f"{real_folder(path.parent)}{os.sep}".startswith(prefixes))
+    # Hundreds of headers lie in a few folders. A Path for each would hold up the other compiles' threads.
+    is_skipped = cache(lambda folder: f"{os.path.realpath(base / folder)}{os.sep}".startswith(prefixes))
+    found = (base / path for path in paths if not is_skipped(os.path.dirname(path)))  # noqa: PTH120
     return [path for path in found if not os.path.realpath(path).startswith(prefixes) and path.is_file()]
 
 

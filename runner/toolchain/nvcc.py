@@ -159,7 +159,7 @@ class _Job:
             link = [host, "-shared", "-Xlinker=--no-undefined", *(relocatable or ["--no-device-link"]), "-o", _LIBRARY]
             libraries = linker.arguments(self.toolkit, self._link, [folder / name for name in objects])
             traced = self._run(folder, [*map(str, objects), *self._for_linking, *link, *libraries, _TRACE])
-            read += own_files(map(Path, _TRACED_FILE.findall(traced)), self.toolkit.library_folders)
+            read += own_files(_TRACED_FILE.findall(traced), self.toolkit.library_folders)
             write_manifest(folder / _LIBRARY, build.calls, build.symbols, self._texts, output)
             return read
 

@@ -7,7 +7,7 @@ import re
 import shutil
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -26,7 +26,7 @@ NVCC_REMEDY = (
 # The emulator's stand-in for the CUDA runtime is compiled against the toolkit's headers.
 _OLDEST_FOR_THE_EMULATOR = 12
 _IN_THE_WHEEL = 13
-_ANSWERS = "answers.json"
+_ANSWER = "answer.json"
 # pip installs the toolkit's parts one by one. Each of these is from another part, and changes with its release.
 _MARKS = ("cuda_runtime_api.h", "crt/host_config.h", "cccl/cuda/std/__cccl/version.h")
 # Beside torch, pip's runtime is of torch's release and not of nvcc's. CCCL refuses that pair, though it works.
@@ -45,7 +45,6 @@ class Toolkit:
     archs: frozenset[str]
     fingerprint: str
     flags: tuple[str, ...]
-    is_too_old_for_the_host: bool
 
     def objection_to(self, target: Target) -> str | None:
         if arch_of(target.cc) not in self.archs:
@@ -94,26 +93,26 @@ def _host() -> list[str]:
     return [identified(Path(path).absolute()).version if path else "", *platform.libc_ver()]
 
 
-def _answers(nvcc: Compiler) -> list[Any]:
-    """Its steps, which name its folders; its targets; and whether it is too old for this host.
-
-    Kept, since asking would slow each start.
-    """
+def _answer(nvcc: Compiler, question: Callable[[Compiler, Path], Any]) -> Any:
+    """Kept, since asking would slow each start."""
 
     def ask_into(folder: Path) -> list[Path]:
-        try:
-            answers = [nvcc.run(asked, folder) for asked in (["--dryrun", "-E", "any.cu"], ["--list-gpu-code"])]
-        except CompileError as error:
-            raise ConfigError(f"{nvcc.path} does not run: {error.output.strip()}") from None
-        (folder / _ANSWERS).write_text(json.dumps([*answers, _is_too_old(nvcc, folder)]))
+        (folder / _ANSWER).write_text(json.dumps(question(nvcc, folder)))
         return []
 
-    folder, _ = cached([str(nvcc.path), str(nvcc.path.resolve()), nvcc.version, *_host(), _ANSWERS], ask_into)
-    return list(json.loads((folder / _ANSWERS).read_text()))
+    folder, _ = cached([str(nvcc.path), str(nvcc.path.resolve()), nvcc.version, *_host(), question.__name__], ask_into)
+    return json.loads((folder / _ANSWER).read_text())
 
 
-def _is_too_old(nvcc: Compiler, folder: Path) -> bool:
-    """A toolkit that is older than the system's glibc or gcc fails on its own headers."""
+def _steps_and_archs(nvcc: Compiler, folder: Path) -> list[str]:
+    """Its steps name its folders."""
+    try:
+        return [nvcc.run(asked, folder) for asked in (["--dryrun", "-E", "any.cu"], ["--list-gpu-code"])]
+    except CompileError as error:
+        raise ConfigError(f"{nvcc.path} does not run: {error.output.strip()}") from None
+
+
+def _fails_on_its_own_headers(nvcc: Compiler, folder: Path) -> bool:
     try:
         nvcc.run(["-ptx", "-x", "cu", os.devnull, "-o", "empty.ptx"], folder)
     except CompileError as error:
@@ -122,9 +121,15 @@ def _is_too_old(nvcc: Compiler, folder: Path) -> bool:
 
 
 @cache
+def _is_too_old_for_the_host(nvcc: Compiler) -> bool:
+    """For its glibc or its gcc."""
+    return bool(_answer(nvcc, _fails_on_its_own_headers))
+
+
+@cache
 def _described(path: Path) -> Toolkit:
     """Asked of nvcc, since the one on PATH may be a wrapper."""
-    steps, archs, is_too_old = _answers(nvcc := identified(path))
+    steps, archs = _answer(nvcc := identified(path), _steps_and_archs)
     settings = dict(re.findall(r"^#\$ (\w+)=(.*)", steps, re.MULTILINE))
     top = Path(settings.get("TOP", path.resolve().parent.parent))
     headers = [*re.findall(r'"-I([^"]+)"', settings.get("INCLUDES", "")), top / "include"]
@@ -139,7 +144,6 @@ def _described(path: Path) -> Toolkit:
         frozenset(archs.split()),
         digest([nvcc.version, *_host(), *(file_digest(Path(headers[0], name)) for name in _MARKS)]),
         _FOR_MIXED_RELEASES if path.parents[1] == wheel_root() else (),
-        is_too_old,
     )
 
 
@@ -147,7 +151,13 @@ def choose_toolkit(target: Target, libraries: Sequence[str] = ()) -> Toolkit:
     """The first that suits the GPU and its driver, or a later one that does and has more of the libraries."""
     require_host_compiler()
     suited, objections = list[Toolkit](), list[str]()
-    for path in _places("nvcc"):
+    places = list(_places("nvcc"))
+
+    def is_fit(toolkit: Toolkit) -> bool:
+        """To find out takes a compile, which is wasted if there is nothing else to choose."""
+        return len({*map(Path.resolve, places)}) == 1 or not _is_too_old_for_the_host(toolkit.nvcc)
+
+    for path in places:
         try:
             with _asking:
                 toolkit = _described(path)
@@ -158,13 +168,13 @@ def choose_toolkit(target: Target, libraries: Sequence[str] = ()) -> Toolkit:
             continue
         if objection := toolkit.objection_to(target):
             objections.append(f"{toolkit.nvcc.version}, at {path}, {objection}")
-        elif all(map(toolkit.library_file, libraries)) and not toolkit.is_too_old_for_the_host:
+        elif all(map(toolkit.library_file, libraries)) and is_fit(toolkit):
             return toolkit
         else:
             suited.append(toolkit)
     if suited:
         # One that is too old for the host is the last resort: a kernel's flags may name another host compiler.
-        fit = [toolkit for toolkit in suited if not toolkit.is_too_old_for_the_host] or suited
+        fit = list(filter(is_fit, suited)) or suited
         return max(fit, key=lambda toolkit: sum(bool(toolkit.library_file(name)) for name in libraries))
     if not objections:
         raise ConfigError(f"there is no nvcc: {NVCC_REMEDY}")
