@@ -4,7 +4,7 @@ import inspect
 import io
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
@@ -42,7 +42,7 @@ class Imports:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        shared_path, shared = sys.path[:], set(sys.modules)
+        shared_path, shared = sys.path[:], list(sys.modules)
         sys.modules.update(self._modules)
         sys.path[:] = self._path
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
@@ -50,7 +50,7 @@ class Imports:
             yield
         finally:
             sys.meta_path.remove(self)
-            own = [name for name in sys.modules.keys() - shared if _is_users(_spec_of(name))]
+            own = [name for name in _imported_since(shared) if _is_users(_spec_of(name))]
             self._modules = {name: sys.modules.pop(name) for name in own}
             self._path = sys.path[:]
             sys.path[:] = shared_path + [path for path in self._path if path not in shared_path and is_installed(path)]
@@ -71,6 +71,12 @@ class Imports:
             return False
         home = Path(spec.origin).parents[spec.submodule_search_locations is not None]
         return str(home) in self._shared_path
+
+
+def _imported_since(earlier: list[str]) -> Iterable[str]:
+    """Every pass asks, and torch has thousands of modules: to compare lists is far quicker than to subtract sets."""
+    now = list(sys.modules)
+    return now[len(earlier) :] if now[: len(earlier)] == earlier else set(now).difference(earlier)
 
 
 def _spec_of(name: str) -> ModuleSpec | None:
