@@ -73,7 +73,7 @@ steps:
     shared: slices * depth * (height + width) * itemsize
     args: [a, b, partials, m, n, k, span, null]
   - when: spans > 1
-    launch: add_spans<float64, dtype>
+    launch: add_spans<float64, dtype, spans, 1>
     block: 128
     grid: ceil_div(m * n, 128)
-    args: [partials, c, m * n, spans]
+    args: [partials, c, m * n]

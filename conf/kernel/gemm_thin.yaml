@@ -7,6 +7,7 @@ dtypes: [float16, bfloat16]
 params: {tile_m: 0, tile_n: 0, cluster_m: 0, cluster_n: 0, splits: 0, spans: 0, stages: 0}
 
 # The slowest of the busiest SM, the memory and L2 decides. A tile is only as high as m needs.
+# Where `deep` is 0, k is cut into spans instead, one for each SM that the tiles would leave idle.
 choose:
   tile:
     least: (sm_us**4 + memory_us**4 + l2_us**4)**0.25 + ends_us
@@ -28,7 +29,8 @@ choose:
       four_low:  {high: 64,  wide: 192, deep: 1, abreast: 4, when: m > 64}
       four_slim: {high: 192, wide: 64,  deep: 1, abreast: 4, when: m > 64}
       four_deep: {high: 256, wide: 128, deep: 2, abreast: 4, when: m > 64}
-      in_spans:  {high: 128, wide: 64,  deep: 1, abreast: 1}
+      slim_spans: {high: 128, wide: 64,  deep: 0, abreast: 1}
+      wide_spans: {high: 128, wide: 128, deep: 0, abreast: 1, when: 3 * tiles <= sm_count}
 
 let:
   rows: ceil_div(m, ceil_div(m, high))
@@ -36,13 +38,14 @@ let:
   width: tile_n or wide
   tiles: ceil_div(m, height) * ceil_div(n, width)
   slices: ceil_div(k, 64)
-  in_cluster: min(splits or deep, slices)
-  useful_spans: min(next_pow2(sm_count // tiles + 1) // 2, max(slices // 32, 32)) if tile == 'in_spans' else 1
+  in_cluster: min(splits or deep or 1, slices)
+  useful_spans: 1 if deep else min(sm_count // tiles, max(slices // 32, 32))
   clusters: max(min(spans or useful_spans, slices // in_cluster), 1)
   parts: in_cluster * clusters
+  per_thread: 4 if m * n >= 128K else 1   # of the second launch
   # Tiles side by side share their loads of A, and tiles one below the other those of B.
   across: cluster_n or (abreast if height % (8 * abreast) == 0 and abreast * in_cluster * max(cluster_m, 1) <= 8 else 1)
-  has_pairs: ceil_div(m, height) % 2 == 0 and (n > m or height <= width)
+  has_pairs: clusters == 1 and ceil_div(m, height) % 2 == 0 and (n > m or height <= width)
   down: cluster_m or (2 if has_pairs and in_cluster <= 3 and across * in_cluster <= 4 else 1)
   together: across * down * in_cluster
 
@@ -57,9 +60,10 @@ let:
   # Fitted to times on an H100.
   sm_us: per_sm * ceil_div(slices, parts) * (1.09e-5 * height * width + 1.6e-4 * height + 6.3e-4 * width)
   memory_us: 6.33e-7 * (m + n) * k * (1 + 0.08 * max(1 - tiles * parts / sm_count, 0))
-  l2_us: 1.02e-5 * tiles * parts * ceil_div(slices, parts) * (height / across**0.1 + width / down)
-  sums_us: per_sm * height * width * (1.1e-4 if in_cluster > 1 else 8.1e-5)
-  ends_us: sums_us + 1.76 * ceil_div(per_sm, resident) + 3.5 * (clusters > 1)
+  l2_rows: tiles * parts * ceil_div(slices, parts) * (height / across**0.1 + width / down)
+  l2_us: l2_rows * (8e-6 if clusters > 1 else 1.02e-5)
+  sums_us: per_sm * height * width * (2.2e-4 if clusters > 1 else 1.1e-4 if in_cluster > 1 else 8.1e-5)
+  ends_us: sums_us + 1.76 * ceil_div(per_sm, resident) + 1.2 * (clusters > 1)
 
 require:
   cc == 90: wgmma is Hopper's
@@ -94,7 +98,7 @@ steps:
     <<: *shape
     args: [*a, *b, partials, m, n, slices // parts, slices % parts, ring]
   - when: clusters > 1
-    launch: add_spans<float32, dtype>
-    block: 128
-    grid: ceil_div(m * n, 128)
-    args: [partials, c, m * n, clusters]
+    launch: add_spans<float32, dtype, clusters, per_thread>
+    block: 128 * per_thread
+    grid: ceil_div(m * n, block * per_thread)
+    args: [partials, c, m * n]

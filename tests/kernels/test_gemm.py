@@ -63,7 +63,8 @@ def test_lopsided_tiles_and_the_shortest_pipeline(on_gpu, dtype):
         ("size=3000 dtype=f64", ["gemm_tensor", "crumbs"]),
         ("size=4096 dtype=bf16", ["gemm_wgmma"]),
         ("size=16x4096x4096 dtype=bf16", ["gemm_thin"]),
-        ("size=512x1024x8192 dtype=f16", ["gemm_thin"]),
+        ("size=256x4096x14336 dtype=f16", ["gemm_thin"]),
+        ("size=640x640x16384 dtype=f16", ["gemm_thin", "add_spans"]),
         ("size=64x64x65536 dtype=f16", ["gemm_thin", "add_spans"]),
         ("size=512x4096x4096 dtype=bf16", ["gemm_wgmma"]),
         ("size=1536x3072x8192 dtype=bf16", ["gemm_thin"]),
@@ -105,6 +106,7 @@ THIN = {
         {"tile_m": 192, "tile_n": 192, "cluster_m": 1, "cluster_n": 2, "splits": 2},
     ),
     "spans": ("16x64x712", {"splits": 2, "spans": 3}),
+    "spans of a C that is added four values at a time": ("260x520x136", {"tile_n": 128, "splits": 1, "spans": 3}),
     "the highest tile": ("250x72x392", {"tile_m": 256, "tile_n": 128, "splits": 1}),
     "fewer slices than blocks": ("1x8x8", {"splits": 8, "spans": 4}),
 }
