@@ -145,6 +145,28 @@ def test_a_reference_that_is_only_noise_leaves_a_row_unverified(project):
     assert noise.status == "unverified" and "rounding noise" in noise.message and offset.status == "wrong"
 
 
-def test_so_does_a_random_one(project):
+@pytest.mark.parametrize(("rows", "init"), [(1, None), (31, None), (300, "large"), (300, "equal")])
+def test_so_do_terms_that_cancel_whatever_the_inputs(project, rows, init):
+    # The slope of x / |x|, which is nearly all rounding in float32.
+    def slope(x):
+        return (scale := (x * x + 1e-6).rsqrt()) - x * x * scale**3
+
+    def regrouped(x, by):
+        return (scale := (x * x + 1e-6).rsqrt()) * (1 - (x * scale) ** 2 * by)
+
+    right, off = (
+        bench(project, lambda x, by=by: regrouped(x, by), [(rows,)], slope, init=init).status for by in (1, 0.97)
+    )
+    assert right in ("ok", "unverified") and off == "wrong"
+
+
+def test_a_few_values_at_a_jump_do_not_excuse_the_rest(project):
+    def steps(x):
+        return (x * 50).floor().remainder(2)
+
+    assert bench(project, lambda x: 0.97 * steps(x), [(2**18,)], steps).status == "wrong"
+
+
+def test_a_random_reference_leaves_a_row_unverified(project):
     row = bench(project, lambda x: F.dropout(x, 0.5), [(1000,)], lambda x: F.dropout(x, 0.5))
     assert row.status == "unverified" and "random" in row.message

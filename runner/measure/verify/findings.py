@@ -225,6 +225,10 @@ class WeakCheck(StrEnum):
         "on these inputs rounding alone could change all of {names}, so zeros would pass too: "
         "give the inputs a range in which less cancels"
     )
+    AS_NOISY = (
+        "so much cancels in {names} that the reference's own rounding is about as large as the difference: "
+        "give the inputs a size or a range in which less cancels"
+    )
     ONLY_NOISE = (
         "the reference is only rounding noise around zero for {names}: return a result that does not cancel, "
         "or compare it with zero in a check function"

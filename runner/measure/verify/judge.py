@@ -232,11 +232,17 @@ def _doubt_of_the_reference(got: Held, bound: ErrorBound, sensitivity: Sensitivi
         values = comparable(again, bound.dtype, exact=bound.scale is None)
         if not matches(values, bound.wide):
             return WeakCheck.RANDOM
-    if bound.scale and not bound.dtype.is_integer and (noise := sensitivity.noise()):
+    if not bound.scale or bound.dtype.is_integer:
+        return None
+    if noise := sensitivity.noise():
         # The reference may work in doubles, so the kernel's own noise may be so much larger.
         most = ALIKE**2 * noise * float(bound.dtype.floats.eps) / roundoff(DType.FLOAT64)
         return WeakCheck.ONLY_NOISE if scale_of(got).peak <= most else None
-    return None
+    if bound.rule.is_stated:
+        return None
+    # It is doubled like any movement.
+    as_noisy = _with_sensitivity(got, bound.strict, (_times(ALIKE / 2, lost) for lost in sensitivity.roundings()))
+    return WeakCheck.AS_NOISY if matches(got, as_noisy) else None
 
 
 def is_rounding_on_other_values(
@@ -262,9 +268,9 @@ def is_rounding_on_other_values(
     if matches(got, widest := _with_sensitivity(got, base, sensitivity.movements(share))):
         return True
     # A longer step finds a jump nearby, as in the z-scores of two almost equal values. It is scaled back for the rest.
-    scaled_back = map(_scaled_back, sensitivity.movements(ALIKE * share))
+    scaled_back = (_times(1 / ALIKE, movement) for movement in sensitivity.movements(ALIKE * share))
     return matches(got, _with_sensitivity(got, widest, scaled_back))
 
 
-def _scaled_back(movement: Held) -> Held:
-    return computed(movement, np.float64, lambda chunk: chunk.of(movement) / ALIKE)
+def _times(factor: float, movement: Held) -> Held:
+    return computed(movement, np.float64, lambda chunk: factor * chunk.of(movement))

@@ -27,6 +27,7 @@ from runner.usercode.device_arrays import Held, on_host
 _TRIES_OF_VALUES, _TRIES_OF_ZEROS = 8, 4
 _TRIES_AT_TIES = 16
 _FEW_ROUNDINGS = 16
+_MANY = 1 / 8
 REFERENCES_ROUNDING = _FEW_ROUNDINGS * float(np.finfo(np.float64).eps)
 
 
@@ -126,6 +127,29 @@ class Sensitivity:
             state.most, state.tries = computed(self._own, np.float64, most), state.tries + 1
             yield state.most
 
+    def roundings(self) -> Iterator[Held]:
+        """The most that the reference has lost of each value in a kernel's arithmetic, after ever more tries.
+
+        No change of the inputs shows terms that always cancel, as in x / |x| - 1. Their rounding does.
+        """
+        widens = {key: self._widens and dtype_of(x).real.itemsize < 4 for key, x in self._floats.items()}
+        share = _FEW_ROUNDINGS * min(float(dtype.floats.eps) for dtype in [DType.FLOAT32, *self.input_dtypes])
+        state = self._reference.kept(("roundings", self._name), _Movement)
+
+        def put_off(key: str, values: Values, chunk: Chunk) -> Values:
+            rng = random_stream(chunk.where.start, f"last bits of {key}", state.tries)
+            return (wide := widened(values)) * (1 + share * _random(wide, rng))
+
+        if state.most is not None:
+            yield state.most
+        while self._floats and state.tries < _TRIES_OF_VALUES:
+            inputs = {key: _changed(x, widens[key], partial(put_off, key)) for key, x in self._floats.items()}
+            if (moved := self._reference.answer_to(self._name, inputs, promotes=any(widens.values()))) is None:
+                return
+            most = computed(self._own, np.float64, partial(_moved_most, state.most, moved, self._base, 0))
+            state.most, state.tries = _shared_where_drowned(most, self._base), state.tries + 1
+            yield state.most
+
     def uncancelled(self) -> Held:
         """The size of each value on the inputs' magnitudes: what its terms would add up to, were none to cancel."""
 
@@ -179,6 +203,23 @@ def _moved_most(most: Held | None, moved: Held, base: Held, share_of_zeros: floa
         # They may excuse only other zeros: those of a mask are added to small values.
         movement[finite_sizes(chunk.of(base)) * share_of_zeros > REFERENCES_ROUNDING * movement] = 0
     return movement if most is None else library(movement).maximum(chunk.of(most), movement)
+
+
+def _shared_where_drowned(lost: Held, base: Held) -> Held:
+    """If many values lose more than their size, all as small count as losing as much: some are exact by luck.
+
+    A few such values have only crossed a jump.
+    """
+
+    def of_drowned(chunk: Chunk) -> Values:
+        return (own := chunk.of(lost)) * (own > finite_sizes(chunk.of(base)))
+
+    def shared(chunk: Chunk) -> Values:
+        own, is_as_small = chunk.of(lost), finite_sizes(chunk.of(base)) < drowned.peak
+        return library(own).where(is_as_small, own.clip(min=drowned.peak), own)
+
+    drowned = scale_of(computed(lost, np.float64, of_drowned))
+    return computed(lost, np.float64, shared) if drowned.zeros <= (1 - _MANY) * drowned.count else lost
 
 
 def _random(values: Values, rng: np.random.Generator) -> Values:
