@@ -62,8 +62,9 @@ let:
   memory_us: 6.33e-7 * (m + n) * k * (1 + 0.08 * max(1 - tiles * parts / sm_count, 0))
   l2_rows: tiles * parts * ceil_div(slices, parts) * (height / across**0.1 + width / down)
   l2_us: l2_rows * (8e-6 if clusters > 1 else 1.02e-5)
-  sums_us: per_sm * height * width * (2.2e-4 if clusters > 1 else 1.1e-4 if in_cluster > 1 else 8.1e-5)
-  ends_us: sums_us + 1.76 * ceil_div(per_sm, resident) + 1.2 * (clusters > 1)
+  sums_us: per_sm * height * width * (1.1e-4 if in_cluster > 1 else 8.1e-5)
+  second_launch_us: max(2.4, 2.1e-4 * height * width) if clusters > 1 else 0
+  ends_us: sums_us + 1.76 * ceil_div(per_sm, resident) + second_launch_us
 
 require:
   cc == 90: wgmma is Hopper's

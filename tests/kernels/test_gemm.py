@@ -95,7 +95,7 @@ def test_wgmma_goes_round_its_ring_and_on_to_further_tiles(anywhere, width):
 
 THIN = {
     "a cluster along k": ("5x72x712", {"splits": 3}),
-    "two tiles that share B": ("41x200x712", {"tile_m": 32, "tile_n": 192, "splits": 1, "stages": 3}),
+    "two tiles that share B": ("41x200x712", {"tile_m": 32, "tile_n": 192, "cluster_m": 2, "splits": 1, "stages": 3}),
     "both, in the shortest ring": ("130x136x712", {"tile_m": 96, "tile_n": 128, "splits": 2, "stages": 2}),
     "tiles that share A and B, some beyond the edges": (
         "70x328x456",
@@ -106,7 +106,10 @@ THIN = {
         {"tile_m": 192, "tile_n": 192, "cluster_m": 1, "cluster_n": 2, "splits": 2},
     ),
     "spans": ("16x64x712", {"splits": 2, "spans": 3}),
-    "spans of a C that is added four values at a time": ("260x520x136", {"tile_n": 128, "splits": 1, "spans": 3}),
+    "spans of a C that is added four values at a time": (
+        "256x520x136",
+        {"tile_m": 128, "tile_n": 128, "cluster_n": 1, "splits": 1, "spans": 3},
+    ),
     "the highest tile": ("250x72x392", {"tile_m": 256, "tile_n": 128, "splits": 1}),
     "fewer slices than blocks": ("1x8x8", {"splits": 8, "spans": 4}),
 }
@@ -115,7 +118,7 @@ THIN = {
 @pytest.mark.parametrize("case", THIN)
 def test_thin_tiles_clusters_and_rings(anywhere, case):
     size, params = THIN[case]
-    dtype = "f16" if case == "spans" else "bf16"
+    dtype, params = "f16" if case == "spans" else "bf16", {"spans": 1} | params
     assert_ok(anywhere.run(kernel="gemm_thin", size=size, dtype=dtype, params=params, init="normal", sanitize=True))
 
 
