@@ -8,7 +8,7 @@ Each perturbation is followed by its opposite, so that a value near a jump or a 
 inputs are first widened by one type, which can hold so small a change, and in which the reference rounds less itself.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -29,6 +29,9 @@ _TRIES_AT_TIES = 16
 _FEW_ROUNDINGS = 16
 _MANY = 1 / 8
 REFERENCES_ROUNDING = _FEW_ROUNDINGS * float(np.finfo(np.float64).eps)
+
+# From a try's number and the most movement so far, the most after it. None if the reference refuses.
+_Try = Callable[[int, Held | None], Held | None]
 
 
 @dataclass
@@ -113,19 +116,28 @@ class Sensitivity:
         scales = {key: scale_of(x.reshape(-1)) for key, x in self._floats.items()}
         return {key: min(scale.rms, 1) for key, scale in scales.items() if scale.zeros}
 
-    def movements(self, share: float) -> Iterator[Held]:
-        """The most that each value has moved, after ever more tries with the float inputs about a `share` off."""
-        state = self._reference.kept(("movement", self._name, share), _Movement)
+    def _ever_more(self, label: Hashable, tries: int, next_try: _Try) -> Iterator[Held]:
+        """It goes on from the tries that earlier points have made."""
+        state = self._reference.kept((label, self._name), _Movement)
         if state.most is not None:
             yield state.most
-        while state.tries < _TRIES_OF_VALUES + _TRIES_OF_ZEROS:
-            of_zeros = state.tries >= _TRIES_OF_VALUES
+        while state.tries < tries and (most := next_try(state.tries, state.most)) is not None:
+            state.most, state.tries = most, state.tries + 1
+            yield most
+
+    def _most_moved(self, most: Held | None, moved: Held, share_of_zeros: float = 0) -> Held:
+        return computed(self._own, np.float64, partial(_moved_most, most, moved, self._base, share_of_zeros))
+
+    def movements(self, share: float) -> Iterator[Held]:
+        """The most that each value has moved, after ever more tries with the float inputs about a `share` off."""
+
+        def next_try(attempt: int, most: Held | None) -> Held | None:
+            of_zeros = attempt >= _TRIES_OF_VALUES
             # A zero is near no jump that its opposite would find, so each of those tries is a new one.
-            if (moved := self._perturbed(share, state.tries * (1 + of_zeros), of_zeros)) is None:
-                return
-            most = partial(_moved_most, state.most, moved, self._base, share if of_zeros else 0)
-            state.most, state.tries = computed(self._own, np.float64, most), state.tries + 1
-            yield state.most
+            moved = self._perturbed(share, attempt * (1 + of_zeros), of_zeros)
+            return None if moved is None else self._most_moved(most, moved, share if of_zeros else 0)
+
+        return self._ever_more(("movement", share), _TRIES_OF_VALUES + _TRIES_OF_ZEROS, next_try)
 
     def roundings(self) -> Iterator[Held]:
         """The most that the reference has lost of each value in a kernel's arithmetic, after ever more tries.
@@ -134,21 +146,17 @@ class Sensitivity:
         """
         widens = {key: self._widens and dtype_of(x).real.itemsize < 4 for key, x in self._floats.items()}
         share = _FEW_ROUNDINGS * min(float(dtype.floats.eps) for dtype in [DType.FLOAT32, *self.input_dtypes])
-        state = self._reference.kept(("roundings", self._name), _Movement)
 
-        def put_off(key: str, values: Values, chunk: Chunk) -> Values:
-            rng = random_stream(chunk.where.start, f"last bits of {key}", state.tries)
+        def put_off(attempt: int, key: str, values: Values, chunk: Chunk) -> Values:
+            rng = random_stream(chunk.where.start, f"last bits of {key}", attempt)
             return (wide := widened(values)) * (1 + share * _random(wide, rng))
 
-        if state.most is not None:
-            yield state.most
-        while self._floats and state.tries < _TRIES_OF_VALUES:
-            inputs = {key: _changed(x, widens[key], partial(put_off, key)) for key, x in self._floats.items()}
-            if (moved := self._reference.answer_to(self._name, inputs, promotes=any(widens.values()))) is None:
-                return
-            most = computed(self._own, np.float64, partial(_moved_most, state.most, moved, self._base, 0))
-            state.most, state.tries = _shared_where_drowned(most, self._base), state.tries + 1
-            yield state.most
+        def next_try(attempt: int, most: Held | None) -> Held | None:
+            inputs = {key: _changed(x, widens[key], partial(put_off, attempt, key)) for key, x in self._floats.items()}
+            moved = self._reference.answer_to(self._name, inputs, promotes=any(widens.values())) if inputs else None
+            return None if moved is None else _shared_where_drowned(self._most_moved(most, moved), self._base)
+
+        return self._ever_more("roundings", _TRIES_OF_VALUES, next_try)
 
     def uncancelled(self) -> Held:
         """The size of each value on the inputs' magnitudes: what its terms would add up to, were none to cancel."""
