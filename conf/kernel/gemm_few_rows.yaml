@@ -2,6 +2,7 @@ defaults: [family: gemm]
 about: For up to 16 rows; B goes straight from global memory to the FP64 tensor cores
 source: gemm/hopper/gemm_few_rows.cuh
 dtypes: [float32, float64]
+default: {size: 16x4096x4096, emulator_size: 9x272x80}
 # `parts` blocks share each strip of B, along k. With 0, a param is chosen so that each SM gets about 512 threads.
 params: {threads: 0, parts: 0}
 let:

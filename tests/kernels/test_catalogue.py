@@ -16,6 +16,7 @@ from runner.config.folders import BUILT_IN_CONF, names_in
 from runner.spec.dtypes import DType
 from runner.spec.hardware.architectures import limits_of
 from runner.spec.hardware.device import Target
+from runner.spec.units import format_shape
 from runner.toolchain.nvcc import compile_build
 from tests.support import H100, PLAIN_INITS, pairwise, plans
 
@@ -77,6 +78,12 @@ FAMILIES = [
 
 def test_the_families_cover_the_catalogue():
     assert sorted(name for family in FAMILIES for name in family_of(family)) == KERNELS
+
+
+@pytest.mark.parametrize("name", sorted(names_in(BUILT_IN_CONF, "kernel")))
+def test_each_admits_its_own_default_sizes(name):
+    default = spec_of(name).default
+    assert plans(f"kernel={name}") and plans(f"kernel={name}", f"size={format_shape(default.emulator_size)}")
 
 
 @pytest.mark.parametrize("name", KERNELS)
