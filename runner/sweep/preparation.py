@@ -24,6 +24,7 @@ from runner.toolchain.binary import Binary
 from runner.toolchain.pool import CompilePool
 
 _POINTS_AHEAD = 256
+_SHARE_HELD_BACK = 0.4
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,12 @@ class PointQueue:
     def __init__(self, kernels: Mapping[str, Kernel], devices: Iterable[Device], history: History) -> None:
         self._kernels, self._history = kernels, history
         self._models = {device.model: device for device in devices}
-        # One core is left to the worker of a GPU, which times the CPU's version.
-        spared = any(device.is_gpu for device in self._models.values())
-        self._compilers = CompilePool(max(usable_cores() - spared, 1))
+        # One core is left to the worker of a GPU, which times the CPU's version. Until the first point has run, more
+        # are, or the later points' compiles would hold up its start and its watch.
+        has_gpu = any(device.is_gpu for device in self._models.values())
+        threads = max(usable_cores() - has_gpu, 1)
+        self._held_back, self._taken = int(threads * _SHARE_HELD_BACK) if has_gpu else 0, 0
+        self._compilers = CompilePool(threads - self._held_back)
         self._start_support = cache(lambda device, dtype: self._compilers.submit(compile_support, device, dtype))
         for device in self._models.values():
             self._start_support(device, None)
@@ -81,6 +85,9 @@ class PointQueue:
 
     def take(self, device: Device) -> Prepared | None:
         with self._lock:
+            self._taken += 1
+            if self._taken == 2:
+                self._compilers.widen(self._held_back)
             self._prepare_until(1)
             if not self._ready:
                 return None

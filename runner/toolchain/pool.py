@@ -30,10 +30,19 @@ class CompilePool:
         future: Future[T] = Future()
         with self._lock:
             self._waiting.append((future, partial(work, *arguments)))
-            if self._unstarted:
-                self._unstarted -= 1
-                threading.Thread(target=self._work, daemon=False).start()
+            self._start(1)
         return future
+
+    def widen(self, threads: int) -> None:
+        """By so many."""
+        with self._lock:
+            self._unstarted += threads
+            self._start(len(self._waiting))
+
+    def _start(self, most: int) -> None:
+        for _ in range(min(most, self._unstarted)):
+            self._unstarted -= 1
+            threading.Thread(target=self._work, daemon=False).start()
 
     def _work(self) -> None:
         _closed.set(self._closed)

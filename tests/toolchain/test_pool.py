@@ -43,6 +43,14 @@ def test_closing_stops_a_compile_and_the_next_starts_afresh(endless, tmp_path):
     assert (entry / "product").read_text() == "whole\n" and not list(entry.parent.glob("partial-*"))
 
 
+def test_a_widened_pool_starts_what_waits(endless):
+    compiling, pool, _ = endless
+    waiting = pool.submit(abs, -1)
+    assert not waiting.running() and not waiting.done()
+    pool.widen(1)
+    assert waiting.result(120) == 1 and compiling.running()
+
+
 def test_closing_stops_the_wait_for_anothers_compile_but_not_that_compile(endless, tmp_path):
     compiling, _, step = endless
     with closing(CompilePool(1)) as other:
