@@ -58,10 +58,11 @@ def read_source_page(page: str, step_of: Callable[[str, int], str]) -> tuple[lis
     for own in sorted(_listed(page), key=lambda own: bool(_LIBRARIES.search(own.file))):
         instructions.setdefault((own.function, own.launch, own.cells["Address"]), own)
     accesses, stalls = [], defaultdict[SourceLine, int](int)
-    latest = None
+    users: _Instruction | None = None
     for _, own in sorted(instructions.items()):
-        # ptxas may forget where a library's function was inlined. The instruction before it tells.
-        latest = latest if _LIBRARIES.search(own.file) and latest and latest.function == own.function else own
+        # ptxas may forget where a library's function was inlined. The last line of the user's own before it tells.
+        users = users if _LIBRARIES.search(own.file) else own
+        latest = users if users and users.function == own.function else own
         place = SourceLine(step_of(own.function, own.launch), os.path.normpath(latest.file), latest.line)
         stalls[place] += own.number("Warp Stall Sampling (All Samples)")
         for space, column in _COLUMNS.items():

@@ -14,6 +14,7 @@ from runner.sweep.pool import DevicePool
 from runner.sweep.watches import Which
 from runner.worker.handle import WorkerHandle
 from runner.worker.sanitizer import sanitize
+from runner.worker.source_page import read_source_page
 from tests.support import plans, points, request
 
 RECORDED = Path(__file__).with_name("recorded")
@@ -143,3 +144,9 @@ def test_a_profiler_that_fails_costs_only_the_counters(play):
     row = profiled_row()
     assert row["time_ms"] == 1 and "l2_hit_rate" not in row and row["warnings"][0].startswith("no hardware counters")
     assert (row["profiled_by"], row["global_sectors"]) == ("emulator", 250)
+
+
+def test_a_kernel_that_is_all_a_librarys_keeps_its_own_lines():
+    page = (RECORDED / "ncu-source.csv").read_text().replace("kernels/histogram/", "/usr/local/cuda/include/cub/")
+    accesses, _ = read_source_page(page, lambda function, _: function)
+    assert {10, 112} <= {access.place.line for access in accesses}
