@@ -86,6 +86,13 @@ def test_a_count_that_cannot_be_trusted_is_left_out_with_the_reason(project):
     assert "not counted, as a GPU repeats such an atomic" in "".join(advice.in_words(row._asdict()))
 
 
+def test_a_tile_with_ragged_edges_is_not_counted_and_a_whole_one_is(project):
+    ragged = project.run(kernel="gemm_mma", size="144x272x80", profile=True)
+    assert ragged.shared_wavefronts is None
+    assert "only some lanes get zeros" in "".join(advice.in_words(ragged._asdict()))
+    assert project.run(kernel="gemm_mma", size="128x128x128", profile=True).shared_wavefronts > 0
+
+
 @needs("torch", "triton")
 def test_triton_is_counted_by_its_python_line(anywhere):
     anywhere.python_kernel("""

@@ -11,6 +11,8 @@ from runner.results.lines import Access, SourceLine
 # As in core.h.
 _NO_STRIDE = 2**62
 _GIVEN_UP = "the emulator runs only some blocks, and what this launch does depends on the rest"
+_GUESSED = "no exact rule is known for a copy in which only some lanes get zeros"
+_MOST_GUESSED = 0.1
 
 
 @contextmanager
@@ -32,15 +34,6 @@ def counting(step: str, tables: Tables, accesses: list[Access]) -> Iterator[None
                 stride = count.stride if count.most_wasted and count.stride != _NO_STRIDE else None
                 figures = count.requests, count.transactions, count.ideal
                 array = count.array and count.array.decode(errors="replace")
-                accesses.append(
-                    Access(
-                        place,
-                        space,
-                        kind,
-                        *figures,
-                        lane_bytes,
-                        stride,
-                        array,
-                        _GIVEN_UP if is_given_up else doubt or None,
-                    )
-                )
+                is_guessed = count.guessed > _MOST_GUESSED * count.transactions
+                reason = _GIVEN_UP if is_given_up else _GUESSED if is_guessed else doubt or None
+                accesses.append(Access(place, space, kind, *figures, lane_bytes, stride, array, reason))

@@ -33,7 +33,7 @@ class SharedVariable(ctypes.Structure):
 
 class Count(ctypes.Structure):
     _fields_ = (
-        *((name, ctypes.c_double) for name in ("requests", "transactions", "ideal")),
+        *((name, ctypes.c_double) for name in ("requests", "transactions", "ideal", "guessed")),
         ("most_wasted", c_uint64),
         ("stride", c_int64),
         ("array", c_char_p),

@@ -1,4 +1,4 @@
-"""Patterns of memory accesses, each a line of one kernel that one warp runs. `t` is the lane."""
+"""Patterns of memory accesses, each a line of a kernel that one warp, or one warpgroup, runs. `t` is the lane."""
 
 from itertools import product
 
@@ -44,8 +44,14 @@ _DIVERGENT = [
     "{{ u32 i = t; ROLLED while (i % 7) i += one; sum += {0}[i]; }}",
 ]  # fmt: skip
 _ROWS = ("t", "2 * t", "8 * t", "9 * t", "t % 8", "t / 2", "t + 1", "t / 4 * 8 + t % 4")
+_COPIES = (("ca", "u32"), ("ca", "uint2"), ("ca", "uint4"), ("cg", "uint4"))
+# Targets and sources: straight, and tiles of a wider matrix, plain and swizzled.
+_TILES = (
+    *(("t", "t"), ("t", "t / 4 * 16 + t % 4"), ("t", "t / 8 * 17 + t % 8"), ("t ^ t / 8", "t / 4 * 9 + t % 4")),
+    *(("t ^ t / 8 * 2", "t / 16 * 34 + t % 16"), ("8 * t", "t")),
+)
 
-PATTERNS = [
+_OF_A_WARP = [
     *_plain(TYPES, INDICES),
     *(f"if ({on}) {line}" for on in CONDITIONS for line in _plain(TYPES[2:], ("t", "8 * t", "t / 2"))),
     *(line for pattern in _NEIGHBOURS for line in _neighbours(*pattern)),
@@ -65,11 +71,28 @@ PATTERNS = [
     *(f"STORE_MATRICES((uint4*)s + {row});" for row in _ROWS),
     *(
         f'COPY("{level}", ({kind}*)s + {to}, ({kind}*)g + {source});'
-        for level, kind in (("ca", "u32"), ("ca", "uint2"), ("ca", "uint4"), ("cg", "uint4"))
+        for level, kind in _COPIES
         for to, source in (*((row, "t") for row in _ROWS[:4]), *(("t", row) for row in _ROWS[1:]))
     ),
+    *(
+        f'COPY_OR_ZERO("{level}", ({kind}*)s + ({to}), ({kind}*)g + {source}, {on});'
+        for (level, kind), (to, source), on in product(_COPIES, _TILES, ("one", "!one", *CONDITIONS))
+    ),
 ]
-PATTERNS = list(dict.fromkeys(PATTERNS))
+_COLUMNS = (8, 16, 24, 64, 128, 256)
+_OF_A_WARPGROUP = [
+    *(f'PRODUCT({n}, "k16.f32.f16.f16", DESCRIBED, 1, ", 1, 1, 0, 0");' for n in _COLUMNS),
+    *(f'PRODUCT({n}, "k16.f32.f16.f16", HELD, 1, ", 1, 1, 0");' for n in _COLUMNS),
+    *(
+        f'PRODUCT(64, "k16.f32.bf16.bf16", DESCRIBED, {swizzle}, ", 1, 1, {turns}");'
+        for swizzle, turns in product(range(4), ("0, 0", "0, 1", "1, 0", "1, 1"))
+    ),
+    *(
+        f'PRODUCT(64, "{kinds}", {a}, 1, "{options}");'
+        for kinds, options in (("k8.f32.tf32.tf32", ", 1, 1"), ("k32.f32.e4m3.e4m3", ", 1, 1"), ("k32.s32.s8.s8", ""))
+        for a in ("DESCRIBED", "HELD")
+    ),
+]
 
 _HEAD = r"""
 using u8 = unsigned char; using u16 = unsigned short; using u32 = unsigned;
@@ -90,18 +113,46 @@ template <> __device__ uint4 made(u32 v) { return {v, v + 1, v + 2, v + 3}; }
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %1, %1, %1};" :: AT(p), "r"(sum) : "memory")
 #define COPY(level, to, from) asm volatile("cp.async." level ".shared.global [%0], [%1], %2; cp.async.wait_all;" \
   :: AT(to), "l"(from), "n"(sizeof *(to)) : "memory")
-extern "C" __global__ void k(u32* g, u32 one) {
-  __shared__ alignas(16) u32 s[8192];
+#define COPY_OR_ZERO(level, to, from, on) \
+  asm volatile("cp.async." level ".shared.global [%0], [%1], %2, %3; cp.async.wait_all;" \
+  :: AT(to), "l"(from), "n"(sizeof *(to)), "r"((on) ? u32(sizeof *(to)) : 0) : "memory")
+#define DESCRIBED "%1"
+#define HELD "{%2, %2, %2, %2}"
+#define PRODUCT(n, kinds, a, swizzle, options) { u32 first; \
+  asm volatile("{ .reg .b32 d<128>; fence.proxy.async; wgmma.fence.sync.aligned;" \
+    "wgmma.mma_async.sync.aligned.m64n" #n kinds " {" SUMS_##n "}, " a ", %1, 0" options ";" \
+    "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0; mov.b32 %0, d0; }" : "=r"(first) \
+    : "l"(swizzle##ull << 62 | 64ull << 32 | 8 << 16 | __cvta_generic_to_shared(s) / 16), "r"(one) : "memory"); \
+  sum += first; }
+""" + "".join(f'#define SUMS_{n} "{", ".join(f"d{at}" for at in range(n // 2))}"\n' for n in _COLUMNS)
+
+
+def _kernel(name, patterns):
+    lines = "".join(f"  __syncthreads(); {line}\n" for line in dict.fromkeys(patterns))
+    return f"""extern "C" __global__ void {name}(u32* g, u32 one) {{
+  __shared__ alignas(1024) u32 s[8192];
   u32 t = threadIdx.x, sum = one;
-  for (u32 i = t; i < 8192; i += 32) s[i] = i;
+  for (u32 i = t; i < 8192; i += blockDim.x) s[i] = i;
+{lines}  g[t] = sum;
+}}
 """
-FIRST_LINE = _HEAD.count("\n")
-SOURCE = _HEAD.lstrip() + "".join(f"  __syncthreads(); {line}\n" for line in PATTERNS) + "  g[t] = sum;\n}\n"
+
+
+SOURCE = _HEAD.lstrip() + _kernel("warp", _OF_A_WARP) + _kernel("warpgroup", _OF_A_WARPGROUP)
+# By line.
+PATTERNS = {
+    number: pattern
+    for number, line in enumerate(SOURCE.splitlines(), 1)
+    if (pattern := line.partition("__syncthreads(); ")[2])
+}
 KERNEL = {
     "name": "patterns",
     "code": SOURCE,
-    "default": {"size": 8192, "block": 32},
+    "default": {"size": 8192},
     "allow_races": True,
     "buffers": {"g": {"role": "inout", "dtype": "uint32"}},
-    "steps": [{"launch": "k", "grid": 1, "args": ["g", 1]}],
+    "steps": [
+        {"launch": "warp", "grid": 1, "block": 32, "args": ["g", 1]},
+        {"launch": "warpgroup", "grid": 1, "block": 128, "args": ["g", 1]},
+    ],
 }

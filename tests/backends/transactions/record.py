@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import runner
-from tests.backends.transactions.patterns import FIRST_LINE, KERNEL, PATTERNS
+from tests.backends.transactions.patterns import KERNEL, PATTERNS
 
 RECORDED = Path(__file__).with_name("h100.json")
 
@@ -14,11 +14,11 @@ def counts(backend, output):
     """By pattern and space: the transactions, and the ideal ones."""
     row = runner.run(kernel=KERNEL, backend=backend, profile=True, output=str(output)).iloc[0]
     assert row.profiled_by == {"cuda": "nsight", "emulator": "emulator"}[backend], (row.message, row.warnings)
-    found = {pattern: {} for pattern in PATTERNS}
+    found = {pattern: {} for pattern in PATTERNS.values()}
     for line in row.lines:
         assert line["file"].endswith(".cu"), line
-        if 0 <= (at := line["line"] - FIRST_LINE) < len(PATTERNS):
-            found[PATTERNS[at]][line["space"]] = [line["transactions"], line["ideal_transactions"]]
+        if pattern := PATTERNS.get(line["line"]):
+            found[pattern][line["space"]] = [line["transactions"], line["ideal_transactions"]]
     return found
 
 

@@ -12,6 +12,7 @@ from runner.backends.emulator.ptx.body import Instruction
 from runner.backends.emulator.ptx.declarations import WIDTHS
 from runner.backends.emulator.ptx.flow import loops_of
 from runner.backends.emulator.ptx.instructions.copies import source_bytes
+from runner.backends.emulator.ptx.instructions.matrices import shape_of
 from runner.backends.emulator.ptx.instructions.memory import vector_length
 from runner.backends.emulator.ptx.merging import merged_accesses
 from runner.backends.emulator.ptx.operands import Op
@@ -19,6 +20,8 @@ from runner.backends.emulator.ptx.operands import Op
 _KINDS = {"ld": "load", "ldu": "load", "st": "store", "atom": "atomic", "red": "atomic"}
 _LANE = "emu_special(THREAD_RANK) % 32"
 _MATRIX_ROWS, _ROW_BYTES = 8, 16
+# Of a wgmma's tiles, along k, whatever their type.
+_DEPTH_BYTES = 32
 
 
 @dataclass(frozen=True)
@@ -90,8 +93,13 @@ class Probes:
         elif op.name == "cp" and (level := op.take("ca cg")):
             nbytes, manner = op.constant(2), "COPY" if level == "ca" else "COPY_PAST_L1"
             target, source = op.address(0, space), op.address(1, "GLOBAL")
-            yield _Probed(Probe(op.site, "store", nbytes), target, "SHARED", manner, other=source)
+            or_zeros = f"{manner} | (({source_bytes(op)}) ? 0 : ZEROS)"
+            yield _Probed(Probe(op.site, "store", nbytes), target, "SHARED", or_zeros, other=source)
             yield _Probed(Probe(op.site, "load", nbytes), source, "GLOBAL", manner, source_bytes(op), target)
+        elif op.name == "wgmma" and op.take("mma_async"):
+            m, n, _ = shape_of(op)
+            rows = n if op.operands[1][0] == "{" else m + n
+            yield _Probed(Probe(op.site, "load", _ROW_BYTES), "0", "SHARED", "WGMMA", other=str(rows * _DEPTH_BYTES))
         elif op.name == "wmma" and (direction := op.take("load store")):
             probe = Probe(op.site, direction, 4, "the compiler chooses how wmma moves a fragment")
             yield _Probed(probe, op.address(int(direction == "load"), space), space, "LOAD")

@@ -84,8 +84,8 @@ u64 emu_enter(Site site, u32 bytes, u32 alignment);
 void emu_leave(u64 locals);
 
 // Only in a translation that counts transactions. A function starts from the turn that its caller has left here.
-// `other` is the far end of a copy.
-enum { AS_LOAD, AS_STORE, AS_ATOMIC, AS_COPY, AS_COPY_PAST_L1 };
+// `other` is the far end of a copy, or the bytes of a wgmma's tiles. ZEROS is added for a lane that copies only those.
+enum { AS_LOAD, AS_STORE, AS_ATOMIC, AS_COPY, AS_COPY_PAST_L1, AS_WGMMA, ZEROS = 8 };
 void emu_count(u32 probe, u64 turn, u64 address, u32 access, u32 manner, u32 other);
 extern u64 emu_callers_turn;
 

@@ -9,7 +9,7 @@ from runner.backends.emulator.ptx.operands import Op
 _FORMATS = "f16 bf16 tf32 f32 f64 e4m3 e5m2 s4 u4 s8 u8 s32"
 
 
-def _shape(op: Op) -> tuple[int, ...]:
+def shape_of(op: Op) -> tuple[int, ...]:
     op.need("sync"), op.take("aligned")
     shape = op.need([word for word in op.untaken if re.fullmatch(r"m\d+n\d+k\d+", word)])
     return tuple(map(int, re.findall(r"\d+", shape)))
@@ -49,11 +49,11 @@ def _product(op: Op, shape: tuple[int, ...]) -> str:
 
 
 def _mma(op: Op) -> str:
-    return _product(op, _shape(op))
+    return _product(op, shape_of(op))
 
 
 def _wmma(op: Op) -> str:
-    action, shape = op.need("load store mma"), _shape(op)
+    action, shape = op.need("load store mma"), shape_of(op)
     if action == "mma":
         return _product(op, shape)
     name, space, kind = op.need("a b c d"), op.take_space(), op.need("f16 bf16 tf32 f32 f64 s8 u8 s32")
@@ -78,7 +78,7 @@ def _wgmma(op: Op) -> str:
 
 def _warpgroup_product(op: Op) -> str:
     """Each warp computes its own 16 rows."""
-    (_, n, k), saturates = _shape(op), int(bool(op.take("satfinite")))
+    (_, n, k), saturates = shape_of(op), int(bool(op.take("satfinite")))
     total, *kinds = (op.need(_FORMATS) for _ in "dab")
     is_a_held = op.operands[1][0] == "{"
     options = [op.read(at, "s32") for at in range(4, len(op.operands))]

@@ -295,7 +295,8 @@ void note_read_of_stale(const Region* region, u32 access);
 constexpr s64 NO_STRIDE = s64(1) << 62;
 // Of one probe in one space. The stride and the array are those of its most wasteful request.
 struct Count {
-  double requests, transactions, ideal;
+  // `guessed` is the part of the transactions for which no exact rule is known.
+  double requests, transactions, ideal, guessed;
   u64 most_wasted;
   s64 stride;
   const char* array;

@@ -21,10 +21,10 @@ constexpr u32 BUCKETS = 1 << 16, MOST_REQUESTS = 1 << 19, SECTOR = 32, BANKS = 3
 struct Request {
   const Warp* warp;
   u64 turn;
-  u32 probe, access, manner, lanes, next;
+  u32 probe, access, manner, lanes, zeroed_lanes, next;
   double weight;
   u64 addresses[WARP];
-  u16 others[WARP];
+  u32 others[WARP];
 };
 
 // Chained by their indices. The first is not used, as 0 ends a chain.
@@ -93,12 +93,17 @@ u32 busiest_bank(const Request& request, const Address* addresses, u32 lanes, bo
 }
 
 u32 wavefronts_of_group(const Request& request, u32 lanes) {
+  const u32 reading = lanes & ~request.zeroed_lanes;
   if (request.manner == AS_COPY_PAST_L1) {
-    return distinct(request, lanes, [&](u32 at) { return piece_of_copy(request.others[at], request.addresses[at]); });
+    const u64* to = request.addresses;
+    const u32* from = request.others;
+    const u32 pieces = distinct(request, reading, [&](u32 at) { return piece_of_copy(from[at], to[at]); });
+    const u32 sources = distinct(request, reading, [&](u32 at) { return from[at] / LINE; });
+    return larger(larger(pieces, sources), distinct(request, lanes, [&](u32 at) { return to[at] / LINE; }));
   }
   const u32 own = busiest_bank(request, request.addresses, lanes, request.manner != AS_ATOMIC);
   // A copy through L1 also reads that, in the same banks.
-  return request.manner == AS_COPY ? larger(own, busiest_bank(request, request.others, lanes, false)) : own;
+  return request.manner == AS_COPY ? larger(own, busiest_bank(request, request.others, reading, false)) : own;
 }
 
 bool pairs_agree(const Request& request, u32 lanes, u32 distance) {
@@ -143,16 +148,39 @@ s64 stride_of(const Request& request) {
   return NO_STRIDE;
 }
 
+struct Cost {
+  double spent, filled;
+  bool is_guessed;
+};
+
+Cost cost_of(const Request& request, bool is_shared) {
+  if (request.manner == AS_WGMMA) {
+    // The tensor cores read whole lines, and each of the four warps is charged its share.
+    const double share = request.others[0] / (4.0 * LINE);
+    return {share, share};
+  }
+  const u32 unit = is_shared ? LINE : SECTOR;
+  Cost cost{double(is_shared ? wavefronts(request) : sectors(request)),
+            double((__builtin_popcount(request.lanes) * bytes_of(request) + unit - 1) / unit)};
+  if (request.manner == AS_COPY_PAST_L1 && request.zeroed_lanes && request.zeroed_lanes != request.lanes) {
+    // Where some lanes copy and others get zeros, the former are served once more.
+    Request again = request;
+    again.lanes &= ~request.zeroed_lanes, again.zeroed_lanes = 0;
+    const Cost more = cost_of(again, is_shared);
+    cost.spent += more.spent, cost.filled += more.filled, cost.is_guessed = cost.spent > cost.filled;
+  }
+  return cost;
+}
+
 void settle(u32& link) {
   const u32 index = link;
   Request& request = requests.items[index];
   const bool is_shared = (request.access & SPACE_MASK) == SHARED;
-  const u32 spent = is_shared ? wavefronts(request) : sectors(request), unit = is_shared ? LINE : SECTOR;
-  const u32 filled = (__builtin_popcount(request.lanes) * bytes_of(request) + unit - 1) / unit;
+  const auto [spent, filled, is_guessed] = cost_of(request, is_shared);
   const u32 wasted = spent > filled ? spent - filled : 0;
   Count& count = counts[2 * request.probe + is_shared];
   count.requests += request.weight, count.transactions += request.weight * spent;
-  count.ideal += request.weight * (spent - wasted);
+  count.ideal += request.weight * (spent - wasted), count.guessed += request.weight * spent * is_guessed;
   if (wasted > count.most_wasted) {
     count.most_wasted = wasted, count.stride = stride_of(request);
     const u64 address = request.addresses[__builtin_ctz(request.lanes)];
@@ -209,11 +237,12 @@ EMU_EXPORT void emu_count(u32 probe, u64 turn, u64 address, u32 access, u32 mann
       vacant = requests.items[index].next;
     else
       index = requests.count, requests.add({});
-    requests.items[index] = {&warp(), turn, probe, access | space, manner, 0, first, double(weight)};
+    requests.items[index] = {&warp(), turn, probe, access | space, manner & ~ZEROS, 0, 0, first, double(weight)};
     *(link = &first) = index;
   }
   Request& request = requests.items[*link];
   request.addresses[lane()] = space == SHARED ? u32(address) : address, request.others[lane()] = other;
+  request.zeroed_lanes |= u32(manner >= ZEROS) << lane();
   if (!(warp().alive & ~(request.lanes |= 1u << lane()))) settle(*link);
 }
 
