@@ -49,7 +49,7 @@ def draft_from(source: Path, wanted: str, written: str, include: dict[str, Path]
     except PointFailure as failure:
         hint = "\n--include DIR adds a folder of headers" * ("No such file" in str(failure))
         hint += "\n-D NAME=VALUE defines a macro" * bool(re.search("is undefined|#error", str(failure)))
-        raise ConfigError(f"{source.name} {failure}{hint}") from None
+        raise ConfigError(f"{source.name}: {failure}{hint}") from None
     return draft
 
 
