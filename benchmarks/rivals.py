@@ -24,6 +24,7 @@ RIVALS = {
 }
 # Hosts differ by as much, so a smaller lead is a tie.
 _LOST_UNDER = 0.98
+_MOST_LISTED = 6
 
 
 def _ratios(rows: pd.DataFrame) -> Iterator[tuple[str, str, "pd.Series[float]"]]:
@@ -36,11 +37,13 @@ def _ratios(rows: pd.DataFrame) -> Iterator[tuple[str, str, "pd.Series[float]"]]
 
 
 def table(rows: pd.DataFrame) -> list[str]:
-    lines = ["| Kernel | Against | Sizes | Geometric mean | Worst | The rival wins at |", "|---|---|--:|--:|--:|---|"]
+    lines = ["| Kernel | Against | Sizes | Geometric mean | The rival wins at |", "|---|---|--:|--:|---|"]
     for kernel, rival, ratios in _ratios(rows):
-        lost = ", ".join(f"{shape} ({ratio:.2f}x)" for shape, ratio in ratios[ratios.round(2) < _LOST_UNDER].items())
-        figures = f"{len(ratios)} | {statistics.geometric_mean(ratios):.2f}x | {ratios.min():.2f}x"
-        lines.append(f"| {kernel} | {rival} | {figures} | {lost or 'none'} |")
+        lost = [f"{shape} ({ratio:.2f}x)" for shape, ratio in ratios[ratios.round(2) < _LOST_UNDER].items()]
+        if len(lost) > _MOST_LISTED + 1:
+            lost[_MOST_LISTED:] = [f"and {len(lost) - _MOST_LISTED} more"]
+        figures = f"{len(ratios)} | {statistics.geometric_mean(ratios):.2f}x"
+        lines.append(f"| {kernel} | {rival} | {figures} | {', '.join(lost) or 'none'} |")
     return lines
 
 
