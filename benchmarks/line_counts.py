@@ -3,6 +3,7 @@
 python -m benchmarks.line_counts [KERNEL ...]
 
 Without a KERNEL, it takes the built-in ones that are written in CUDA C++. Each runs at its emulator size, or at 1M.
+Give it the GPU alone: a kernel takes about 5 s, and many times that beside other work.
 """
 
 import sys
@@ -30,14 +31,19 @@ def _worst_lines(row: Any) -> set[tuple[str, int]]:
 
 
 def _agrees(kernel: str, output: str) -> bool | None:
-    """None if the emulator says that it cannot count the kernel."""
+    """None if either tool says that it cannot count the kernel."""
     shape = runner.run(kernel=kernel, backend="emulator", verify=False, output=output).iloc[0]["shape"]
     keys: Any = {"kernel": kernel, "size": shape if "x" in shape else "1M", "profile": True, "output": output}
     measured = runner.run(**keys, backend="cuda").iloc[0]
     with mock.patch("runner.sweep.profiles.profile", side_effect=NoCounters("not asked")):
         counted = runner.run(**keys, backend="cuda").iloc[0]
-    if measured.profiled_by != "nsight" or counted[list(TOTALS.values())].isna().any():
-        print(f"{kernel:24} not counted")
+    if measured.profiled_by != "nsight":
+        print(f"{kernel:24} not profiled: {'; '.join(measured.warnings)}")
+        return None
+    if counted[list(TOTALS.values())].isna().any():
+        lines = counted.lines if counted.profiled_by == "emulator" else ()
+        doubts = {access["doubt"] for line in lines for access in line["accesses"] if access["doubt"]}
+        print(f"{kernel:24} not counted: {'; '.join(sorted(doubts) or counted.warnings)}")
         return None
     ratios = [(counted[column] or 1) / (measured[column] or 1) for column in TOTALS.values()]
     theirs, ours = _worst_lines(measured), _worst_lines(counted)
