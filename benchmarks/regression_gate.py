@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import OWN_CONF, OWN_KERNELS, Bars, run
+from benchmarks.harness import OWN_CONF, Bars, run
 from runner.analysis.comparison import PairedRuns, Threshold, compare
 
 _PAIRS = 10
@@ -21,8 +21,10 @@ _SLOWER = "again: 0}", "again: 0.08}"
 def _before_and_after_an_edit() -> PairedRuns:
     with tempfile.TemporaryDirectory() as folder:
         described = shutil.copytree(OWN_CONF, Path(folder, "conf")) / "kernel" / "scale.yaml"
+        # One file serves both runs: namesakes in two files are two kernels, and do not pair.
+        before = run(f"--config-dir={folder}/conf", *_SCALE).table
         described.write_text(described.read_text().replace(*_SLOWER))
-        return compare(run(OWN_KERNELS, *_SCALE).table, run(f"--config-dir={folder}/conf", *_SCALE).table, Threshold())
+        return compare(before, run(f"--config-dir={folder}/conf", *_SCALE).table, Threshold())
 
 
 def main() -> int:
