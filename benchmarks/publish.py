@@ -1,8 +1,8 @@
-"""Measures benchmarks/results/ anew, and writes the manual's table and plots from it.
+"""Measures benchmarks/results/ anew, and writes the manual's tables and plots from it.
 
 python -m benchmarks.publish [NAME ...]
 
-A NAME is speed or a built-in experiment; by default, all are measured. The name docs measures nothing.
+A NAME is speed, rivals or a built-in experiment; by default, all are measured. The name docs measures nothing.
 """
 
 import re
@@ -16,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks import speed
+from benchmarks import rivals, speed
 from benchmarks.harness import RESULTS, ROOT, run
 from runner.analysis.wording import figure
 from runner.config.folders import BUILT_IN_CONF, names_in
@@ -50,11 +50,11 @@ def _table(rows: pd.DataFrame) -> list[str]:
     return lines
 
 
-def generated() -> str:
+def _headline() -> list[str]:
     rows = pd.read_parquet(RESULTS / "speed.parquet")
     first = rows[rows.dtype == "float32"].iloc[0]
     lost = [match for match in speed.MATCHES if match.rival != "copy" and round(match.ratio(rows), 2) < 1]
-    lines = [
+    return [
         f"Hardware: {first.device}, driver {first.driver}, {first.compiler}.",
         f"Its peaks are {first.peak_gbps:,.0f} GB/s and {first.peak_gflops:,.0f} GFLOP/s in float32.",
         "",
@@ -64,7 +64,12 @@ def generated() -> str:
         "",
         *(f"- {match.title}, against {match.rival_title} ({match.ratio(rows):.2f}x)" for match in lost),
     ]
-    return "\n".join(lines) + "\n"
+
+
+def generated() -> list[str]:
+    """The page's generated parts, in its order."""
+    parts = _headline(), rivals.table(pd.read_parquet(RESULTS / "rivals.parquet"))
+    return ["\n".join(lines) + "\n" for lines in parts]
 
 
 def _plot(picture: str, filters: tuple[str, ...], pattern: str) -> None:
@@ -77,13 +82,16 @@ def _plot(picture: str, filters: tuple[str, ...], pattern: str) -> None:
 
 def main() -> int:
     code = 0
-    for name in sys.argv[1:] or ["speed", *names_in(BUILT_IN_CONF, "experiment")]:
+    for name in sys.argv[1:] or ["speed", "rivals", *names_in(BUILT_IN_CONF, "experiment")]:
         if name == "speed":
             _store(name, (measured := speed.measure()).table)
             code = speed.judge(measured.rows)
+        elif name == "rivals":
+            _store(name, rivals.measure().table)
         elif name != "docs":
             _store(name, run(f"experiment={name}", "backend=cuda", "timing.budget=1").table)
-    PAGE.write_text(_GENERATED.sub(lambda _: generated(), PAGE.read_text()))
+    parts = iter(generated())
+    PAGE.write_text(_GENERATED.sub(lambda _: next(parts), PAGE.read_text()))
     for picture, (filters, pattern) in _PLOTS.items():
         _plot(picture, filters, pattern)
     return code

@@ -24,7 +24,9 @@ RIVALS = {
 }
 # Hosts differ by as much, so a smaller lead is a tie.
 _LOST_UNDER = 0.98
-_MOST_LISTED = 6
+# Every loss under this is listed; of the closer ones, only a few.
+_FAR_BEHIND = 0.9
+_FEW = 6
 
 
 def _ratios(rows: pd.DataFrame) -> Iterator[tuple[str, str, "pd.Series[float]"]]:
@@ -36,14 +38,20 @@ def _ratios(rows: pd.DataFrame) -> Iterator[tuple[str, str, "pd.Series[float]"]]
                 yield f"`{kernel}` {dtype}", f"`{rival}`", own.droplevel("dtype").sort_values()
 
 
+def _losses(ratios: "pd.Series[float]") -> str:
+    lost = ratios[ratios.round(2) < _LOST_UNDER].round(2)
+    listed = lost.head(max(_FEW, int((lost < _FAR_BEHIND).sum())))
+    parts = [f"{shape} ({ratio:.2f}x)" for shape, ratio in listed.items()]
+    if len(rest := lost.iloc[len(listed) :]):
+        parts.append(f"and {len(rest)} more, from {rest.min():.2f}x up")
+    return ", ".join(parts) or "none"
+
+
 def table(rows: pd.DataFrame) -> list[str]:
     lines = ["| Kernel | Against | Sizes | Geometric mean | The rival wins at |", "|---|---|--:|--:|---|"]
     for kernel, rival, ratios in _ratios(rows):
-        lost = [f"{shape} ({ratio:.2f}x)" for shape, ratio in ratios[ratios.round(2) < _LOST_UNDER].items()]
-        if len(lost) > _MOST_LISTED + 1:
-            lost[_MOST_LISTED:] = [f"and {len(lost) - _MOST_LISTED} more"]
         figures = f"{len(ratios)} | {statistics.geometric_mean(ratios):.2f}x"
-        lines.append(f"| {kernel} | {rival} | {figures} | {', '.join(lost) or 'none'} |")
+        lines.append(f"| {kernel} | {rival} | {figures} | {_losses(ratios)} |")
     return lines
 
 

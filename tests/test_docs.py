@@ -136,14 +136,14 @@ def test_the_table_of_keys_is_current():
 
 def test_the_published_results_are_whole_and_anonymous():
     rows = pd.read_parquet(ROOT / "benchmarks/results")
-    assert set(rows.experiment) == {"speed", *names_in(BUILT_IN_CONF, "experiment")}
+    assert set(rows.experiment) == {"speed", "rivals", *names_in(BUILT_IN_CONF, "experiment")}
     assert (rows.status == "ok").all() and rows.host.isna().all()
     assert not (rows.config + rows.command).str.contains(r"[ =\'\"]/\w").any()
 
 
 def test_the_figures_are_those_of_the_published_results():
-    table = publish.generated()
-    assert table in page("performance")
+    table, by_size = publish.generated()
+    assert table in page("performance") and by_size in page("performance")
     for ratio in re.findall(r"\d\.\d\dx", (ROOT / "README.md").read_text()):
         assert f"| {ratio} |" in table
 
