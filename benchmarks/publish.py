@@ -60,7 +60,9 @@ def _headline() -> list[str]:
         "",
         *_table(rows),
         "",
-        "A rival still wins at:" if lost else "No rival wins any of these.",
+        "Of these sizes, a rival wins at the following. [A broader sweep](#where-a-rival-wins) finds more."
+        if lost
+        else "No rival wins any of these.",
         "",
         *(f"- {match.title}, against {match.rival_title} ({match.ratio(rows):.2f}x)" for match in lost),
     ]
